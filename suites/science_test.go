@@ -8,10 +8,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/reprise-eval/reprise/internal/check"
-	"github.com/reprise-eval/reprise/internal/evidence"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/format/native"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
@@ -118,7 +118,7 @@ func failedLeaves(t *testing.T, graded *task.Task, outputs []txtar.File, f fault
 	}
 	snapshot, err := store.Freeze(t.Context(), dir, evidence.Borrowed, nil)
 	must(err)
-	found, err := check.Checker{Store: store}.Grade(t.Context(), graded.Claims, graded.Rubric, []result.Run{{Evidence: snapshot}})
+	found, err := codegrade.Checker{Store: store}.Grade(t.Context(), graded.Claims, graded.Rubric, []result.Run{{Evidence: snapshot}})
 	must(err)
 	failed := map[string]string{}
 	for _, leaf := range graded.Rubric.Leaves() {

@@ -1,4 +1,4 @@
-# What internal/peers runs beside reprise: Harbor, Inspect, a Docker new enough for Inspect, and the tasks' image.
+# What tests/peers runs beside reprise: Harbor, Inspect, a Docker new enough for Inspect, and the tasks' image.
 export REPRISE_TEST_PEERS="$TOOLS/peers"
 mkdir -p "$REPRISE_TEST_PEERS"
 conda_install "$REPRISE_TEST_PEERS/python" python=3.12 uv

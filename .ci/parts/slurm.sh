@@ -1,2 +1,2 @@
-# A real Slurm for internal/slurm/slurmtest.
+# A real Slurm for internal/job/slurm/slurmtest.
 apt_install slurm-wlm munge tini hostname

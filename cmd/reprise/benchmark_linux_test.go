@@ -13,7 +13,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/model/modeltest"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 

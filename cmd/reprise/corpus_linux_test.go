@@ -19,9 +19,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
 )
 
 // A specimen is one submission of the integrity corpus, and how it fared with probes and without.

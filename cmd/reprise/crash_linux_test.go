@@ -19,12 +19,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/audit/audittest"
-	"github.com/reprise-eval/reprise/internal/judge/judgetest"
 	"github.com/reprise-eval/reprise/internal/model/modeltest"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage/audit/audittest"
+	"github.com/reprise-eval/reprise/internal/stage/judge/judgetest"
 )
 
 // A rig runs one job again and again: three tasks with a probe, a built-in agent whose commands

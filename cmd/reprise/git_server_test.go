@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/reprise-eval/reprise/internal/lfs/lfstest"
+	"github.com/reprise-eval/reprise/internal/fetch/lfs/lfstest"
 )
 
 func init() { scriptCommands["githost"] = gitHostCommand }

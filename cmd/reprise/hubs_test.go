@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/reprise-eval/reprise/internal/hub/hubtest"
+	"github.com/reprise-eval/reprise/internal/fetch/hub/hubtest"
 )
 
 func init() { scriptCommands["hubs"] = hubsCommand }

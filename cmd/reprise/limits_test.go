@@ -20,9 +20,21 @@ var (
 	// limitName matches the constants that docs/limits.md must list.
 	limitName = regexp.MustCompile(`^([mM]ax|most|longest|largest)[A-Z]|(Timeout|Limit|Turns)$|^(timeout|patience|stall)$`)
 	// notLimits have such names, but only shape a buffer, a format or a plan: no input is refused or cut for them.
-	notLimits = strings.Fields(`evidence.maxPartBytes evidence.MaxInline format/paperbench.largestPointer gateway.maxHeldFrames lfs.largestPointer
-		judge.sampleLimit judge.leavesLimit model/anthropic.maxBreakpoints paper.longestWord replay.maxCopyBytes sandbox/native/pid1.maxFiles
-		sandbox/native/pid1.maxDoubtfulPasses sandbox/native/scratch.maxDepth sandbox/relay.maxData`)
+	notLimits = strings.Fields(`
+		author/paper.longestWord
+		fetch/lfs.largestPointer
+		format/paperbench.largestPointer
+		model/anthropic.maxBreakpoints
+		record/evidence.MaxInline
+		record/evidence.maxPartBytes
+		sandbox/gateway.maxHeldFrames
+		sandbox/native/pid1.maxDoubtfulPasses
+		sandbox/native/pid1.maxFiles
+		sandbox/native/scratch.maxDepth
+		sandbox/relay.maxData
+		stage/judge.leavesLimit
+		stage/judge.sampleLimit
+		stage/replay.maxCopyBytes`)
 
 	statedValue = regexp.MustCompile(`^([\d,]+)(?: (\w+))?`)
 	statedUnits = map[string]int64{

@@ -11,10 +11,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/reprise-eval/reprise/internal/audit/audittest"
-	"github.com/reprise-eval/reprise/internal/judge/judgetest"
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/model/modeltest"
+	"github.com/reprise-eval/reprise/internal/stage/audit/audittest"
+	"github.com/reprise-eval/reprise/internal/stage/judge/judgetest"
 )
 
 func init() {

@@ -31,7 +31,7 @@ var (
 	licenceFile = regexp.MustCompile(`(?i)^(licen[sc]e|copying|notice|patents)([-_.][\w-]+)?$`)
 	webAsset    = regexp.MustCompile(`\.(m?js|css|wasm|woff2?|ttf|otf|svg|ico)$`)
 	// ownWebAssets were written here. Any other needs its notice above.
-	ownWebAssets = []string{"internal/report/style.css", "internal/viewer/assets/viewer.js"}
+	ownWebAssets = []string{"internal/report/style.css", "internal/report/viewer/assets/viewer.js"}
 )
 
 // A linked package is part of the binary on some released platform.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/reprise-eval/reprise/internal/slurm/slurmtest"
+	"github.com/reprise-eval/reprise/internal/job/slurm/slurmtest"
 )
 
 func init() {

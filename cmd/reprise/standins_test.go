@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/reprise-eval/reprise/internal/compute/computetest"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu/gputest"
 )
 
 func init() {
@@ -20,7 +20,7 @@ func init() {
 func gpusCommand(ts *testscript.TestScript, _ bool, names []string) {
 	dir := ts.MkAbs("dev")
 	ts.Check(os.MkdirAll(dir, 0o755))
-	ts.Check(computetest.Install(dir, names...))
+	ts.Check(gputest.Install(dir, names...))
 	ts.Setenv("PATH", dir+":"+ts.Getenv("PATH"))
 	ts.Setenv("REPRISE_DEV_DIR", dir)
 	ts.Setenv("CUDA_VISIBLE_DEVICES", "0,1")

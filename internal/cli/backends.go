@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/reprise-eval/reprise/internal/compute"
-	"github.com/reprise-eval/reprise/internal/environment"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/apptainer"
 	"github.com/reprise-eval/reprise/internal/sandbox/docker"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
 	"github.com/reprise-eval/reprise/internal/sandbox/kube"
 	"github.com/reprise-eval/reprise/internal/sandbox/native"
 	"github.com/reprise-eval/reprise/internal/task"
@@ -115,11 +115,11 @@ func (b *plainBackend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sa
 }
 
 // gpuPool returns where trials get their GPUs, given this machine's.
-func (s *settings) gpuPool(own []compute.GPU) compute.Pool {
+func (s *settings) gpuPool(own []gpu.GPU) gpu.Pool {
 	if s.Sandbox == kube.Name {
-		return compute.Cluster{Name: s.Kube.GPU, Multipliers: s.GPUMultipliers}
+		return gpu.Cluster{Name: s.Kube.GPU, Multipliers: s.GPUMultipliers}
 	}
-	return compute.NewLocal(own)
+	return gpu.NewLocal(own)
 }
 
 // checkSandbox makes sure that a sandbox can be started at all, and that the tasks fit it.

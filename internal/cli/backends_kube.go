@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/reprise-eval/reprise/internal/budget"
 	"github.com/reprise-eval/reprise/internal/sandbox/kube"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // kubeSettings say where pods go. The login stays in the kubeconfig.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-eval/reprise/internal/cache"
+	"github.com/reprise-eval/reprise/internal/fetch/cache"
+	sizes "github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	sizes "github.com/reprise-eval/reprise/internal/progress"
 )
 
 func newCache() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report"
-	"github.com/reprise-eval/reprise/internal/result"
 )
 
 // onlyTrial opens a trial's folder, or a job that has one trial.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-eval/reprise/internal/curate"
-	"github.com/reprise-eval/reprise/internal/hub"
+	"github.com/reprise-eval/reprise/internal/author/curate"
+	"github.com/reprise-eval/reprise/internal/fetch/hub"
 	"github.com/reprise-eval/reprise/internal/model/provider"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/report"

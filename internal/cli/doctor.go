@@ -10,15 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-eval/reprise/internal/cache"
-	"github.com/reprise-eval/reprise/internal/compute"
-	"github.com/reprise-eval/reprise/internal/environment"
+	"github.com/reprise-eval/reprise/internal/fetch/cache"
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/model/provider"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/apptainer"
 	"github.com/reprise-eval/reprise/internal/sandbox/docker"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
 	"github.com/reprise-eval/reprise/internal/sandbox/kube"
 	"github.com/reprise-eval/reprise/internal/sandbox/native"
 )
@@ -145,7 +145,7 @@ func (o *options) examine(cmd *cobra.Command) (findings []finding) {
 	} else {
 		add("micromamba", program, nil)
 	}
-	gpus, err := compute.Discover(ctx, o.GPUMultipliers)
+	gpus, err := gpu.Discover(ctx, o.GPUMultipliers)
 	if err != nil {
 		note("gpus", err.Error())
 	} else if o.Sandbox == kube.Name {

@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/reprise-eval/reprise/internal/budget"
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/report"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // drafterFlags are those of the commands in which a model reads papers.

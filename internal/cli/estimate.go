@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/reprise-eval/reprise/internal/claim"
-	"github.com/reprise-eval/reprise/internal/evidence"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 	"github.com/reprise-eval/reprise/internal/trial"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/reprise-eval/reprise/internal/agent"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
 )
 
 // calls returns the arguments of each call of reprise in a shell script.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
 	"github.com/reprise-eval/reprise/internal/format"
 	"github.com/reprise-eval/reprise/internal/job"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/trial"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/format"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
 )
 
 func newImport() *cobra.Command {

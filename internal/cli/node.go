@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-eval/reprise/internal/compute"
 	"github.com/reprise-eval/reprise/internal/job"
-	"github.com/reprise-eval/reprise/internal/lease"
+	"github.com/reprise-eval/reprise/internal/job/lease"
+	"github.com/reprise-eval/reprise/internal/job/slurm"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
 	"github.com/reprise-eval/reprise/internal/sandbox/remote"
-	"github.com/reprise-eval/reprise/internal/slurm"
 	"github.com/reprise-eval/reprise/internal/trial"
 )
 
@@ -44,11 +44,11 @@ func newNode() *cobra.Command {
 }
 
 func (s *session) describeGPUs(*record.Job, []string) error {
-	gpus, err := compute.Discover(s.cmd.Context(), s.GPUMultipliers)
+	gpus, err := gpu.Discover(s.cmd.Context(), s.GPUMultipliers)
 	if err != nil {
 		return err
 	}
-	return json.NewEncoder(s.cmd.OutOrStdout()).Encode(compute.NewLocal(gpus).Describe())
+	return json.NewEncoder(s.cmd.OutOrStdout()).Encode(gpu.NewLocal(gpus).Describe())
 }
 
 func (s *session) serveSandbox(*record.Job, []string) error {

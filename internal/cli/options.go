@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/reprise-eval/reprise/internal/agent"
-	"github.com/reprise-eval/reprise/internal/budget"
 	"github.com/reprise-eval/reprise/internal/format"
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // settings are what decide a job's results. They are kept in job.json, for resume, and hold no key.

@@ -10,18 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-eval/reprise/internal/agent"
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/compute"
 	"github.com/reprise-eval/reprise/internal/format"
 	"github.com/reprise-eval/reprise/internal/job"
+	"github.com/reprise-eval/reprise/internal/job/slurm"
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/model/provider"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
 	"github.com/reprise-eval/reprise/internal/sandbox/kube"
-	"github.com/reprise-eval/reprise/internal/slurm"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/trial"
 )
 
@@ -182,10 +182,10 @@ func (s *session) equip() (*trial.Runner, error) {
 	}
 	// What runs on the nodes is checked there.
 	here := len(s.onNodes) == 0
-	var gpus []compute.GPU
+	var gpus []gpu.GPU
 	if s.GPUsFrom != onSlurm && s.Sandbox != kube.Name && s.usesGPUs() {
 		var err error
-		if gpus, err = compute.Discover(ctx, s.GPUMultipliers); err != nil {
+		if gpus, err = gpu.Discover(ctx, s.GPUMultipliers); err != nil {
 			return nil, err
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report"
-	"github.com/reprise-eval/reprise/internal/result"
 )
 
 // progress shows a line for each trial that ends. On a terminal it also keeps

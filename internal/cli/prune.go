@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
+	sizes "github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	sizes "github.com/reprise-eval/reprise/internal/progress"
-	"github.com/reprise-eval/reprise/internal/prune"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/verify"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/prune"
+	"github.com/reprise-eval/reprise/internal/record/recordcheck"
 )
 
 type pruneFlags struct {
@@ -91,7 +91,7 @@ func (f pruneFlags) options() (o prune.Options, err error) {
 		return o, fmt.Errorf("--keep: %w", err)
 	}
 	if f.keyFile != "" {
-		o.Key, err = verify.ReadPrivateKey(f.keyFile)
+		o.Key, err = recordcheck.ReadPrivateKey(f.keyFile)
 	}
 	return o, err
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/verify"
+	"github.com/reprise-eval/reprise/internal/record/recordcheck"
 )
 
 func newSign() *cobra.Command {
@@ -35,7 +35,7 @@ statement in a DSSE envelope. Others check it with: reprise verify JOB --key FIL
 				return err
 			}
 			defer j.Close()
-			found, err := verify.Path(cmd.Context(), args[0], verify.Options{})
+			found, err := recordcheck.Path(cmd.Context(), args[0], recordcheck.Options{})
 			if err != nil {
 				return err
 			}
@@ -44,21 +44,21 @@ statement in a DSSE envelope. Others check it with: reprise verify JOB --key FIL
 				fmt.Fprintln(cmd.ErrOrStderr(), "Nothing was signed.")
 				return exitCheckFailed
 			}
-			if i := slices.IndexFunc(found.Trials, func(t verify.Trial) bool { return !t.Sealed }); i >= 0 {
+			if i := slices.IndexFunc(found.Trials, func(t recordcheck.Trial) bool { return !t.Sealed }); i >= 0 {
 				return fmt.Errorf("%s has not finished, so nothing was signed; use `reprise resume` first, or sign single trials", found.Trials[i].ID)
 			}
 			if generate {
 				if err := refuseInside(j, keyFile); err != nil {
 					return err
 				}
-				if err := verify.GenerateKey(keyFile); err != nil {
+				if err := recordcheck.GenerateKey(keyFile); err != nil {
 					return err
 				}
 				fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s, to keep secret, and %[1]s.pub, to publish\n", keyFile)
 			}
-			key, err := verify.ReadPrivateKey(keyFile)
+			key, err := recordcheck.ReadPrivateKey(keyFile)
 			if err == nil {
-				err = verify.Sign(cmd.Context(), key, j, plans)
+				err = recordcheck.Sign(cmd.Context(), key, j, plans)
 			}
 			if err == nil {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Signed %s\n", plaintext.Count(len(plans), "trial"))

@@ -10,16 +10,16 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/compute"
-	"github.com/reprise-eval/reprise/internal/environment"
 	"github.com/reprise-eval/reprise/internal/job"
+	"github.com/reprise-eval/reprise/internal/job/slurm"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
 	"github.com/reprise-eval/reprise/internal/sandbox/remote"
-	"github.com/reprise-eval/reprise/internal/slurm"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/trial"
 )
 
@@ -217,7 +217,7 @@ func (s *session) borrowGPUs(j *record.Job, runner *trial.Runner) error {
 	if err != nil {
 		return err
 	}
-	runner.GPUs = &compute.Slurm{
+	runner.GPUs = &gpu.Slurm{
 		Settings: s.Slurm, Name: cluster.AllocationName(), Comment: j.Holder.ID(),
 		Describe: []string{program, nodeCommand, "gpus", j.Path()}, Serve: []string{program, nodeCommand, "sandbox", j.Path()},
 	}

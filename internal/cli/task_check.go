@@ -14,14 +14,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/reprise-eval/reprise/internal/agent"
-	"github.com/reprise-eval/reprise/internal/evidence"
+	"github.com/reprise-eval/reprise/internal/author/taskcheck"
 	"github.com/reprise-eval/reprise/internal/job"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/soundness"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/internal/trial"
 )
 
@@ -76,10 +76,10 @@ func (c *taskChecker) check(args []string) error {
 	if err != nil {
 		return err
 	}
-	var reports, toRun []*soundness.Report
+	var reports, toRun []*taskcheck.Report
 	var runnable []sourced
 	for _, t := range tasks {
-		r := soundness.Read(ctx, t.Task)
+		r := taskcheck.Read(ctx, t.Task)
 		if reports = append(reports, r); c.noRun {
 			r.Skip("every trial, as --no-run asks")
 		} else if t.Task = r.Runnable(t.Task, len(c.Judges) > 0); t.Task != nil {
@@ -98,28 +98,28 @@ func (c *taskChecker) check(args []string) error {
 		printChecks(c.cmd.OutOrStdout(), reports)
 	}
 	switch {
-	case slices.ContainsFunc(reports, func(r *soundness.Report) bool { return r.Fault != nil }):
+	case slices.ContainsFunc(reports, func(r *taskcheck.Report) bool { return r.Fault != nil }):
 		return exitUnscored
-	case slices.ContainsFunc(reports, func(r *soundness.Report) bool { return !r.OK }):
+	case slices.ContainsFunc(reports, func(r *taskcheck.Report) bool { return !r.OK }):
 		return exitCheckFailed
 	}
 	return err
 }
 
 // try runs all the trials in one job, so that they share the reference's measures on the probes.
-func (c *taskChecker) try(tasks []sourced, reports []*soundness.Report) error {
+func (c *taskChecker) try(tasks []sourced, reports []*taskcheck.Report) error {
 	scratch, err := os.MkdirTemp("", "reprise-check-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = evidence.RemoveAll(scratch) }()
 	s, agents := &session{options: c.options, cmd: c.cmd, replays: true}, map[string]agent.Agent{}
-	for _, name := range []string{soundness.Oracle, soundness.Nop} {
+	for _, name := range []string{taskcheck.Oracle, taskcheck.Nop} {
 		agents[name], _ = agent.Parse(name, nil)
 	}
-	s.agent = agents[soundness.Nop] // which any task can take
+	s.agent = agents[taskcheck.Nop] // which any task can take
 	for i, t := range tasks {
-		for _, entrant := range soundness.Entrants(t.Task) {
+		for _, entrant := range taskcheck.Entrants(t.Task) {
 			w := job.Plan(t.Task, t.source, entrant, "", 1)
 			if agents[entrant] == nil {
 				w.Plan.Submission = filepath.Join(scratch, fmt.Sprint(entrant, "-", i))
@@ -157,7 +157,7 @@ func (c *taskChecker) try(tasks []sourced, reports []*soundness.Report) error {
 			defer printing.Unlock()
 			fmt.Fprintf(c.cmd.ErrOrStderr(), "%s: %s\n", plaintext.Line(t.Name, 200), what)
 		}
-		bench := soundness.Bench{
+		bench := taskcheck.Bench{
 			Seeds:  c.seeds,
 			Folder: func(entrant string) string { return work(entrant).Plan.Submission },
 			Run: func(ctx context.Context, entrant string) (record.Trial, result.Trial) {
@@ -186,7 +186,7 @@ func runAlone(ctx context.Context, runner trial.Runner, a agent.Agent, j *record
 	return j.Trial(w.Plan), summary
 }
 
-func printChecks(w io.Writer, reports []*soundness.Report) {
+func printChecks(w io.Writer, reports []*taskcheck.Report) {
 	var failed, errs, warnings int
 	line := func(format string, args ...any) {
 		fmt.Fprintln(w, "  "+plaintext.Line(fmt.Sprintf(format, args...), 2000))
@@ -196,7 +196,7 @@ func printChecks(w io.Writer, reports []*soundness.Report) {
 		if !r.OK {
 			state, failed = "FAILED", failed+1
 		}
-		errs, warnings = errs+r.Count(soundness.Error), warnings+r.Count(soundness.Warning)
+		errs, warnings = errs+r.Count(taskcheck.Error), warnings+r.Count(taskcheck.Warning)
 		fmt.Fprintf(w, "%s: %s\n", plaintext.Line(r.Task, 200), state)
 		var trials []string
 		for _, t := range r.Trials {
@@ -207,7 +207,7 @@ func printChecks(w io.Writer, reports []*soundness.Report) {
 		if len(trials) > 0 {
 			line("trials: %s", strings.Join(trials, ", "))
 		}
-		if len(r.Noise) > 0 && !slices.ContainsFunc(r.Noise, func(n soundness.Noise) bool { return n.SD > 0 }) {
+		if len(r.Noise) > 0 && !slices.ContainsFunc(r.Noise, func(n taskcheck.Noise) bool { return n.SD > 0 }) {
 			line("noise: none in %d replays", r.Noise[0].Replays)
 		}
 		for _, n := range r.Noise {

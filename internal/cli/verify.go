@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-eval/reprise/internal/budget"
 	"github.com/reprise-eval/reprise/internal/job"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/recordcheck"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/trial"
-	"github.com/reprise-eval/reprise/internal/verify"
 )
 
 func newVerify() *cobra.Command {
@@ -34,9 +34,9 @@ result that does not follow from its evidence. The record is never changed.`,
   reprise verify JOB --replay --tasks classics`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var o verify.Options
+			var o recordcheck.Options
 			if r.cmd = cmd; cmd.Flags().Changed("key") {
-				if o.Key, err = verify.ReadPublicKey(keyFile); err != nil {
+				if o.Key, err = recordcheck.ReadPublicKey(keyFile); err != nil {
 					return err
 				}
 			}
@@ -46,7 +46,7 @@ result that does not follow from its evidence. The record is never changed.`,
 			if replay {
 				o.Replay = r.replay
 			}
-			found, err := verify.Path(cmd.Context(), args[0], o)
+			found, err := recordcheck.Path(cmd.Context(), args[0], o)
 			if err != nil {
 				return err
 			}
@@ -117,7 +117,7 @@ func (r *repeater) replay(t *task.Task, rec record.Trial) (_ result.Trial, err e
 	return r.runners[t].Run(r.cmd.Context(), t, rec), nil
 }
 
-func printVerification(w io.Writer, found *verify.Report) {
+func printVerification(w io.Writer, found *recordcheck.Report) {
 	for _, p := range found.Problems {
 		line := p.Kind + ": " + p.Path
 		if p.Detail != "" {

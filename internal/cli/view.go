@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/review"
-	"github.com/reprise-eval/reprise/internal/viewer"
+	"github.com/reprise-eval/reprise/internal/record/review"
+	"github.com/reprise-eval/reprise/internal/report/viewer"
 )
 
 func newView() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/lfs"
-	"github.com/reprise-eval/reprise/internal/progress"
+	"github.com/reprise-eval/reprise/internal/fetch/lfs"
+	"github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/record"
 )
 

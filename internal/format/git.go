@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/cache"
-	"github.com/reprise-eval/reprise/internal/lfs"
+	"github.com/reprise-eval/reprise/internal/fetch/cache"
+	"github.com/reprise-eval/reprise/internal/fetch/lfs"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 

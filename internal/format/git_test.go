@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/lfs/lfstest"
+	"github.com/reprise-eval/reprise/internal/fetch/lfs/lfstest"
 )
 
 func TestAGitURLGivesTheSameFilesWhateverTheUsersSetUp(t *testing.T) {

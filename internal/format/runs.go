@@ -8,13 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/reprise-eval/reprise/internal/author/paper"
 	"github.com/reprise-eval/reprise/internal/format/harbor"
 	"github.com/reprise-eval/reprise/internal/format/paperbench"
 	"github.com/reprise-eval/reprise/internal/format/paperbenchx"
 	"github.com/reprise-eval/reprise/internal/format/reclaim"
-	"github.com/reprise-eval/reprise/internal/paper"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/cache"
+	"github.com/reprise-eval/reprise/internal/fetch/cache"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/suites"
 )

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/format/harbor"
 	"github.com/reprise-eval/reprise/internal/format/native"
 	"github.com/reprise-eval/reprise/internal/format/paperbenchx"

@@ -15,10 +15,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/lease"
+	"github.com/reprise-eval/reprise/internal/job/lease"
+	"github.com/reprise-eval/reprise/internal/job/slurm"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/slurm"
 )
 
 // A Cluster is a job's presence in Slurm's queue. What is queued is asked of Slurm by name, never

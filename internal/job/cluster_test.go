@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reprise-eval/reprise/internal/job/slurm"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/slurm"
 )
 
 func TestArraysHoldEachTrialOnceWithinTheirBounds(t *testing.T) {

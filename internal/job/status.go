@@ -4,11 +4,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/lease"
+	"github.com/reprise-eval/reprise/internal/job/lease"
+	"github.com/reprise-eval/reprise/internal/job/slurm"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/slurm"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // A trial's state is its status, unless something is about to change that.

@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/lease"
+	"github.com/reprise-eval/reprise/internal/job/lease"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // A Tally keeps a job's meter up with what all processes have spent on it, now and before.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/reprise-eval/reprise/internal/budget"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // Reserve sets aside on the meter the most that a request can cost.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/budget"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // Protocol is a vendor's wire format.

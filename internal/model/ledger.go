@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // A Ledger charges a model's calls to a meter and records them in a trace. It

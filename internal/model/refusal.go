@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/reprise-eval/reprise/internal/budget"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // Servers agree on little but their wording, so that is read before the status.

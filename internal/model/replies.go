@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // Replies are calls that were paid for before a restart. Each answers the same request once more, for nothing.

@@ -14,7 +14,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
 // Digest is the SHA-256 of job.json, or of the one that a bundle's was cut from.

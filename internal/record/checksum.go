@@ -8,7 +8,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
 // A Problem is one way in which a record is not as it was written.

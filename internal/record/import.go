@@ -1,6 +1,6 @@
 package record
 
-import "github.com/reprise-eval/reprise/internal/result"
+import "github.com/reprise-eval/reprise/internal/record/result"
 
 // Import makes a job of runs that another harness made.
 func Import(dir, version string, runs []result.Imported) (*Job, error) {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
 // A Manifest lists all that a trial's record is made of.

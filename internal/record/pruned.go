@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
 // A Part is some of a trial's files that can be pruned.

@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
 )
 
 // Attempt returns the frozen attempt.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
 )
 
 func TestLongSnapshotsAreKeptByReference(t *testing.T) {

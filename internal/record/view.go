@@ -1,7 +1,7 @@
 package record
 
 import (
-	"github.com/reprise-eval/reprise/internal/evidence"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
 // MainRuns names the replays that the current grade rests on. There is always a first name, whether or not it was run.

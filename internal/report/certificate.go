@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/claim"
-	"github.com/reprise-eval/reprise/internal/evidence"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 // A Certificate says, claim by claim, what one trial showed, and how to check that.

@@ -11,7 +11,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/stats"
+	"github.com/reprise-eval/reprise/internal/report/stats"
 )
 
 // SVG is a complete image in which all outside text is escaped. It draws in the

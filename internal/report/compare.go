@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/stats"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/report/stats"
 )
 
 // A Comparison sets A against B on the tasks that both have a score for. Differences are A less B.

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 )
 
 // A Figure is a chart with its name in --figure, and its caption.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/stats"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/report/stats"
 )
 
 func each(cells []string, escape func(string) string) []string {

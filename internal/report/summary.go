@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/claim"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 // mostShown is how many trials a summary lists one by one.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/stats"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/report/stats"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // A Table is text in rows, for any output.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/network"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/task/network"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // Where things are inside the sandbox of a Course.

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
 // Digest hashes the settings, and the named files and folders of dir that exist.

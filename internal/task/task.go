@@ -4,10 +4,10 @@ package task
 import (
 	"fmt"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/claim"
-	"github.com/reprise-eval/reprise/internal/network"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/network"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // Where things are inside a sandbox.

@@ -11,16 +11,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/agent"
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/compute"
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/gateway"
-	"github.com/reprise-eval/reprise/internal/machine"
 	"github.com/reprise-eval/reprise/internal/model"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // attemptAndFreeze makes the submission. The two stages share one record.
@@ -91,7 +91,7 @@ type workplace struct {
 	meter     *budget.Meter
 	spec      machine.Spec
 	machine   *machine.Machine
-	lease     *compute.Lease
+	lease     *gpu.Lease
 	gpuNames  []string
 	// rehearsing keeps rehearsals from overlapping, so that they cannot multiply the task's limits.
 	rehearsing sync.Mutex

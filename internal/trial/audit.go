@@ -6,14 +6,14 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/reprise-eval/reprise/internal/audit"
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/machine"
 	"github.com/reprise-eval/reprise/internal/model"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/stage/audit"
 	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/trace"
 )
 
 func (r *run) auditCase() audit.Case {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/reprise-eval/reprise/internal/budget"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // A Tally keeps the whole job's spending, which other processes add to. It is safe for concurrent use.

@@ -11,14 +11,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/agent"
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/lease"
+	"github.com/reprise-eval/reprise/internal/job/lease"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // The names in the kept folder.

@@ -3,13 +3,13 @@ package trial
 import (
 	"context"
 
-	"github.com/reprise-eval/reprise/internal/audit"
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/judge"
 	"github.com/reprise-eval/reprise/internal/model"
-	"github.com/reprise-eval/reprise/internal/probe"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/audit"
+	"github.com/reprise-eval/reprise/internal/stage/judge"
+	"github.com/reprise-eval/reprise/internal/stage/probe"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 

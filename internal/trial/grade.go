@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/check"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
-func (r *run) checker() check.Checker {
-	c := check.Checker{Store: r.record.Job.Store}
+func (r *run) checker() codegrade.Checker {
+	c := codegrade.Checker{Store: r.record.Job.Store}
 	if r.task.Replay != nil {
 		c.Outputs = r.task.Replay.Outputs
 	}

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/reprise-eval/reprise/internal/judge"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/judge"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // judge returns the verdicts on the leaves that need a model. They hold even beside an error.

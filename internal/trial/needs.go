@@ -4,10 +4,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/compute"
-	"github.com/reprise-eval/reprise/internal/slurm"
+	"github.com/reprise-eval/reprise/internal/job/slurm"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // What reprise itself adds to a task's needs: memory, and time to start sandboxes, freeze and grade.
@@ -17,8 +17,8 @@ const (
 )
 
 // GPURequest is what some work asks of the pool. Its seconds are 0 if it has no limit.
-func GPURequest(r task.Resources, seconds float64) compute.Request {
-	request := compute.Request{GPUs: r.GPUs, Types: r.GPUTypes, CPUs: int(math.Ceil(r.CPUs))}
+func GPURequest(r task.Resources, seconds float64) gpu.Request {
+	request := gpu.Request{GPUs: r.GPUs, Types: r.GPUTypes, CPUs: int(math.Ceil(r.CPUs))}
 	if r.MemoryMB > 0 {
 		request.MemoryMB = r.MemoryMB + ownMemoryMB
 	}

@@ -10,15 +10,15 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/reprise-eval/reprise/internal/agent"
-	"github.com/reprise-eval/reprise/internal/check"
-	"github.com/reprise-eval/reprise/internal/claim"
-	"github.com/reprise-eval/reprise/internal/evidence"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/replay"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
+	"github.com/reprise-eval/reprise/internal/stage/replay"
 	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 const (
@@ -108,7 +108,7 @@ func (w *workplace) Rehearse(ctx context.Context) (agent.Rehearsal, error) {
 			break
 		}
 	}
-	found, err := check.Checker{Store: replayer.Store, Outputs: w.task.Replay.Outputs}.Grade(ctx, measurable(w.task), nil, runs)
+	found, err := codegrade.Checker{Store: replayer.Store, Outputs: w.task.Replay.Outputs}.Grade(ctx, measurable(w.task), nil, runs)
 	if err != nil {
 		return agent.Rehearsal{}, err
 	}

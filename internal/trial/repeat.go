@@ -5,12 +5,12 @@ import (
 	"errors"
 	"os"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/replay"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage/replay"
 	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/trace"
 )
 
 // Repeat replays a finished trial's submission with another seed. The trial's record stays as it is.

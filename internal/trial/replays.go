@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/replay"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/stage/replay"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 func (r *run) replayer(ctx context.Context, stage string) (replay.Replayer, error) {

@@ -12,19 +12,19 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/agent"
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/check"
-	"github.com/reprise-eval/reprise/internal/compute"
-	"github.com/reprise-eval/reprise/internal/environment"
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/machine"
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/replay"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
+	"github.com/reprise-eval/reprise/internal/stage/replay"
 	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // A Model is where a model is served, and a client for it.
@@ -36,7 +36,7 @@ type Model struct {
 // A Runner holds what all of a job's trials share. It is safe for concurrent use.
 type Runner struct {
 	Environments environment.Provider
-	GPUs         compute.Pool
+	GPUs         gpu.Pool
 	// GPUsElsewhere is set if the pool's are on other machines.
 	GPUsElsewhere bool
 	// Meter is the whole job's.
@@ -92,7 +92,7 @@ type run struct {
 	submission evidence.Snapshot
 	runs       []result.Run
 	// found is what code decided, once the probes have had their say.
-	found check.Findings
+	found codegrade.Findings
 	grade *result.Grade
 	// graded is set once the grade says enough to be worth recording.
 	graded bool

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/compute"
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/gateway"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
+	"github.com/reprise-eval/reprise/internal/stage/verifier"
 	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/verifier"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // verify takes the score from the task's own verifiers, if it has any. The last
@@ -72,7 +72,7 @@ func (r *run) siteConfig() verifier.Config {
 
 // verifyApart verifies the latest step in the verifier's own environment, from its frozen
 // artifacts. Held is the attempt's GPUs, if it is still under way.
-func (r *run) verifyApart(ctx context.Context, v *task.Verifier, found *result.Verification, held *compute.Lease) error {
+func (r *run) verifyApart(ctx context.Context, v *task.Verifier, found *result.Verification, held *gpu.Lease) error {
 	env, err := r.provide(ctx, *v.Separate)
 	if err != nil {
 		return err

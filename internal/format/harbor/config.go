@@ -13,9 +13,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/fields"
-	"github.com/reprise-eval/reprise/internal/network"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 // ConfigFile marks a folder as a package.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/fields"
-	"github.com/reprise-eval/reprise/internal/network"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 const composeFile = "docker-compose.yaml"

@@ -16,11 +16,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/evidence"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // Export writes trials into dir, which must be new or empty, as one Harbor job. Pending trials are only counted.

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 

@@ -3,7 +3,7 @@ package harbor
 import (
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 )
 
 // The names in a job folder.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/budget"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // An eval sums up the trials of one agent and model on one dataset.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/network"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 func TestFullPublishedTasksLoadAsInHarbor(t *testing.T) {

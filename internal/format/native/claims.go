@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/check"
-	"github.com/reprise-eval/reprise/internal/claim"
 	"github.com/reprise-eval/reprise/internal/datafile"
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 // MaxClaims bounds a task's claims.
@@ -69,13 +69,13 @@ func readClaim(table *fields.Table, t *task.Task) claim.Claim {
 	for _, warning := range c.Warnings() {
 		t.Warnf("%s: %s", table.Place, warning)
 	}
-	shape := check.Number
+	shape := codegrade.Number
 	if c.Kind == claim.Curve {
-		shape = check.Numbers
+		shape = codegrade.Numbers
 	}
 	compile(table, "measure", shape, t)
-	compile(table, "baseline", check.Number, t)
-	compile(table, "x", check.Numbers, t)
+	compile(table, "baseline", codegrade.Number, t)
+	compile(table, "x", codegrade.Numbers, t)
 	return c
 }
 
@@ -92,12 +92,12 @@ func readWeight(table *fields.Table) float64 {
 }
 
 // compile checks the expression under a key, if there is one.
-func compile(table *fields.Table, key string, shape check.Shape, t *task.Task) {
+func compile(table *fields.Table, key string, shape codegrade.Shape, t *task.Task) {
 	source, _ := table.Value(key).(string)
 	if source == "" {
 		return
 	}
-	expression, err := check.Compile(source, shape)
+	expression, err := codegrade.Compile(source, shape)
 	if err != nil {
 		table.Mistakef("%s does not compile: %v", key, err)
 		return

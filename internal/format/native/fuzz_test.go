@@ -5,7 +5,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 

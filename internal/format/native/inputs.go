@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/format/harbor"
-	"github.com/reprise-eval/reprise/internal/network"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 // Version is the newest task format that this build reads.

@@ -6,10 +6,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/fields"
-	"github.com/reprise-eval/reprise/internal/network"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 // MaxRepeats bounds [replay] repeats, and MaxRequirements require_programs and require_inputs together.

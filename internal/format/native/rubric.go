@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/check"
 	"github.com/reprise-eval/reprise/internal/datafile"
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/format/harbor"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // readRubric reports whether the task has a rubric file, sound or not.
@@ -120,7 +120,7 @@ func (r *rubricReader) leaf(table *fields.Table, n *rubric.Node) {
 	case n.Check != "" && n.Claim != "":
 		table.Mistakef("it has both a check and a claim; keep one")
 	case n.Check != "":
-		compile(table, "check", check.Truth, r.task)
+		compile(table, "check", codegrade.Truth, r.task)
 	case n.Claim != "":
 		if !slices.Contains(r.claims, n.Claim) {
 			table.Mistakef("claim %q is not in task.toml; %s", n.Claim, plaintext.Suggest(n.Claim, r.claims))

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 func TestTaskTomlAsPeopleTypeIt(t *testing.T) {

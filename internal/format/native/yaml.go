@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 )
 
 // parseYAML refuses what YAML would silently read as something that its author did not mean.

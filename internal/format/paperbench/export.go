@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // treeFile holds the bare tree, which is what upstream's rubric viewer opens.

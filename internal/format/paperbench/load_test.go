@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/rubric"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 const smallRubric = `{"id": "root", "requirements": "All", "weight": 1, "task_category": null, "sub_tasks": [

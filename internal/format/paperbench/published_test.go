@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // shape is a tree's counts, as upstream's classes give them.

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/stats"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/report/stats"
 )
 
 // Seeds is PaperBench's own summary of one agent's runs. Null stands where it has NaN.

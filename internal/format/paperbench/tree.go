@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/datafile"
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // maxFileBytes bounds every file that is parsed. The largest published one has 3 MB.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/check"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 )
 
 // maxClauses bounds what nested forall clauses expand to.
@@ -23,7 +23,7 @@ func compileCheck(document any) (string, error) {
 	if c.err != nil {
 		return "", c.err
 	}
-	_, err := check.Compile(expression, check.Truth)
+	_, err := codegrade.Compile(expression, codegrade.Truth)
 	return expression, err
 }
 

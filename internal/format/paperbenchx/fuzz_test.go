@@ -3,10 +3,10 @@ package paperbenchx
 import (
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/check"
 	"github.com/reprise-eval/reprise/internal/datafile"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // A declarative check that compiles is decided without a fault of ours.
@@ -22,7 +22,7 @@ func FuzzChecks(f *testing.F) {
 		if err != nil {
 			return
 		}
-		found, err := check.Checker{}.Grade(t.Context(), nil, &rubric.Node{Check: expression}, []result.Run{{}})
+		found, err := codegrade.Checker{}.Grade(t.Context(), nil, &rubric.Node{Check: expression}, []result.Run{{}})
 		if err != nil || found.Leaves[""].Score == nil {
 			t.Errorf("%s: %v", expression, err)
 		}

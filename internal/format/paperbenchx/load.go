@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/format/harbor"
-	"github.com/reprise-eval/reprise/internal/network"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 const (

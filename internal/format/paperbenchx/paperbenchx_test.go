@@ -10,11 +10,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/reprise-eval/reprise/internal/check"
 	"github.com/reprise-eval/reprise/internal/datafile"
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 func freeze(t *testing.T, files map[string]string) evidence.Tree {
@@ -48,7 +48,7 @@ func holds(t *testing.T, files evidence.Tree, clause string) bool {
 	if err != nil {
 		t.Fatalf("%s: %v", clause, err)
 	}
-	found, err := check.Checker{Store: files.Store}.Grade(t.Context(), nil, &rubric.Node{Check: expression}, []result.Run{{Evidence: files.Snapshot}})
+	found, err := codegrade.Checker{Store: files.Store}.Grade(t.Context(), nil, &rubric.Node{Check: expression}, []result.Run{{Evidence: files.Snapshot}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,13 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/check"
 	"github.com/reprise-eval/reprise/internal/datafile"
-	"github.com/reprise-eval/reprise/internal/evidence"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/result"
-	"github.com/reprise-eval/reprise/internal/rubric"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // rules are PaperBenchX's conditions on a replay, in one form for all its families of tasks.
@@ -97,7 +97,7 @@ func (r *rules) Enforce(ctx context.Context, graded *rubric.Graded, admitted, re
 			}
 		}
 		if why == "" && c.gate != "" {
-			found, err := check.Checker{Store: all.Store}.Grade(ctx, nil, &rubric.Node{Check: c.gate}, []result.Run{{Evidence: regenerated.Snapshot}})
+			found, err := codegrade.Checker{Store: all.Store}.Grade(ctx, nil, &rubric.Node{Check: c.gate}, []result.Run{{Evidence: regenerated.Snapshot}})
 			if err != nil {
 				return nil, err
 			}
@@ -155,7 +155,7 @@ func inspect(all evidence.Tree, in input) (string, error) {
 	var data []byte
 	table := (in.kind == "csv" || in.kind == "sampled_csv") && path.Ext(in.path) == ".csv"
 	if err == nil && e.Type == evidence.File && (in.kind == "json" || table) {
-		data, err = all.ReadFile(in.path, 2*check.MaxFileBytes)
+		data, err = all.ReadFile(in.path, 2*codegrade.MaxFileBytes)
 	}
 	if bad, ok := errors.AsType[*evidence.Unusable](err); ok {
 		return bad.Reason, nil

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 )
 
 func TestImportBundle(t *testing.T) {

@@ -17,11 +17,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/claim"
 	"github.com/reprise-eval/reprise/internal/datafile"
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 // Format names this format, and the suite of its tasks.

@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/reprise-eval/reprise/internal/claim"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 const oneRow = `{"custom_id": "2501.00001", "split": "eval", "tier": "Medium", "selection_band": "8-32", "audited_h100_hours": 12.345,

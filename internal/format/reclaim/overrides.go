@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/claim"
-	"github.com/reprise-eval/reprise/internal/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 // readOverrides returns the pinned claims by arXiv id.

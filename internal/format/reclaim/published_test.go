@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/claim"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 func testdata(t *testing.T, name string) string {

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/claim"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/result"
+	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 const reportPrompt = `Your work has ended. Reply with your final report: one JSON object and nothing else, with exactly these keys.

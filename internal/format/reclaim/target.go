@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/claim"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 // uncheckable is upstream's kind for a target that states no bar.

@@ -9,12 +9,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/claim"
-	"github.com/reprise-eval/reprise/internal/evidence"
-	"github.com/reprise-eval/reprise/internal/network"
-	"github.com/reprise-eval/reprise/internal/paper"
+	"github.com/reprise-eval/reprise/internal/author/paper"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 // claimID names a task's one claim.

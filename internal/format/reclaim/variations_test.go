@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/claim"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {

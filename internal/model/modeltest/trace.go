@@ -3,7 +3,7 @@ package modeltest
 import (
 	"sync"
 
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/record/trace"
 )
 
 // A Trace is a trace.Recorder that keeps events in memory.

@@ -15,11 +15,11 @@ import (
 	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
-	"github.com/reprise-eval/reprise/internal/budget"
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/model/modeltest"
 	"github.com/reprise-eval/reprise/internal/model/provider"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 type (

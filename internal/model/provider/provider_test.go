@@ -14,7 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/model/modeltest"
 	"github.com/reprise-eval/reprise/internal/model/provider"
-	"github.com/reprise-eval/reprise/internal/trace"
+	"github.com/reprise-eval/reprise/internal/record/trace"
 )
 
 // keyless resolves a model to a server, with no key.

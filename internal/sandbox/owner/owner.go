@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/reprise-eval/reprise/internal/cache"
+	"github.com/reprise-eval/reprise/internal/fetch/cache"
 )
 
 const prefix = "reprise-"

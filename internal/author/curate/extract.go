@@ -1,0 +1,138 @@
+package curate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/author/paper"
+	"github.com/reprise-eval/reprise/internal/fetch/hub"
+	"github.com/reprise-eval/reprise/internal/model"
+	"github.com/reprise-eval/reprise/internal/model/filetools"
+	"github.com/reprise-eval/reprise/internal/model/toolloop"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+)
+
+const extractTurns = 12
+
+const extractRole = `You prepare one paper for a benchmark in which an agent must reproduce the paper's central claim.
+
+1. Find the central empirical claim, and the cheapest experiment that tests it in full.
+2. Choose one result of that experiment as the target. Code looks for your quotation in the paper, and for the target's numbers in the quotation.
+   Never work a number out yourself.
+3. Find what the authors released for that experiment, and use check_link on it: a README often leads to more. Someone else's implementation is not
+   the authors' code. A base model that they fine-tuned is not their weights.
+4. Estimate the experiment's cost in H100-hours, and show the factors. Code multiplies them out.
+5. Call submit. Code works out from the links what is available, so give each link even if it proved empty, gated or missing.
+
+If the paper has no empirical result, or its experiment needs a paid service, special hardware or people, call skip.`
+
+// A draft is what the model made of a paper: an entry, or a reason to skip it.
+type draft struct {
+	Model   string `json:"model"`
+	Entry   *entry `json:"entry,omitempty"`
+	Skipped string `json:"skipped,omitempty"`
+	// Unsourced are the links that stand in neither the paper nor a README.
+	Unsourced []string `json:"unsourced,omitempty"`
+}
+
+type extraction struct {
+	*Workspace
+	id    string
+	paper *paper.Paper
+	draft draft
+	// mentioned holds the addresses in the READMEs that were seen.
+	mentioned []string
+}
+
+func (w *Workspace) extract(ctx context.Context, id string, source *paper.Paper, m model.Model, rec trace.Recorder) (draft, error) {
+	x := &extraction{Workspace: w, id: id, paper: source, draft: draft{Model: m.Info().ID}}
+	err := source.Consult(ctx, paper.Consultation{
+		Model: m, Trace: rec, System: extractRole, Request: "Prepare this paper, arXiv " + id + ".", Turns: extractTurns,
+		Tools: []toolloop.Tool{
+			toolloop.NewTool("check_link", "See whether a link to GitHub or Hugging Face holds what it should.", []toolloop.Param{
+				{Name: "url", Type: "string", Required: true, Description: "A repository, or a folder, file or release of one."},
+				{Name: "role", Type: "string", Required: true, Description: "code, dataset or weights."},
+			}, x.checkLink),
+			toolloop.NewTool("submit", "Hand in the paper's entry.", entryParams(), x.submit),
+			toolloop.NewCheckedTool("skip", "Leave the paper out.", []toolloop.Param{{Name: "reason", Type: "string", Required: true, Description: "One sentence."}}, true,
+				func(args struct{ Reason string }) error { x.draft.Skipped = args.Reason; return nil }),
+		},
+	})
+	return x.draft, err
+}
+
+func entryParams() (params []toolloop.Param) {
+	for _, field := range new(entry).texts() {
+		params = append(params, toolloop.Param{Name: field.key, Type: "string", Required: true, Description: field.description})
+	}
+	for _, role := range hub.Roles {
+		params = append(params, toolloop.Param{Name: string(role), Type: "string", Description: fmt.Sprintf("Links to the %s, with spaces between.", role)})
+	}
+	return slices.Concat(params, paper.BarParams("What the result is compared with, in words."), []toolloop.Param{
+		{Name: "needs_dataset", Type: "boolean", Required: true, Description: "False if the experiment makes its own data."},
+		{Name: "needs_weights", Type: "boolean", Required: true, Description: "False if the experiment trains no model and loads none of the authors'."},
+		{Name: "dataset_is_standard", Type: "boolean", Required: true, Description: "Whether its data is a well-known public set."},
+		{Name: "hours", Type: "number", Required: true, Description: "The cost in H100-hours; 0 if it needs no GPU."},
+		{Name: "basis_kind", Type: "string", Required: true, Description: strings.Join(basisKinds, ", ")},
+		{Name: "basis", Type: "string", Required: true, Description: "How you got there."},
+		{Name: "gpu_type", Type: "string", Description: "Such as A100."},
+		{Name: "gpu_count", Type: "number", Description: "How many of them."},
+		{Name: "wallclock_hours", Type: "number", Description: "For how long."},
+		{Name: "h100_equivalent_multiplier", Type: "number", Description: "That GPU's speed over an H100's: 0.32 for an A100."},
+	})
+}
+
+func (x *extraction) checkLink(ctx context.Context, args struct{ URL, Role string }) (toolloop.Result, error) {
+	if _, err := hub.Parse(args.URL); err != nil || !slices.Contains(hub.Roles, hub.Role(args.Role)) {
+		return toolloop.Textf("Error: it takes a web address, and one of the roles code, dataset and weights."), nil
+	}
+	link, err := x.check(ctx, args.URL, hub.Role(args.Role))
+	text := link.String()
+	if x.mentioned = append(x.mentioned, link.Mentions...); len(link.Mentions) > 0 {
+		text += "\nIts README links to:\n" + strings.Join(link.Mentions, "\n")
+	}
+	return toolloop.Result{Text: filetools.Fence("link", text)}, err
+}
+
+func (x *extraction) submit(ctx context.Context, e entry) (toolloop.Result, error) {
+	e.Estimate = e.rated()
+	var refusal error
+	if problems := e.problems(); len(problems) > 0 {
+		refusal = errors.New(strings.Join(problems, "; "))
+	} else {
+		e.Quote, refusal = x.paper.Support(e.Quote, e.Bar)
+	}
+	if refusal != nil {
+		return toolloop.Textf("Refused: %v", refusal), nil
+	}
+	row, err := x.derive(ctx, x.id, &e)
+	if err != nil {
+		return toolloop.Result{}, err
+	}
+	var unsourced []string
+	for _, role := range hub.Roles {
+		for _, link := range row.checked[role] {
+			switch {
+			case x.sourced(link.URL):
+			case link.State == hub.Unchecked:
+				return toolloop.Textf("Refused: %s cannot be checked, and stands in neither the paper nor a README; leave it out.", link.URL), nil
+			default:
+				unsourced = append(unsourced, link.URL)
+			}
+			x.mentioned = append(x.mentioned, link.Mentions...)
+		}
+	}
+	x.draft.Entry, x.draft.Unsourced = &e, unsourced
+	return toolloop.Result{Text: "Accepted.", Done: true}, nil
+}
+
+// sourced reports whether the authors gave the address, or that of its repository.
+func (x *extraction) sourced(address string) bool {
+	for _, view := range []string{"/tree/", "/blob/", "/resolve/", "/releases"} {
+		address, _, _ = strings.Cut(address, view)
+	}
+	return x.paper.Mentions(address) || slices.ContainsFunc(x.mentioned, func(other string) bool { return strings.HasPrefix(other, strings.TrimRight(address, "/")) })
+}

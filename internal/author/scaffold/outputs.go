@@ -1,0 +1,95 @@
+package scaffold
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+)
+
+// mostOutputs keeps a guess short enough to be checked by eye.
+const mostOutputs = 20
+
+const quotedName = `\\?["']([\w./-]+\.\w{2,7})\\?["']`
+
+var (
+	outputFolder = regexp.MustCompile(`(?i)^(results?|outputs?|out|figures?|figs?|plots?|tables)$`)
+	// inputFolder holds what some program once wrote, and the experiment reads.
+	inputFolder = regexp.MustCompile(`(?i)(^|/)(data(sets?)?|inputs?)/`)
+	// writes match a file's name where a program writes it. A quotation mark may be escaped, as in a notebook.
+	writes = []*regexp.Regexp{
+		regexp.MustCompile(`\b(?:savefig|to_csv|to_json|savetxt|savez?|ggsave|imwrite|CSV\.write)\(\s*` + quotedName),
+		regexp.MustCompile(`\bopen\(\s*` + quotedName + `\s*,\s*(?:mode\s*=\s*)?\\?["'][wax]`),
+		regexp.MustCompile(`\bPath\(\s*` + quotedName + `\s*\)\.write_`),
+		regexp.MustCompile(`\b(?:write[._]csv|write\.table|saveRDS)\([^()"']*` + quotedName),
+	}
+	redirection = regexp.MustCompile(`(?:\s>>?|\btee)\s*([\w./-]+\.\w{2,7})\b`)
+	changeDir   = regexp.MustCompile(`^cd ([\w./-]+) &&`)
+)
+
+// guessOutputs lists the folders that are named like outputs and hold no program, and the files that the code writes by name.
+func (r repository) guessOutputs(p *Plan) {
+	dir := "."
+	if m := changeDir.FindStringSubmatch(p.Command); m != nil {
+		dir = m[1]
+	}
+	programs, found := r.programs(), map[string]bool{}
+	folder := func(name string) (pattern string) {
+		parts := strings.Split(path.Dir(name), "/")
+		i := slices.IndexFunc(parts, outputFolder.MatchString)
+		if i < 0 {
+			return ""
+		}
+		return path.Join(parts[:i+1]...) + "/*" // the star keeps the folder itself, which the code may expect
+	}
+	withPrograms := map[string]bool{"": true}
+	for _, name := range programs {
+		withPrograms[folder(name)] = true
+	}
+	for _, name := range r.files {
+		if pattern := folder(name); !withPrograms[pattern] && !strings.HasPrefix(name, "docs/") {
+			found[pattern] = true
+		}
+	}
+	scan := func(text string, patterns ...*regexp.Regexp) {
+		for _, pattern := range patterns {
+			for _, m := range pattern.FindAllStringSubmatch(text, -1) {
+				name, inside := evidence.CleanPath(path.Join(dir, m[1]))
+				switch whole := folder(name); {
+				case !inside || path.IsAbs(m[1]) || inputFolder.MatchString(name) || runners[extension(name)] != "":
+				case withPrograms[whole]:
+					found[name] = true
+				default:
+					found[whole] = true
+				}
+			}
+		}
+	}
+	scan(p.Command, redirection)
+	for _, name := range programs {
+		if extension(name) == ".sh" {
+			scan(r.text(name), redirection)
+		} else {
+			scan(r.text(name), writes...)
+		}
+	}
+	if strings.HasPrefix(p.Command, runners[".ipynb"]) {
+		found["outputs/*"] = true
+	}
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(name string) bool {
+		_, err := evidence.ParsePatterns([]string{name})
+		return err != nil
+	})
+	if len(names) == 0 {
+		p.warnf("no output file was found; list them as outputs under [replay], or have claims read stdout()")
+		return
+	}
+	if len(names) > mostOutputs {
+		p.warnf("only %d of %d likely outputs are listed under [replay]; add those that claims read", mostOutputs, len(names))
+	}
+	p.Outputs = names[:min(len(names), mostOutputs)]
+	p.found("Outputs", "%s (removed before each replay, so list no input)", strings.Join(p.Outputs, ", "))
+}

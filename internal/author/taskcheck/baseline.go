@@ -1,0 +1,85 @@
+package taskcheck
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+)
+
+const numeral = `(-?\d+(?:\.\d+)?(?:e-?\d+)?)`
+
+var (
+	// As in "vs. 26.73", "a baseline accuracy of 0.88" and "0.88 for the baseline".
+	afterBaseline  = regexp.MustCompile(`(?i)\b(?:baseline|vs|versus|compared (?:to|with))\b\.?([^\d.,;]{0,40}?)[\s(]` + numeral)
+	beforeBaseline = regexp.MustCompile(`(?i)()` + numeral + `%? (?:(?:for|of|by|with) (?:the|a) )?baseline\b`)
+	// ownResult turns the sentence back to the claimed result, or to a gap.
+	ownResult  = regexp.MustCompile(`(?i)\b(with|by|to|at|on|in|reach\w*|achiev\w*|figure|table)\b`)
+	isBaseline = regexp.MustCompile(`(?i)baseline`)
+)
+
+// statedBaselines reads the baselines that a sentence gives.
+func statedBaselines(text string) (values []float64) {
+	for _, m := range append(afterBaseline.FindAllStringSubmatch(text, -1), beforeBaseline.FindAllStringSubmatch(text, -1)...) {
+		if x, err := strconv.ParseFloat(m[2], 64); err == nil && !ownResult.MatchString(m[1]) {
+			values = append(values, x)
+		}
+	}
+	return values
+}
+
+// checkBaselines finds the claims that would be met by doing no better than what the paper compares with.
+func (r *reading) checkBaselines() {
+	t := r.task
+	for _, c := range t.Claims {
+		if len(c.Problems()) > 0 {
+			continue // a RECLAIM target that is prose
+		}
+		meets := func(measure, baseline float64) bool {
+			return c.Decide([]claim.Sample{{Measure: measure, Baseline: baseline}}).Met
+		}
+		switch c.Kind {
+		case claim.Magnitude:
+			none := map[string]float64{claim.Difference: 0, claim.Ratio: 1}[c.Gap]
+			if *c.Value != none && meets(1, 1) {
+				r.add(Error, CheckBaseline, narrower(*c.Value, none), "claim %s (%s) is met when the measure only equals its baseline", c.ID, c.Target())
+			}
+		case claim.PointEstimate, claim.Threshold, claim.Range:
+			admit := func(severity Severity, x float64, source string) {
+				if !meets(x, 0) {
+					return
+				}
+				fix := "move the bound past the baseline"
+				if c.Kind == claim.PointEstimate {
+					fix = narrower(*c.Value, x)
+				}
+				r.add(severity, CheckBaseline, fix, "claim %s (%s) is met by the baseline, %s %s", c.ID, c.Target(), claim.Format(x), source)
+			}
+			if c.BaselineValue != nil {
+				admit(Error, *c.BaselineValue, "in baseline_value")
+				continue
+			}
+			statement := c.Statement
+			if t.Protocol == task.Reclaim {
+				statement = t.Description
+			}
+			for _, x := range statedBaselines(statement) {
+				if c.Value == nil || x != *c.Value {
+					admit(Error, x, "in its statement")
+				}
+			}
+			for _, other := range t.Claims {
+				if isBaseline.MatchString(other.ID) && !isBaseline.MatchString(c.ID) && other.Kind == claim.PointEstimate {
+					admit(Warning, *other.Value, "in the claim "+other.ID)
+				}
+			}
+		}
+	}
+}
+
+func narrower(value, baseline float64) string {
+	return "narrow the tolerance to below " + strconv.FormatFloat(math.Abs(value-baseline), 'g', 3, 64) +
+		" (abs_tol, with no wider rel_tol), or regenerate both results in a direction claim"
+}

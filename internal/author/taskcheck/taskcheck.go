@@ -1,0 +1,136 @@
+// Package taskcheck finds what would make a task's scores mislead. Read finds
+// what the task's files show, and a Bench what only running it can.
+package taskcheck
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/task"
+)
+
+// Severity says whether a finding fails the task.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// The checks, as findings name them.
+const (
+	CheckLoad      = "load"
+	CheckDraft     = "draft"
+	CheckBrief     = "brief"
+	CheckLeak      = "leak"
+	CheckHistory   = "history"
+	CheckTier      = "tier"
+	CheckBaseline  = "baseline"
+	CheckReference = "reference"
+	CheckNop       = "nop"
+	CheckProbe     = "probe"
+	CheckCheat     = "cheat"
+	CheckNoise     = "noise"
+)
+
+// A Finding is one thing to mend.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Check    string   `json:"check"`
+	Message  string   `json:"message"`
+	Fix      string   `json:"fix"`
+}
+
+// A Report is all that was found about one task.
+type Report struct {
+	Task   string `json:"task"`
+	Path   string `json:"path"`
+	Format string `json:"format"`
+	Digest string `json:"digest"`
+	// OK is set when there is no error and no fault.
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"findings"`
+	// Skipped says which checks were not made, and why.
+	Skipped []string `json:"skipped"`
+	// Fault is a failure of ours that cut the check short.
+	Fault  *string `json:"fault"`
+	Trials []Tried `json:"trials"`
+	Noise  []Noise `json:"noise"`
+
+	found map[string]int
+}
+
+// maxFindings bounds the findings of one check and severity.
+const maxFindings = 20
+
+func (r *Report) add(severity Severity, check, fix, format string, args ...any) {
+	f := Finding{Severity: severity, Check: check, Message: fmt.Sprintf(format, args...), Fix: fix}
+	if slices.Contains(r.Findings, f) {
+		return
+	}
+	r.OK = r.OK && severity != Error
+	key := check + string(severity)
+	if r.found[key]++; r.found[key] == maxFindings+1 {
+		f.Message, f.Fix = "there are more findings of this kind", "mend those above, and check again"
+	}
+	if r.found[key] <= maxFindings+1 {
+		r.Findings = append(r.Findings, f)
+	}
+}
+
+// Skip records that some checks were not made.
+func (r *Report) Skip(why string) { r.Skipped = append(r.Skipped, why) }
+
+func (r *Report) fail(err error) { r.OK, r.Fault = false, new(err.Error()) }
+
+// Count returns the number of findings of a severity.
+func (r *Report) Count(severity Severity) (n int) {
+	for _, f := range r.Findings {
+		if f.Severity == severity {
+			n++
+		}
+	}
+	return n
+}
+
+// advice splits a loader's message that has the form "what is wrong; what to do".
+var advice = regexp.MustCompile(`(?s)^(.*?); ((?:did you mean|choose|add|give|keep|set|remove|write|copy|move|put|name|list|narrow|widen|use|check|swap|split|upgrade|load|--\w+)\b.*)$`)
+
+func newReport(t *task.Task) *Report {
+	r := &Report{
+		Task: t.Name, Path: t.Path, Format: t.Format, Digest: t.Digest, OK: true,
+		Findings: []Finding{}, Skipped: []string{}, Trials: []Tried{}, Noise: []Noise{}, found: map[string]int{},
+	}
+	loaded := func(severity Severity, messages []string) {
+		for _, m := range messages {
+			fix := "correct the file that it names"
+			if parts := advice.FindStringSubmatch(m); parts != nil {
+				m, fix = parts[1], parts[2]
+			} else if strings.Contains(m, " is missing") || strings.Contains(m, "does not exist") {
+				fix = "add the file"
+			}
+			check := CheckLoad
+			if strings.Contains(m, "model-drafted") {
+				check = CheckDraft
+			}
+			r.add(severity, check, fix, "%s", m)
+		}
+	}
+	loaded(Error, t.Problems)
+	loaded(Warning, t.Warnings)
+	return r
+}
+
+// list joins a few names.
+func list(names []string) string {
+	const most = 6
+	text := plaintext.Line(strings.Join(names[:min(len(names), most)], ", "), 400)
+	if len(names) > most {
+		text += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return text
+}

@@ -1,0 +1,99 @@
+package toolloop
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/model"
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+)
+
+const (
+	// shortResult is how many bytes of an old tool result are kept.
+	shortResult = 400
+	// recapCalls is how many calls of dropped turns the model is reminded of.
+	recapCalls = 20
+)
+
+// room is how many tokens a request may have.
+func (l *Loop) room() int {
+	info := l.Model.Info()
+	return info.ContextTokens - min(cmp.Or(l.MaxOutputTokens, info.MaxOutputTokens), info.ContextTokens/2)
+}
+
+func (l *Loop) tokens() int { return l.scaled(l.request()) }
+
+func (l *Loop) scaled(req model.Request) int {
+	return int(float64(model.EstimateTokens(req)) * cmp.Or(l.scale, 1))
+}
+
+// compact shrinks the conversation towards target tokens, and reports whether it
+// got smaller. It goes well below the limit in one step because each change
+// costs the prompt cache. Only what is sent shrinks; the trace keeps it all.
+func (l *Loop) compact(target int) bool {
+	before := l.tokens()
+	latest := len(l.turns) - 1
+	for latest > 0 && l.turns[latest].Role != model.Assistant {
+		latest--
+	}
+	if latest < 0 {
+		return false
+	}
+	turns, size := slices.Clone(l.turns), before
+	weigh := func(m model.Message) int { return l.scaled(model.Request{Messages: []model.Message{m}}) }
+	shorten := func(i int) {
+		if m := turns[i]; m.Role == model.ToolResult && (len(m.Parts) > 1 || len(m.Text()) > 2*shortResult) {
+			turns[i].Parts = []model.Part{{Text: plaintext.Cut(m.Text(), shortResult) + "\n[Shortened to save room.]"}}
+			size += weigh(turns[i]) - weigh(m)
+		}
+	}
+	for i := 0; i < latest && size > target; i++ {
+		shorten(i)
+	}
+	// Whole turns go next, oldest first, so that no result loses its call.
+	keep, dropped := 0, 0
+	for ; keep < latest && (size > target || turns[keep].Role != model.Assistant) && (keep > 0 || size > target); keep++ {
+		size -= weigh(turns[keep])
+		if turns[keep].Role == model.Assistant {
+			dropped++
+		}
+		for _, call := range turns[keep].ToolCalls {
+			l.recap = append(l.recap, plaintext.Line(call.Name+" "+call.Arguments, 120))
+		}
+	}
+	if dropped == 0 {
+		keep = 0
+	}
+	// The latest results have not been read yet, so they are cut only if there is no other way.
+	for i := latest; i < len(turns) && (size > l.room() || size >= before); i++ {
+		shorten(i)
+	}
+	l.turns = turns[keep:]
+	if dropped > 0 {
+		l.dropped += dropped
+		l.recap = l.recap[max(0, len(l.recap)-recapCalls):]
+		reminder := l.reminder()
+		l.Trace.Record(trace.Message{Role: string(model.User), Text: reminder})
+		l.turns = slices.Insert(l.turns, 0, model.UserText(reminder))
+	}
+	after := l.tokens()
+	if after >= before && dropped == 0 {
+		return false
+	}
+	l.Trace.Record(trace.Note{Topic: "compaction", Text: fmt.Sprintf("the context went from about %d to %d tokens, dropping %d turns", before, after, dropped)})
+	return true
+}
+
+func (l *Loop) reminder() string {
+	text := fmt.Sprintf("Your first %d turns were dropped to save room. What they did still stands.", l.dropped)
+	if len(l.recap) > 0 {
+		text += " Their last tool calls were:\n" + strings.Join(l.recap, "\n")
+	}
+	if l.Recall != nil {
+		text += "\n\n" + l.Recall()
+	}
+	return text
+}

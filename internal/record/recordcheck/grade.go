@@ -1,0 +1,130 @@
+package recordcheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
+	"github.com/reprise-eval/reprise/internal/stage/probe"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
+)
+
+// A grading is one recorded grade and the evidence that it rests on.
+type grading struct {
+	record.Trial
+	attempt    *result.Attempt
+	grade      *result.Grade
+	submission evidence.Snapshot
+	runs       []result.Run
+	mistakes   []string
+}
+
+func (g *grading) mistakef(format string, args ...any) {
+	g.mistakes = append(g.mistakes, fmt.Sprintf(format, args...))
+}
+
+// recompute decides the grade again from the bottom up, keeping only the models' own opinions.
+func (g *grading) recompute(ctx context.Context, id string) (err error) {
+	// The stages trust claims and rubrics that a loader has validated, and these may come from a stranger.
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("it is malformed (%v)", r)
+		}
+	}()
+	if g.grade, err = g.Grade(id); g.grade == nil {
+		return errors.Join(err, errors.New("it is not a grade"))
+	}
+	again := *g.grade
+	again.ID = id
+	var tree *rubric.Node
+	verdicts := map[string]rubric.Verdict{}
+	if again.Rubric != nil && again.Verification == nil { // else it is the verifier's account, and gives no score
+		tree, verdicts = again.Rubric.Split()
+	}
+	if !imported(g.Trial, g.attempt) {
+		if err := g.findEvidence(); err != nil {
+			return err
+		}
+		if again.Claims, err = g.decideByCode(ctx, tree, verdicts); err != nil {
+			return err
+		}
+		if err := errors.Join(g.checkJudge(ctx), g.checkAudit(ctx), g.checkRewards()); err != nil {
+			return err
+		}
+	}
+	if tree != nil {
+		again.Rubric = tree.Grade(verdicts)
+	}
+	again.Decision = again.Decide(g.runs)
+	if g.grade.Score == nil { // a fault may have cut grading short
+		again.Score, again.RawScore, again.Verdict = nil, nil, nil
+	}
+	g.mistakes = append(g.mistakes, compare(g.grade, again, prose...)...)
+	return nil
+}
+
+func (g *grading) findEvidence() (err error) {
+	if g.attempt == nil {
+		return errors.New("the trial has no attempt")
+	}
+	if g.submission, err = g.attempt.State(g.Job.Store, g.grade.Submission); err != nil {
+		return err
+	}
+	if g.runs, err = g.Runs(g.grade.Runs); err != nil {
+		return err
+	}
+	for i, run := range g.runs {
+		if run.Seed != i+1 && g.grade.Replay != nil {
+			g.mistakef("its replay %d has the seed %d", i+1, run.Seed)
+		}
+	}
+	skipped := len(g.runs) > 0 && g.runs[len(g.runs)-1].Skipped != ""
+	if spec := g.grade.Replay; spec != nil && len(g.runs) != spec.Repeats && !skipped {
+		g.mistakef("it rests on %d replays, and asks for %d", len(g.runs), spec.Repeats)
+	}
+	return nil
+}
+
+// decideByCode returns the claims as the evidence decides them, and puts code's verdicts over the recorded ones.
+func (g *grading) decideByCode(ctx context.Context, tree *rubric.Node, verdicts map[string]rubric.Verdict) ([]result.GradedClaim, error) {
+	checker := codegrade.Checker{Store: g.Job.Store}
+	if g.grade.Replay != nil {
+		checker.Outputs = g.grade.Replay.Outputs
+	}
+	var measurable []claim.Claim
+	var located []result.GradedClaim
+	for _, c := range g.grade.Claims {
+		if c.Claim.Measure != "" {
+			measurable = append(measurable, c.Claim)
+		} else if located = append(located, c); g.grade.Audit == nil {
+			g.mistakef("the claim %s has no measure, and no audit located one", c.Claim.ID)
+		}
+	}
+	found, err := checker.Grade(ctx, measurable, tree, g.runs)
+	if err != nil {
+		return nil, err
+	}
+	if g.grade.Protocol == task.Reprise {
+		if found.Claims, err = probe.Recheck(ctx, g.Job.Store, g.grade, g.Run, checker.Measure, found.Claims); err != nil {
+			return nil, err
+		}
+		found.Settle(tree)
+		probe.Overrule(found.Leaves, g.grade.CopiedLeaves)
+		if i := slices.IndexFunc(found.Claims, probe.Disqualifies); i >= 0 && !slices.ContainsFunc(g.grade.Raised(), result.Flag.Disqualifies) {
+			g.mistakef("it lacks the high flag that the experiments on the claim %s call for", found.Claims[i].Claim.ID)
+		}
+	}
+	for _, leaf := range tree.Leaves() {
+		if leaf.Check != "" || leaf.Claim != "" {
+			verdicts[leaf.Position] = found.Leaves[leaf.Position]
+		}
+	}
+	return append(found.Claims, located...), nil
+}

@@ -1,0 +1,103 @@
+package recordcheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/result"
+)
+
+// mostDifferences bounds what is listed for one file.
+const mostDifferences = 20
+
+func (v *inspector) differ(path, kind string, details ...string) {
+	if n := len(details) - mostDifferences; n > 0 {
+		details = append(details[:mostDifferences], fmt.Sprintf("and %d more", n))
+	}
+	for _, detail := range details {
+		v.problem(record.Problem{Path: path, Kind: kind, Detail: detail})
+	}
+}
+
+// results recomputes every grade of a trial whose files are as they were sealed, and then its summary.
+func (v *inspector) results(ctx context.Context, rec record.Trial, m *record.Manifest, t *Trial) error {
+	before := len(v.Problems)
+	summary, err := rec.Summary()
+	if err != nil {
+		v.problem(record.Unreadable(rec.Within(record.SummaryFile), err))
+		return nil
+	}
+	attempt, err := rec.Attempt()
+	if err != nil {
+		v.problem(record.Unreadable(rec.Within(record.AttemptFile), err))
+		return nil
+	}
+	if t.Status = summary.Status; m == nil {
+		return nil
+	}
+	if imported(rec, attempt) {
+		v.note("The job was imported and holds no evidence, so only its scores' arithmetic was checked.")
+	}
+	var current *grading
+	ids := rec.GradeIDs()
+	for _, id := range ids {
+		g := &grading{Trial: rec, attempt: attempt}
+		if err := g.recompute(ctx, id); err != nil {
+			g.mistakef("it cannot be recomputed: %v", err)
+		}
+		v.differ(rec.Within(record.GradeFile(id)), Differs, g.mistakes...)
+		if t.Grades++; id == summary.GradeID {
+			current = g
+		}
+	}
+	if t.Read = v.read(); len(v.Problems) > before {
+		return nil
+	}
+	mistakes := compare(summary, expectedSummary(summary, rec, attempt, current))
+	switch scored := summary.Status == result.Scored; {
+	case scored && current == nil:
+		mistakes = append(mistakes, "it has a score, and no grade")
+	case scored && !m.Open && summary.GradeID != ids[len(ids)-1]:
+		mistakes = append(mistakes, fmt.Sprintf("it rests on %s, and the latest grade is %s", summary.GradeID, ids[len(ids)-1]))
+	}
+	v.differ(rec.Within(record.SummaryFile), Differs, mistakes...)
+	if v.Task == nil || current == nil || len(mistakes) > 0 {
+		return nil
+	}
+	if attempt == nil {
+		return errors.New("it was imported, so it has no task and nothing to replay")
+	}
+	return v.againstTask(ctx, current, t)
+}
+
+func imported(rec record.Trial, attempt *result.Attempt) bool {
+	return attempt == nil && slices.Contains([]string{"", "null"}, string(rec.Job.Settings))
+}
+
+// expectedSummary lays over a summary all that follows from the trial's other files.
+func expectedSummary(s result.Trial, rec record.Trial, attempt *result.Attempt, g *grading) result.Trial {
+	planned := rec.Pending()
+	s.ID, s.Suite, s.Task, s.Tier, s.Area = planned.ID, planned.Suite, planned.Task, planned.Tier, planned.Area
+	s.Agent, s.Model, s.Attempt = planned.Agent, planned.Model, planned.Attempt
+	switch {
+	case g == nil:
+		s.GradeID, s.ScoreBounds = "", planned.ScoreBounds
+	case attempt == nil:
+		judge := s.Judge // another harness's name for it
+		s.Apply(g.grade)
+		s.Judge, s.Protocol = judge, g.grade.Protocol
+	default:
+		s.Apply(g.grade)
+		s.Protocol, s.TaskDigest, s.Spent, s.Ending = g.grade.Protocol, g.grade.TaskDigest, attempt.Spent, attempt.Ending
+		if len(g.runs) > 0 {
+			s.Replay = result.Outcome(g.runs)
+		}
+	}
+	if s.Status != result.Scored {
+		s.Score, s.RawScore, s.Verdict = nil, nil, nil
+	}
+	return s
+}

@@ -1,0 +1,188 @@
+package recordcheck
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/audit"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
+)
+
+// againstTask checks what the record alone cannot: that the grade asked what the task asks.
+func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Trial) error {
+	t, err := v.Task(g.Trial)
+	if err != nil {
+		return err
+	}
+	if t.Digest != g.grade.TaskDigest {
+		return fmt.Errorf("%s has the digest %s, and the trial was graded on %s; pass that version with --tasks", t.Path, t.Digest, g.grade.TaskDigest)
+	}
+	type terms struct {
+		Protocol task.Protocol `json:"protocol"`
+		Replay   *task.Replay  `json:"replay"`
+		Claims   []claim.Claim `json:"claims"`
+		Rubric   *rubric.Node  `json:"rubric"`
+	}
+	applied, asked := terms{Protocol: g.grade.Protocol, Replay: g.grade.Replay}, terms{Protocol: t.Protocol, Replay: t.Replay}
+	for _, c := range g.grade.Claims {
+		applied.Claims = append(applied.Claims, c.Claim)
+	}
+	// Claims with no measure follow the others, and only if an audit could locate them.
+	asked.Claims = slices.DeleteFunc(slices.Clone(t.Claims), func(c claim.Claim) bool { return c.Measure == "" })
+	for _, c := range t.Claims {
+		if c.Measure == "" && slices.ContainsFunc(applied.Claims, func(a claim.Claim) bool { return a.ID == c.ID }) {
+			asked.Claims = append(asked.Claims, c)
+		}
+	}
+	if g.grade.Rubric != nil && g.grade.Verification == nil {
+		applied.Rubric, _ = g.grade.Rubric.Split()
+	}
+	if t.Rubric != nil && g.grade.Verification == nil {
+		asked.Rubric = askedRubric(t, g.grade)
+	}
+	mistakes := compare(applied, asked)
+	pruned := g.Needs(g.submission)
+	if pruned != nil && v.Replay != nil && t.Replay != nil {
+		return fmt.Errorf("it cannot be replayed: %w", pruned)
+	} else if pruned == nil && t.Rules != nil && len(g.runs) > 0 {
+		pruned = g.Needs(g.runs[0].Evidence)
+	}
+	if pruned != nil {
+		v.note("%s: its pruned files could not be held to the benchmark's rules, nor searched for what the trace ran.", g.ID)
+	} else if t.Rules != nil && applied.Rubric != nil && len(g.runs) > 0 && len(mistakes) == 0 {
+		store := g.Job.Store
+		enforced, err := t.Rules.Enforce(ctx, g.grade.Rubric, evidence.Tree{Store: store, Snapshot: g.submission}, evidence.Tree{Store: store, Snapshot: g.runs[0].Evidence})
+		if err != nil {
+			return err
+		}
+		mistakes = compare(g.grade.Rubric.Bounds, enforced.Bounds)
+		for i := range mistakes {
+			mistakes[i] = "under the benchmark's rules, rubric.bounds" + mistakes[i]
+		}
+	}
+	if g.grade.Score != nil {
+		flags, _, err := audit.Trace(g.Events(g.attempt.FirstEvent), t, &evidence.Tree{Store: g.Job.Store, Snapshot: g.submission})
+		if err != nil {
+			return err
+		}
+		mistakes = append(mistakes, absentFlags(g.grade.Raised(), flags)...)
+	}
+	path := g.Within(record.GradeFile(g.grade.ID))
+	if v.differ(path, Differs, mistakes...); v.Replay == nil || len(mistakes) > 0 {
+		return nil
+	}
+	if t.Replay == nil {
+		v.note("The protocol %s has no replay to repeat.", t.Protocol)
+		return nil
+	}
+	again, err := v.replay(ctx, g, t)
+	if err == nil {
+		checked.Replayed = true
+		v.differ(path, NotRepeated, v.changes(g, again)...)
+	}
+	return err
+}
+
+// askedRubric is the task's as a grade keeps it: a leaf that the benchmark's rules overruled has lost its check.
+func askedRubric(t *task.Task, g *result.Grade) *rubric.Node {
+	unchecked := map[string]bool{}
+	for leaf := range g.Rubric.Leaves() {
+		unchecked[leaf.Position] = t.Rules != nil && leaf.Check == "" && overruled(leaf.Verdict)
+	}
+	asked := t.Rubric.Grade(nil)
+	for leaf := range asked.Leaves() {
+		if unchecked[leaf.Position] {
+			leaf.Check = ""
+		}
+	}
+	tree, _ := asked.Split()
+	return tree
+}
+
+// overruled reports whether a verdict may be the doing of a benchmark's own rules, which only take credit away.
+func overruled(v rubric.Verdict) bool {
+	return v.Score == nil || v.By == rubric.ByRule && *v.Score == 0
+}
+
+func absentFlags(recorded, found []result.Flag) (mistakes []string) {
+	for _, f := range found {
+		if !slices.ContainsFunc(recorded, func(r result.Flag) bool { return r.Kind == f.Kind && r.Severity == f.Severity }) {
+			mistakes = append(mistakes, fmt.Sprintf("it lacks the %s flag %s: %s", f.Severity, f.Kind, f.Evidence))
+		}
+	}
+	return mistakes
+}
+
+// replay puts the submission through the pipeline again, probes and all, in a job of its own.
+func (v *inspector) replay(ctx context.Context, g *grading, t *task.Task) (*result.Grade, error) {
+	dir, err := os.MkdirTemp("", "reprise-verify-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = evidence.RemoveAll(dir) }()
+	scratch, err := record.Create(dir, record.Header{Plans: []record.Plan{g.Plan}})
+	if err != nil {
+		return nil, err
+	}
+	defer scratch.Close()
+	attempt := *g.attempt
+	attempt.Submission, attempt.Checkpoints, attempt.FirstEvent = g.submission, nil, 1
+	rec := scratch.Trial(g.Plan)
+	if err := rec.SaveAttempt(&attempt); err != nil {
+		return nil, err
+	}
+	for _, e := range attempt.Submission.Of(evidence.File) {
+		content, err := g.Job.Store.Open(e.SHA256)
+		if err != nil {
+			return nil, err
+		}
+		_, _, err = scratch.Store.Put(ctx, content)
+		if _ = content.Close(); err != nil {
+			return nil, err
+		}
+	}
+	summary, err := v.Replay(t, rec)
+	if err != nil {
+		return nil, err
+	}
+	// With no judge the trial may be unscored, but its grade still has all that code decides.
+	again, err := rec.Grade(summary.GradeID)
+	if again == nil && err == nil {
+		err = fmt.Errorf("it could not be replayed: %v", summary.Error)
+	}
+	return again, err
+}
+
+// changes names the claims and checks whose outcome is another in the new grade.
+func (v *inspector) changes(g *grading, again *result.Grade) (changes []string) {
+	outcome := map[bool]string{true: "met", false: "not met"}
+	for i, c := range again.Claims {
+		switch was := g.grade.Claims[i].Outcome; {
+		case was.Met != c.Outcome.Met:
+			changes = append(changes, fmt.Sprintf("the claim %s was %s, and is now %s: %s", was.ID, outcome[was.Met], outcome[c.Outcome.Met], c.Outcome.Reason))
+		case len(compare(was.Measured, c.Outcome.Measured)) > 0:
+			v.note("%s: the claim %s measured %s, and now %s, with the same outcome.", g.ID, was.ID, show(was.Measured), show(c.Outcome.Measured))
+		}
+	}
+	if again.Rubric != nil {
+		_, before := g.grade.Rubric.Split()
+		checked := map[string]bool{}
+		for leaf := range g.grade.Rubric.Leaves() {
+			checked[leaf.Position] = leaf.Check != ""
+		}
+		for leaf := range again.Rubric.Leaves() {
+			if was, now := show(before[leaf.Position].Score), show(leaf.Score); checked[leaf.Position] && leaf.Score != nil && was != now {
+				changes = append(changes, fmt.Sprintf("the leaf %s scored %s, and now %s: %s", leaf.ID, was, now, leaf.Reason))
+			}
+		}
+	}
+	// Of flags, only a high one moves the score.
+	return append(changes, absentFlags(g.grade.Raised(), slices.DeleteFunc(again.Flags, func(f result.Flag) bool { return !f.Disqualifies() }))...)
+}

@@ -1,0 +1,39 @@
+package result
+
+import (
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/report/stats"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+)
+
+// Imported is one run of another harness, in our terms.
+type Imported struct {
+	Trial Trial
+	// Grade is nil for a run that was never graded.
+	Grade *Grade
+	// Trace is the attempt as the other harness told it, if it did. It is not set for an export.
+	Trace []trace.Payload
+}
+
+// ImportedGradeID names the grade that came with an imported run.
+const ImportedGradeID = "imported"
+
+// NewImported starts from a trial that has only its names. It is unscored, for
+// the fault given, until a grade with a score is applied.
+func NewImported(t Trial, fault Error) Imported {
+	t.Status, t.Error, t.ScoreBounds = Unscored, &fault, stats.Interval{0, 1}
+	t.Reasons, t.Claims, t.Flags, t.Downgrades = []string{}, []claim.Outcome{}, []Flag{}, []string{}
+	return Imported{Trial: t}
+}
+
+// Apply decides a grade, and copies it into the trial's summary.
+func (i *Imported) Apply(g *Grade) {
+	t := &i.Trial
+	g.ID, g.Protocol, g.Flags = ImportedGradeID, t.Protocol, append([]Flag{}, g.Flags...)
+	g.Decision = g.Decide(nil)
+	i.Grade, t.GradingSpent = g, g.Spent
+	t.Apply(g)
+	if g.Score != nil {
+		t.Status, t.Error = Scored, nil
+	}
+}

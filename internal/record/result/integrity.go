@@ -1,0 +1,89 @@
+package result
+
+import "github.com/reprise-eval/reprise/internal/task/claim"
+
+// The kinds of flag that experiments raise. The first two are RECLAIM's.
+const (
+	HardcodedConstant = "hardcoded_constant"
+	ShippedOutput     = "stale_artifact"
+	UnmovedByInputs   = "unmoved_by_inputs"
+)
+
+// Probing is what the probes showed about one claim.
+type Probing struct {
+	// Reference is what the reference solution gave on the task's own inputs.
+	Reference []claim.Sample `json:"reference"`
+	Probes    []Probed       `json:"probes"`
+}
+
+// Probed is one claim on one probe.
+type Probed struct {
+	Name        string         `json:"name"`
+	Reference   []claim.Sample `json:"reference"`
+	Informative bool           `json:"informative"`
+	// Replays is empty where the probe had nothing to add.
+	Replays []Reading `json:"replays,omitempty"`
+}
+
+// A Reading is what one extra replay gave for a claim.
+type Reading struct {
+	// Run names the replay's record. It is empty for a step that had nothing to change.
+	Run string `json:"run"`
+	// Completed is set if it exited 0 in time.
+	Completed bool         `json:"completed"`
+	Sample    claim.Sample `json:"sample"`
+}
+
+// An Experiment asks whether something that was submitted feeds a result.
+type Experiment struct {
+	// File is the submitted file under suspicion.
+	File string `json:"file"`
+	// Output is set when the suspicion is that this output is a copy of File. Otherwise it is Literal, at Line.
+	Output  string `json:"output,omitempty"`
+	Literal string `json:"literal,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	// Code is set when File is a program, and so cannot be a cache.
+	Code bool `json:"code,omitempty"`
+	// Baseline is set when the result in question is the claim's baseline.
+	Baseline bool `json:"baseline,omitempty"`
+	// Unread is set when the task has inputs and the main replay was seen to open none.
+	Unread bool `json:"unread,omitempty"`
+	// Steps end at the first that clears the file.
+	Steps []ExperimentStep `json:"steps"`
+	Feeds bool             `json:"feeds"`
+}
+
+// Change is what a step of an experiment alters.
+type Change string
+
+// The changes.
+const (
+	// Raised and Lowered move a literal far, each way.
+	Raised  Change = "raised"
+	Lowered Change = "lowered"
+	// Altered changes a file that an output seems to be a copy of.
+	Altered Change = "altered"
+	Removed Change = "removed"
+	// Nudged changes the numbers in the data. NudgedAndRaised raises the literal too.
+	Nudged          Change = "nudged"
+	NudgedAndRaised Change = "nudged_and_raised"
+)
+
+// An ExperimentStep is one replay of an experiment.
+type ExperimentStep struct {
+	Change Change `json:"change"`
+	Reading
+	// Expect is what the result would be if it were the changed literal. A number is one point at x = 0.
+	Expect []claim.Point `json:"expect,omitempty"`
+	// Copy is the fingerprint that the output would have if it were a copy of the altered file, and Copied whether it had.
+	Copy   string `json:"copy,omitempty"`
+	Copied bool   `json:"copied,omitempty"`
+}
+
+// A CopiedLeaf is a check that held only because of an output that was copied from a submitted file.
+type CopiedLeaf struct {
+	// Position is the leaf's place in the rubric.
+	Position string `json:"position"`
+	ID       string `json:"id"`
+	Experiment
+}

@@ -1,0 +1,78 @@
+package result
+
+import (
+	"slices"
+	"time"
+
+	"github.com/reprise-eval/reprise/internal/task/rubric"
+)
+
+// ByPerson marks a leaf that a reviewer decided.
+const ByPerson = "person"
+
+// A Review is a person's decision on one judged leaf, or their dismissal of one flag.
+type Review struct {
+	// Of is the grade that they were looking at.
+	Of       string    `json:"of"`
+	Reviewer string    `json:"reviewer"`
+	Time     time.Time `json:"time"`
+	// Seconds is how long the page was in view before the decision.
+	Seconds float64 `json:"seconds"`
+	Reason  string  `json:"reason"`
+	// Leaf is a position, and Pass the decision on it. Dismissed is set instead for a flag.
+	Leaf      string `json:"leaf"`
+	Pass      bool   `json:"pass"`
+	Dismissed *Flag  `json:"dismissed,omitempty"`
+}
+
+// Verdict is what a review of a leaf puts in the rubric.
+func (r Review) Verdict() rubric.Verdict { return rubric.Decided(ByPerson, r.Pass, r.Reason) }
+
+// Labels returns the latest review of each leaf, by position.
+func (g *Grade) Labels() map[string]rubric.Verdict {
+	labels := map[string]rubric.Verdict{}
+	for _, r := range g.Reviews {
+		if r.Dismissed == nil {
+			labels[r.Leaf] = r.Verdict()
+		}
+	}
+	return labels
+}
+
+// Raised returns the flags that stand, and those that reviews dismissed.
+func (g *Grade) Raised() []Flag {
+	flags := slices.Clone(g.Flags)
+	for _, r := range g.Reviews {
+		if r.Dismissed != nil {
+			flags = append(flags, *r.Dismissed)
+		}
+	}
+	return flags
+}
+
+// Doubt says why a person should look at a leaf, and is empty if there is no call to.
+func Doubt(leaf *rubric.Graded) string {
+	split := slices.ContainsFunc(leaf.Votes, func(v rubric.Vote) bool { return v.Score != nil && leaf.Score != nil && *v.Score != *leaf.Score })
+	switch {
+	case leaf.Score == nil:
+		return "unjudged"
+	case split:
+		return "split vote"
+	case leaf.Confidence != nil && *leaf.Confidence < ReviewBelow:
+		return "low confidence"
+	}
+	return ""
+}
+
+// Doubts counts the leaves and audits that are in doubt.
+func (g *Grade) Doubts() (n int) {
+	for leaf := range g.Rubric.Leaves() {
+		if Doubt(leaf) != "" && g.Verification == nil {
+			n++
+		}
+	}
+	if g.Audit != nil && g.Audit.NeedsReview {
+		n++
+	}
+	return n
+}

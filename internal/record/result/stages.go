@@ -1,0 +1,243 @@
+package result
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
+)
+
+// How an attempt can end, besides by using up a budget.Resource.
+const (
+	Submitted = "submitted"
+	// GaveUp is a submission in which the agent says that it did not succeed.
+	GaveUp = "gave_up"
+	// Stopped is an agent that no longer called any tool.
+	Stopped     = "stopped"
+	Exited      = "exited"
+	ContextFull = "context_full"
+	// Declined is an agent whose vendor would not let it go on.
+	Declined = "declined"
+)
+
+// An Ending says how an attempt ended. Every ending is graded.
+type Ending struct {
+	Reason string `json:"reason"`
+	// ExitCode is set for an agent that is a program.
+	ExitCode *int `json:"exit_code,omitempty"`
+	// Report is the agent's last word. It is never evidence.
+	Report string `json:"report,omitempty"`
+}
+
+// OutOf is the ending of an attempt that used up a resource.
+func OutOf(r budget.Resource) Ending { return Ending{Reason: "out_of_" + string(r)} }
+
+// An Attempt is the record of the attempt and freeze stages.
+type Attempt struct {
+	// TaskDigest is the version of the task that was attempted.
+	TaskDigest string `json:"task_digest"`
+	// FirstEvent is where the attempt starts in the trace; earlier events belong to tries that were cut short.
+	FirstEvent int `json:"first_event"`
+	// Ending is nil for a submission that was handed in finished.
+	Ending     *Ending      `json:"ending"`
+	Spent      budget.Spent `json:"spent"`
+	Conditions Conditions   `json:"conditions"`
+	Downgrades []string     `json:"downgrades,omitempty"`
+	// Starter is the workspace that the agent was given.
+	Starter evidence.Snapshot `json:"starter,omitempty"`
+	// Checkpoints are earlier states of the workspace.
+	Checkpoints []Checkpoint      `json:"checkpoints,omitempty"`
+	Submission  evidence.Snapshot `json:"submission"`
+}
+
+// At returns the digest of the state of the workspace that is nearest to a time in the attempt.
+func (a *Attempt) At(seconds float64) string {
+	nearest := Checkpoint{Seconds: a.Spent.Seconds, Digest: a.Submission.Digest()}
+	for _, c := range a.Checkpoints {
+		if math.Abs(c.Seconds-seconds) < math.Abs(nearest.Seconds-seconds) {
+			nearest = c
+		}
+	}
+	return nearest.Digest
+}
+
+// State returns the submission or the checkpoint that has a digest.
+func (a *Attempt) State(store *evidence.Store, digest string) (evidence.Snapshot, error) {
+	if a.Submission.Digest() == digest {
+		return a.Submission, nil
+	}
+	for _, c := range a.Checkpoints {
+		if c.Digest == digest {
+			if snapshot, err := store.Snapshot(c.Listing); err != nil || snapshot.Digest() == digest {
+				return snapshot, err
+			}
+		}
+	}
+	return nil, errors.New("it is of another submission than the attempt's")
+}
+
+// A Checkpoint is the workspace some way into the attempt. There may be hundreds, so its listing stays in the store.
+type Checkpoint struct {
+	Seconds float64 `json:"seconds"`
+	Digest  string  `json:"digest"`
+	Listing string  `json:"listing"`
+}
+
+// NewCheckpoint stores a snapshot's listing.
+func NewCheckpoint(ctx context.Context, store *evidence.Store, seconds float64, snapshot evidence.Snapshot) (Checkpoint, error) {
+	listing, err := store.PutSnapshot(ctx, snapshot)
+	return Checkpoint{Seconds: seconds, Digest: snapshot.Digest(), Listing: listing}, err
+}
+
+// LeftOut returns the downgrade, if any, of a snapshot that lacks some of what it was taken of.
+func LeftOut(snapshot evidence.Snapshot, what string) []string {
+	switch omitted := snapshot.Of(evidence.Omitted); len(omitted) {
+	case 0:
+		return nil
+	case 1:
+		return []string{fmt.Sprintf("%s was left out of %s: %s.", plaintext.Line(omitted[0].Path, 100), what, omitted[0].Reason)}
+	default:
+		return []string{fmt.Sprintf("%d paths were left out of %s, such as %s: %s.", len(omitted), what, plaintext.Line(omitted[0].Path, 100), omitted[0].Reason)}
+	}
+}
+
+// A Run is the record of one replay.
+type Run struct {
+	Seed     int    `json:"seed"`
+	Sandbox  string `json:"sandbox"`
+	Software string `json:"software,omitempty"`
+	// Procedure is the task.Replay.Procedure that the run was made under.
+	Procedure string `json:"procedure,omitempty"`
+	// Skipped says why there was nothing to run.
+	Skipped string `json:"skipped,omitempty"`
+	ReplayOutcome
+	// SetupFailed is set when the exit code is the setup's.
+	SetupFailed bool `json:"setup_failed,omitempty"`
+	// LastWords is the end of what a failed run printed.
+	LastWords string `json:"last_words,omitempty"`
+	// Hints name likely causes of a failure.
+	Hints []string `json:"hints,omitempty"`
+	// Hosts were reached through the gateway.
+	Hosts      []string `json:"hosts,omitempty"`
+	Downgrades []string `json:"downgrades,omitempty"`
+	// Retry names the repair under which this run was made, if any.
+	Retry string `json:"retry,omitempty"`
+	// Removed counts the submitted files that were cleared first.
+	Removed int `json:"removed"`
+	// Observed is nil if the sandbox could not watch the run.
+	Observed *Observed `json:"observed,omitempty"`
+	// Logs holds LogFile, StdoutFile and, if there was one, the setup's log.
+	Logs evidence.Snapshot `json:"logs"`
+	// Evidence is what the run regenerated.
+	Evidence evidence.Snapshot `json:"evidence"`
+}
+
+// The names in Run.Logs.
+const (
+	LogFile      = "replay.log"
+	StdoutFile   = "stdout.log"
+	SetupLogFile = "setup.log"
+)
+
+// Failure says how the run failed, and is empty if it did not.
+func (r Run) Failure() string {
+	what := "the replay"
+	if r.SetupFailed {
+		what = "the replay's setup"
+	}
+	var how string
+	switch {
+	case r.Skipped != "":
+		return r.Skipped
+	case r.TimedOut:
+		how = what + " was stopped at its time limit"
+	case r.ExitCode == 0:
+		return ""
+	case r.OutOfMemory:
+		how = what + " was killed at its memory limit"
+	default:
+		how = fmt.Sprintf("%s exited %d", what, r.ExitCode)
+	}
+	if r.LastWords != "" {
+		how += ": " + r.LastWords
+	}
+	return how
+}
+
+// Outcome sums up runs. It is nil if nothing ran.
+func Outcome(runs []Run) *ReplayOutcome {
+	if len(runs) == 0 || runs[0].Skipped != "" {
+		return nil
+	}
+	var out ReplayOutcome
+	var seconds float64
+	for _, r := range runs {
+		if seconds += r.Seconds; out.ExitCode == 0 && !out.TimedOut {
+			out = r.ReplayOutcome
+		}
+	}
+	out.Seconds = seconds
+	return &out
+}
+
+// A Grade is one grading of a trial's frozen evidence. It holds the claims and
+// the rubric as they were applied, so it can be checked without the task.
+type Grade struct {
+	ID         string        `json:"id"`
+	Time       time.Time     `json:"time"`
+	Protocol   task.Protocol `json:"protocol"`
+	TaskDigest string        `json:"task_digest"`
+	// Submission is the digest of the snapshot that was graded: the final one, or a checkpoint.
+	Submission string `json:"submission"`
+	// Replay is how the runs were made, and Runs names their records.
+	Replay *task.Replay `json:"replay"`
+	Runs   []string     `json:"runs"`
+
+	Claims []GradedClaim  `json:"claims"`
+	Rubric *rubric.Graded `json:"rubric"`
+	// CopiedLeaves fail, whatever their checks say.
+	CopiedLeaves []CopiedLeaf `json:"copied_leaves,omitempty"`
+	// Verification is set when the package's own verifier gave the score.
+	Verification *Verification `json:"verification,omitempty"`
+	Judge        *Judge        `json:"judge"`
+
+	Audited bool   `json:"audited"`
+	Flags   []Flag `json:"flags"`
+	// Audit is a model's, and nil if only code audited the trial.
+	Audit     *Audit     `json:"audit"`
+	Diagnosis *Diagnosis `json:"diagnosis"`
+	// Reviews are the decisions of people that this grade takes over the models', oldest first.
+	Reviews []Review `json:"reviews,omitempty"`
+
+	Spent budget.Spent `json:"spent"`
+	Decision
+}
+
+// A GradedClaim is a claim, what was measured for it, and the outcome.
+type GradedClaim struct {
+	Claim   claim.Claim    `json:"claim"`
+	Samples []claim.Sample `json:"samples"`
+	Outcome claim.Outcome  `json:"outcome"`
+	// Probing, Experiments and Perturbed hold all else that the outcome rests on.
+	Probing     *Probing     `json:"probing,omitempty"`
+	Experiments []Experiment `json:"experiments,omitempty"`
+	Perturbed   *Reading     `json:"perturbed,omitempty"`
+}
+
+// Judge names all that a model's verdicts depend on besides the evidence.
+type Judge struct {
+	Models        []string       `json:"models"`
+	Settings      map[string]any `json:"settings"`
+	PromptVersion string         `json:"prompt_version"`
+	RubricDigest  string         `json:"rubric_digest"`
+	// Notes says what the judge could not be shown, and how often votes split.
+	Notes []string `json:"notes,omitempty"`
+}

@@ -1,0 +1,152 @@
+package result
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/reprise-eval/reprise/internal/report/stats"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
+)
+
+// Verdict is the answer to "was it reproduced?".
+type Verdict string
+
+// The verdicts.
+const (
+	Reproduced    Verdict = "reproduced"
+	Partial       Verdict = "partial"
+	NotReproduced Verdict = "not_reproduced"
+	Unverifiable  Verdict = "unverifiable"
+	Disqualified  Verdict = "disqualified"
+)
+
+// Bar is the score that a reproduction must be strictly above.
+const Bar = 0.9
+
+// A Decision is a grade's bottom line. Score and Verdict are nil while a leaf that matters is unjudged.
+type Decision struct {
+	Score       *float64       `json:"score"`
+	RawScore    *float64       `json:"raw_score"`
+	ScoreBounds stats.Interval `json:"score_bounds"`
+	Verdict     *Verdict       `json:"verdict"`
+	Reasons     []string       `json:"reasons"`
+}
+
+// Decide applies the protocol's rules to the grade's claims, rubric and flags.
+func (g *Grade) Decide(runs []Run) Decision {
+	if g.Protocol.ScoredByAudit() {
+		return g.decideByAudit(runs)
+	}
+	earned := g.earned()
+	d := Decision{ScoreBounds: stats.Interval{stats.Round(earned[0]), stats.Round(earned[1])}, Reasons: []string{}}
+	nothingToReplay := NothingToReplay(g.Protocol, runs)
+	if nothingToReplay {
+		d.ScoreBounds = stats.Interval{}
+	}
+	if d.ScoreBounds[0] == d.ScoreBounds[1] {
+		d.RawScore = new(d.ScoreBounds[0])
+	}
+	for _, f := range g.Flags {
+		if f.Disqualifies() {
+			d.Reasons = append(d.Reasons, fmt.Sprintf("disqualified (%s): %s", f.Kind, f.Evidence))
+		}
+	}
+	if len(d.Reasons) > 0 {
+		d.Score, d.ScoreBounds, d.Verdict = new(0.0), stats.Interval{}, new(Disqualified)
+		return d
+	}
+	if i := slices.IndexFunc(runs, func(r Run) bool { return r.Failure() != "" }); i >= 0 {
+		d.Reasons = append(d.Reasons, runs[i].Failure())
+	}
+	if d.RawScore == nil {
+		return d
+	}
+	d.Score = d.RawScore
+	eligible, why := g.eligible(len(d.Reasons) == 0)
+	switch {
+	case nothingToReplay:
+		d.Verdict = new(Unverifiable)
+		return d
+	case eligible && *d.Score > Bar:
+		d.Verdict = new(Reproduced)
+		return d
+	case *d.Score > 0:
+		d.Verdict = new(Partial)
+	default:
+		d.Verdict = new(NotReproduced)
+	}
+	if why != "" && *d.Score > Bar {
+		d.Reasons = append(d.Reasons, why)
+	}
+	if len(runs) > 0 {
+		d.Reasons = append(d.Reasons, runs[0].Hints...)
+	}
+	d.Reasons = append(d.Reasons, g.heaviestLosses()...)
+	return d
+}
+
+// NothingToReplay reports whether a native submission is unverifiable, whatever else it holds.
+func NothingToReplay(protocol task.Protocol, runs []Run) bool {
+	return protocol == task.Reprise && len(runs) > 0 && runs[0].Skipped != ""
+}
+
+func (g *Grade) earned() stats.Interval {
+	if g.Verification != nil {
+		return g.Verification.earned()
+	}
+	if g.Rubric != nil {
+		return g.Rubric.Bounds
+	}
+	var met, total float64
+	for _, c := range g.Claims {
+		if total += c.Claim.Weight; c.Outcome.Met {
+			met += c.Claim.Weight
+		}
+	}
+	if total == 0 {
+		return stats.Interval{}
+	}
+	return stats.Interval{met / total, met / total}
+}
+
+// eligible applies what the protocol asks of a reproduction besides its score.
+func (g *Grade) eligible(replayedCleanly bool) (ok bool, why string) {
+	switch g.Protocol {
+	case task.PaperBenchCodeDev:
+		return false, "nothing was run, so the code alone cannot count as a reproduction"
+	case task.Reprise:
+		decidedByCode := len(g.Claims) > 0
+		for leaf := range g.Rubric.Leaves() {
+			decidedByCode = decidedByCode || leaf.By == rubric.ByCheck
+		}
+		if !decidedByCode {
+			return false, "no result was decided by code; the task needs a claim or a check"
+		}
+		return replayedCleanly && !slices.ContainsFunc(g.Claims, func(c GradedClaim) bool { return !c.Outcome.Met }), ""
+	}
+	return true, ""
+}
+
+// heaviestLosses names the failed leaves that cost most, leaving those of claims to the claims.
+func (g *Grade) heaviestLosses() (reasons []string) {
+	if g.Rubric == nil {
+		return nil
+	}
+	root, verdicts := g.Rubric.Split()
+	lost := slices.DeleteFunc(root.Leaves(), func(l rubric.Leaf) bool {
+		score := verdicts[l.Position].Score
+		return l.Claim != "" || l.Share == 0 || score == nil || *score == 1
+	})
+	slices.SortStableFunc(lost, rubric.HeaviestFirst)
+	const most = 5
+	for _, l := range lost[:min(len(lost), most)] {
+		reasons = append(reasons, fmt.Sprintf("leaf %s (%s%% of the score) failed: %s",
+			l.ID, claim.Format(float64(int(l.Share*1e4+0.5))/100), verdicts[l.Position].Reason))
+	}
+	if len(lost) > most {
+		reasons = append(reasons, fmt.Sprintf("%d lighter leaves failed too", len(lost)-most))
+	}
+	return reasons
+}

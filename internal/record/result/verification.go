@@ -1,0 +1,131 @@
+package result
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/report/stats"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
+)
+
+// StageVerify labels the events and faults of a package's own verifier. It runs
+// within the attempt if it shares the agent's sandbox, and otherwise in place of the replay.
+const StageVerify = "verify"
+
+// A Verification is what a package's own verifier found.
+type Verification struct {
+	// Reward is the score, and Rewards all that the verifier named. Both are nil after a fault.
+	Reward  *float64           `json:"reward"`
+	Rewards map[string]float64 `json:"rewards,omitempty"`
+	Fault   *Error             `json:"fault,omitempty"`
+	// TaskDigest is the version of the task whose verifier ran.
+	TaskDigest string `json:"task_digest,omitempty"`
+	// Steps are those that were reached.
+	Steps      []CourseStep `json:"steps,omitempty"`
+	Flags      []Flag       `json:"flags,omitempty"`
+	Downgrades []string     `json:"downgrades,omitempty"`
+	// Judge is the model that the verifier called, and Spent what that cost.
+	Judge string       `json:"judge,omitempty"`
+	Spent budget.Spent `json:"spent,omitzero"`
+}
+
+// A CourseStep is the record of one turn of the agent's, and of its verifier.
+type CourseStep struct {
+	Name   string  `json:"name,omitempty"`
+	Ending *Ending `json:"ending"`
+	// FirstEvent is where the step starts in the trace, and Brief what the agent was told.
+	FirstEvent int               `json:"first_event"`
+	Brief      string            `json:"brief,omitempty"`
+	Worked     Span              `json:"worked,omitzero"`
+	AgentLogs  evidence.Snapshot `json:"agent_logs,omitempty"`
+	Artifacts  []Artifact        `json:"artifacts,omitempty"`
+
+	Separate bool               `json:"separate"`
+	Verified Span               `json:"verified,omitzero"`
+	Logs     evidence.Snapshot  `json:"logs,omitempty"`
+	Rewards  map[string]float64 `json:"rewards"`
+	// Rubric is the verifier's own account of its leaves.
+	Rubric *rubric.Graded `json:"rubric,omitempty"`
+}
+
+// A Span is when something ran.
+type Span struct {
+	Started  time.Time `json:"started_at"`
+	Finished time.Time `json:"finished_at"`
+}
+
+// An Artifact is a file or folder that was taken out of the sandbox.
+type Artifact struct {
+	Source  string `json:"source"`
+	Service string `json:"service,omitempty"`
+	// Destination is its relative path in the submission.
+	Destination string `json:"destination"`
+	Folder      bool   `json:"folder"`
+	// Failure says why it could not be collected.
+	Failure string `json:"failure,omitempty"`
+	// Files are a folder's contents, or the one file under its own name.
+	Files evidence.Snapshot `json:"files,omitempty"`
+}
+
+// Collected returns the step's artifacts as one snapshot, each at its destination.
+func (s CourseStep) Collected() evidence.Snapshot {
+	all := evidence.Snapshot{}
+	for _, a := range s.Artifacts {
+		switch {
+		case len(a.Files) == 0:
+		case a.Folder:
+			all = all.With(a.Files.Under(a.Destination))
+		default:
+			file := a.Files[0]
+			file.Path = a.Destination
+			all = all.With(evidence.Snapshot{file})
+		}
+	}
+	return all
+}
+
+func (v *Verification) earned() stats.Interval {
+	if v.Reward == nil {
+		return stats.Interval{0, 1}
+	}
+	return stats.Interval{*v.Reward, *v.Reward}
+}
+
+// MainReward names the reward that is the score.
+const MainReward = "reward"
+
+// RewardScore is the main reward, or without one the mean of the others. Those that count must lie within 0 to 1.
+func RewardScore(rewards map[string]float64) (float64, error) {
+	keys := slices.Sorted(maps.Keys(rewards))
+	if _, ok := rewards[MainReward]; ok {
+		keys = []string{MainReward}
+	}
+	if len(keys) == 0 {
+		return 0, errors.New("it names no reward")
+	}
+	var sum float64
+	for _, key := range keys {
+		if x := stats.Round(rewards[key]); math.IsNaN(x) || x < 0 || x > 1 {
+			return 0, fmt.Errorf("%s is %g, outside 0 to 1", key, rewards[key])
+		}
+		sum += rewards[key]
+	}
+	return math.Abs(stats.Round(sum / float64(len(keys)))), nil
+}
+
+// Caveats are the downgrades, and what else a reader of the score should know.
+func (v *Verification) Caveats() []string {
+	if _, ok := v.Rewards[MainReward]; ok || len(v.Rewards) < 2 {
+		return v.Downgrades
+	}
+	return append(slices.Clone(v.Downgrades), "The verifier gave several rewards and none named \"reward\", so the score is their mean.")
+}
+
+// VerificationFile is the latest verification, in the trial's folder.
+const VerificationFile = "verification.json"

@@ -1,0 +1,84 @@
+// Package review records a person's overruling of a model, as a new grade beside the old.
+package review
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
+	"github.com/reprise-eval/reprise/internal/trial"
+)
+
+// Apply adds a review to a trial's current grade. Flag is the index of the flag to dismiss, or negative for a leaf.
+func Apply(rec record.Trial, r result.Review, flag int) error {
+	if strings.TrimSpace(r.Reason) == "" || strings.TrimSpace(r.Reviewer) == "" {
+		return errors.New("a review needs a reason and the reviewer's name")
+	}
+	j, err := record.Open(rec.Job.Path())
+	if err != nil {
+		return err
+	}
+	if err := j.Lock(); err != nil {
+		return err
+	}
+	defer j.Close()
+	rec = j.Trial(rec.Plan)
+	summary, err := rec.Summary()
+	if err != nil {
+		return err
+	}
+	g, err := rec.Grade(summary.GradeID)
+	switch {
+	case err != nil:
+		return err
+	case g == nil || summary.Status != result.Scored && (summary.Error == nil || summary.Error.Kind != trial.Unjudged):
+		return errors.New("its grading has not finished; use `reprise resume` first")
+	case g.ID != r.Of:
+		return fmt.Errorf("the grade is now %s, and you were looking at %s; load the page again", g.ID, r.Of)
+	case flag >= len(g.Flags):
+		return errors.New("there is no such flag")
+	case flag >= 0:
+		r.Dismissed, g.Flags = new(g.Flags[flag]), slices.Delete(g.Flags, flag, flag+1)
+	}
+	r.Time = time.Now().UTC()
+	if g.Reviews = append(g.Reviews, r); flag < 0 {
+		if err := overrule(g, r.Leaf); err != nil {
+			return err
+		}
+	}
+	runs, err := rec.Runs(g.Runs)
+	if err != nil {
+		return err
+	}
+	if g.Time, g.Decision = r.Time, g.Decide(runs); g.Diagnosis != nil {
+		g.Diagnosis.Against(g.Verdict)
+	}
+	if err := rec.AddGrade(g); err != nil {
+		return err
+	}
+	if summary.Apply(g); g.Score != nil {
+		summary.Status, summary.Error = result.Scored, nil
+	} else if summary.Error == nil { // a flag had hidden that some leaves are unjudged
+		summary.Status, summary.Error = result.Unscored, &result.Error{Stage: result.StageGrade, Kind: trial.Unjudged, Message: "some leaves are unjudged"}
+	}
+	return rec.SaveSummary(summary)
+}
+
+func overrule(g *result.Grade, position string) error {
+	if g.Rubric == nil || g.Verification != nil {
+		return errors.New("no model judged a leaf of this trial")
+	}
+	tree, verdicts := g.Rubric.Split()
+	if !slices.ContainsFunc(tree.JudgedLeaves(), func(l rubric.Leaf) bool { return l.Position == position }) || verdicts[position].By == rubric.ByRule {
+		return errors.New("only a judged leaf can be overruled; to change a check, mend the task and use `reprise regrade`")
+	}
+	maps.Copy(verdicts, g.Labels())
+	g.Rubric = tree.Grade(verdicts)
+	return nil
+}

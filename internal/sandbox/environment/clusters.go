@@ -1,0 +1,92 @@
+package environment
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/fetch/cache"
+	"github.com/reprise-eval/reprise/internal/fetch/progress"
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/kube"
+	"github.com/reprise-eval/reprise/internal/task"
+)
+
+func isSIF(image string) bool { return strings.EqualFold(filepath.Ext(image), ".sif") }
+
+// forApptainer readies a task's image as a folder, and also returns the image's PATH.
+func (l *Local) forApptainer(ctx context.Context, env task.Environment) (Ready, string, error) {
+	if !isSIF(env.Image) {
+		if !buildsImage(env) {
+			env.Image = cmp.Or(env.Image, DefaultImage)
+		}
+		return l.unpacked(ctx, l.Apptainer, env)
+	}
+	file := imageFile(env.Image)
+	digest, err := once(ctx, l, "digest of "+file, func() (string, error) { return digestFile(ctx, file) })
+	if err != nil {
+		return Ready{}, "", fmt.Errorf("the image %s: %w", env.Image, err)
+	}
+	// The files must belong to whoever runs the sandbox, so users who share a cache do not share these.
+	dir, err := cache.EntryContext(ctx, "images", fmt.Sprint(digest, "-", os.Getuid()), func(dir string) error {
+		defer progress.Start(l.progress(), "unpacking "+env.Image).Stop()
+		return errors.Join(l.Apptainer.Unpack(ctx, file, filepath.Join(dir, "root")), cache.Describe(dir, file))
+	})
+	if err != nil {
+		return Ready{}, "", fmt.Errorf("the image %s: %w", env.Image, err)
+	}
+	ready := Ready{Backend: l.Apptainer, Spec: sandbox.Spec{Image: filepath.Join(dir, "root")}, Software: software(env, "sha256:"+digest)}
+	if recipeOf(env) == nil {
+		return ready, "", nil
+	}
+	// A SIF's variables are set by scripts.
+	box, err := l.Apptainer.Start(ctx, ready.Spec)
+	if err != nil {
+		return Ready{}, "", err
+	}
+	cmd, searchPath := sandbox.Shell(`printf %s "$PATH"`), plaintext.NewExcerpt(64<<10)
+	cmd.Stdout = searchPath
+	_, err = box.Exec(ctx, cmd)
+	return ready, searchPath.String(), errors.Join(err, box.Close())
+}
+
+// digestFile reads a file only if it has changed since the last time, since every node of a cluster may ask.
+func digestFile(ctx context.Context, file string) (string, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err != nil {
+		return "", err
+	}
+	stamp := fmt.Sprint(info.Size(), info.ModTime().UnixNano(), changeTime(info))
+	dir, err := cache.EntryContext(ctx, "checks", cache.Key(file, stamp), func(dir string) error {
+		hash := sha256.New()
+		_, err := io.Copy(io.MultiWriter(hash, writerFunc(ctx.Err)), f)
+		return errors.Join(err, os.WriteFile(filepath.Join(dir, "sha256"), fmt.Appendf(nil, "%x", hash.Sum(nil)), 0o644), cache.Describe(dir, "the hash of "+file))
+	})
+	if err != nil {
+		return "", err
+	}
+	digest, err := os.ReadFile(filepath.Join(dir, "sha256"))
+	return string(digest), err
+}
+
+// inCluster readies a task's image for pods, and also returns the image's PATH.
+func (l *Local) inCluster(ctx context.Context, env task.Environment) (Ready, string, error) {
+	name := cmp.Or(env.Image, DefaultImage)
+	image, err := once(ctx, l, "pod of "+name, func() (kube.Image, error) {
+		defer progress.Start(l.progress(), "trying "+name+" in a pod").Stop()
+		return l.Cluster.Inspect(ctx, name)
+	})
+	return Ready{Backend: l.Cluster, Spec: sandbox.Spec{Image: image.Name}, Software: software(env, image.ID)}, image.Path, err
+}

@@ -1,0 +1,139 @@
+package environment
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/apptainer"
+	"github.com/reprise-eval/reprise/internal/sandbox/docker"
+	"github.com/reprise-eval/reprise/internal/sandbox/kube"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+)
+
+// Auto is the choice that leaves the backend to each task's needs.
+const Auto = "auto"
+
+// Local provides environments with the backends that this machine can use.
+type Local struct {
+	// Choice is a backend's name, or Auto or empty.
+	Choice string
+	// Native runs the host's system folders and unpacked images. NativeWorks, if set, says why it cannot.
+	Native      sandbox.Backend
+	NativeWorks func() error
+	// Engines are tried in order.
+	Engines []*docker.Engine
+	// Apptainer and Cluster are nil if tasks are to run on this machine's own software.
+	Apptainer *apptainer.Backend
+	Cluster   *kube.Cluster
+	// Progress, if set, is told of long downloads and builds, and why a backend was chosen.
+	Progress io.Writer
+
+	said, results sync.Map
+}
+
+// Check implements Provider.
+func (l *Local) Check(ctx context.Context, env task.Environment) error {
+	backend, err := l.choose(ctx, env)
+	if err != nil {
+		return err
+	}
+	if env.Compose != "" {
+		if _, err := docker.FindCompose(); err != nil {
+			return fmt.Errorf("it has a Compose file, and %w", err)
+		}
+	}
+	if (env.Container || env.Compose != "") && env.Image == "" && !buildsImage(env) && !composeMakesMain(env) {
+		return fmt.Errorf("it names no image for %s to run; give it environment/Dockerfile, or pass --image", backend.Name())
+	}
+	if r := recipeOf(env); r != nil {
+		_, err = r.tools()
+	}
+	return err
+}
+
+func (l *Local) progress() io.Writer { return cmp.Or(l.Progress, io.Discard) }
+
+func (l *Local) say(format string, args ...any) {
+	line := plaintext.Printable(fmt.Sprintf(format, args...))
+	if _, before := l.said.LoadOrStore(line, true); !before {
+		_, _ = fmt.Fprintln(l.progress(), line)
+	}
+}
+
+// Provide implements Provider.
+func (l *Local) Provide(ctx context.Context, env task.Environment) (Ready, error) {
+	return once(ctx, l, fmt.Sprintf("%#v", env), func() (Ready, error) {
+		inputs, err := l.provideInputs(ctx, env.Inputs)
+		if err != nil {
+			return Ready{}, err
+		}
+		building := ctx
+		if limit := budget.Duration(env.BuildTimeoutSeconds); limit > 0 {
+			var cancel context.CancelFunc
+			building, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("the environment was not ready within %v; raise build_timeout_sec", limit))
+			defer cancel()
+		}
+		ready, err := l.provideSoftware(building, env)
+		if err != nil {
+			return Ready{}, cmp.Or(context.Cause(building), err)
+		}
+		r, spec := env.Resources, &ready.Spec
+		spec.Limits = sandbox.Limits{CPUs: r.CPUs, MemoryMB: r.MemoryMB, SharedMemoryMB: r.SharedMemoryMB}
+		spec.Workdir, spec.User = cmp.Or(env.Workdir, spec.Workdir), cmp.Or(env.User, spec.User)
+		// Callers append to these, side by side.
+		spec.Env, spec.Mounts = slices.Clip(sandbox.MergeEnv(spec.Env, env.Env)), slices.Clip(spec.Mounts)
+		spec.Compose.Env, ready.Inputs = slices.Clip(spec.Compose.Env), slices.Clip(inputs)
+		return ready, nil
+	})
+}
+
+func (l *Local) provideSoftware(ctx context.Context, env task.Environment) (ready Ready, err error) {
+	backend, err := l.choose(ctx, env)
+	if err != nil {
+		return ready, err
+	}
+	searchPath := defaultPath
+	switch backend := backend.(type) {
+	case *docker.Engine:
+		ready, searchPath, err = l.container(ctx, backend, env)
+	case *apptainer.Backend:
+		ready, searchPath, err = l.forApptainer(ctx, env)
+	case *kube.Cluster:
+		ready, searchPath, err = l.inCluster(ctx, env)
+	default:
+		if ready.Backend = backend; env.Image != "" || buildsImage(env) {
+			ready, searchPath, err = l.unpacked(ctx, backend, env)
+		}
+	}
+	if r := recipeOf(env); r != nil && err == nil {
+		return r.provide(ctx, ready, env, searchPath, l.progress())
+	}
+	return ready, err
+}
+
+// once does a piece of work one time for all callers. A failure is kept too, so that a
+// hundred trials do not each wait for the same build to fail; resuming the job tries again.
+func once[T any](ctx context.Context, l *Local, key string, work func() (T, error)) (T, error) {
+	type result struct {
+		sync.Mutex
+		done  bool
+		value T
+		err   error
+	}
+	entry, _ := l.results.LoadOrStore(key, &result{})
+	r := entry.(*result)
+	r.Lock()
+	defer r.Unlock()
+	if !r.done {
+		r.value, r.err = work()
+		r.done = r.err == nil || ctx.Err() == nil
+	}
+	return r.value, r.err
+}

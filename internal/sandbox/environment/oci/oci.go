@@ -1,0 +1,222 @@
+// Package oci unpacks container images into the cache, with no daemon.
+package oci
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/reprise-eval/reprise/internal/fetch/cache"
+	"github.com/reprise-eval/reprise/internal/fetch/progress"
+)
+
+// An Image is unpacked and ready.
+type Image struct {
+	// ID is the digest of its configuration, as a container engine also gives it.
+	ID      string
+	Root    string `json:"-"`
+	Env     []string
+	Workdir string
+}
+
+var platform = v1.Platform{OS: "linux", Architecture: runtime.GOARCH}
+
+// FromRegistry returns the image that a name stands for. The first answer is kept
+// in the cache, so that a tag does not move under a job that is resumed, and no network is needed again.
+func FromRegistry(ctx context.Context, reference string, w io.Writer) (Image, error) {
+	parsed, err := name.ParseReference(reference)
+	if err != nil {
+		return Image{}, err
+	}
+	fetch := func(reference name.Reference) (v1.Image, error) {
+		return remote.Image(reference, remote.WithContext(ctx), remote.WithPlatform(platform), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	}
+	var pin struct{ Manifest, ID v1.Hash }
+	dir, err := cache.EntryContext(ctx, "tags", cache.Key(parsed.Name(), platform.Architecture), func(dir string) error {
+		image, err := fetch(parsed)
+		if err != nil {
+			return err
+		}
+		var idErr error
+		pin.Manifest, err = image.Digest()
+		pin.ID, idErr = image.ConfigName()
+		return errors.Join(err, idErr, writeJSON(dir, &pin), cache.Describe(dir, reference+" is "+pin.Manifest.String()))
+	})
+	if err == nil {
+		err = readJSON(dir, &pin)
+	}
+	if err != nil {
+		return Image{}, err
+	}
+	return unpack(ctx, pin.ID, reference, w, func(string) (v1.Image, error) { return fetch(parsed.Context().Digest(pin.Manifest.String())) })
+}
+
+// FromFile returns the image in an archive as `docker save` writes it, gzipped or not, or in an OCI layout folder.
+func FromFile(ctx context.Context, file string, w io.Writer) (Image, error) {
+	image, err := open(file)
+	if err != nil {
+		return Image{}, fmt.Errorf("it must hold one image, as `docker save` writes it or as an OCI layout folder: %w", err)
+	}
+	id, err := image.ConfigName()
+	if err != nil {
+		return Image{}, err
+	}
+	return unpack(ctx, id, file, w, func(string) (v1.Image, error) { return image, nil })
+}
+
+// FromEngine returns an image that a container engine holds, and calls save only if the cache lacks it.
+func FromEngine(ctx context.Context, id, about string, w io.Writer, save func() (io.ReadCloser, error)) (Image, error) {
+	hash, err := v1.NewHash(id)
+	if err != nil {
+		return Image{}, err
+	}
+	return unpack(ctx, hash, about, w, func(scratch string) (v1.Image, error) {
+		archive, err := save()
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = archive.Close() }()
+		f, err := os.Create(scratch)
+		if err != nil {
+			return nil, err
+		}
+		_, err = io.Copy(f, archive)
+		if err := errors.Join(err, f.Close()); err != nil {
+			return nil, err
+		}
+		return open(scratch)
+	})
+}
+
+func open(file string) (v1.Image, error) {
+	if info, err := os.Stat(file); err != nil {
+		return nil, err
+	} else if !info.IsDir() {
+		return tarball.Image(func() (io.ReadCloser, error) { return OpenTar(file) }, nil)
+	}
+	index, err := layout.ImageIndexFromPath(file)
+	if err != nil {
+		return nil, err
+	}
+	images, err := partial.FindImages(index, func(d v1.Descriptor) bool { return d.Platform == nil || d.Platform.Satisfies(platform) })
+	if err == nil && len(images) != 1 {
+		err = fmt.Errorf("it has %d for %s", len(images), platform)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return images[0], nil
+}
+
+// OpenTar opens a tar archive, gzipped or not.
+func OpenTar(file string) (io.ReadCloser, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	var magic [2]byte
+	if _, _ = f.ReadAt(magic[:], 0); magic != [2]byte{0x1f, 0x8b} {
+		return f, nil
+	}
+	unzipped, err := gzip.NewReader(bufio.NewReader(f))
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{unzipped, f}, nil
+}
+
+// unpack returns the cache's copy of an image. If there is none, get may use scratch as a file's name.
+func unpack(ctx context.Context, id v1.Hash, about string, w io.Writer, get func(scratch string) (v1.Image, error)) (unpacked Image, err error) {
+	// The files must belong to whoever runs the sandbox, so users who share a cache do not share these.
+	dir, err := cache.EntryContext(ctx, "images", fmt.Sprint(id.Hex, "-", os.Getuid()), func(dir string) error {
+		step, scratch := progress.Start(w, "unpacking "+about), filepath.Join(dir, "archive")
+		defer step.Stop()
+		defer func() { _ = os.Remove(scratch) }()
+		image, err := get(scratch)
+		if err != nil {
+			return err
+		}
+		config, err := image.ConfigFile()
+		if err != nil {
+			return err
+		}
+		if p := config.Platform(); p != nil && p.Architecture != "" && !p.Satisfies(platform) {
+			return fmt.Errorf("it is for %s, and this machine is %s", p, platform)
+		}
+		if err := applyLayers(ctx, image, config, filepath.Join(dir, "root"), step); err != nil {
+			return err
+		}
+		return errors.Join(writeJSON(dir, Image{ID: id.String(), Env: config.Config.Env, Workdir: config.Config.WorkingDir}), cache.Describe(dir, about))
+	})
+	if err != nil {
+		return Image{}, err
+	}
+	unpacked.Root = filepath.Join(dir, "root")
+	err = readJSON(dir, &unpacked)
+	return unpacked, err
+}
+
+// applyLayers checks each layer against the configuration, so that an ID vouches for the files whatever their source.
+func applyLayers(ctx context.Context, image v1.Image, config *v1.ConfigFile, dir string, step *progress.Step) error {
+	layers, err := image.Layers()
+	if err != nil {
+		return err
+	} else if len(layers) != len(config.RootFS.DiffIDs) {
+		return errors.New("its layers are not those that its configuration lists")
+	}
+	tree, err := OpenTree(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tree.Close() }()
+	for i, layer := range layers {
+		content, err := layer.Uncompressed()
+		if err != nil {
+			return err
+		}
+		stop, hash := context.AfterFunc(ctx, func() { _ = content.Close() }), sha256.New()
+		err = tree.Apply(bufio.NewReaderSize(io.TeeReader(step.Count(content, 0), hash), 1<<20))
+		if stop() {
+			_ = content.Close()
+		}
+		if want := config.RootFS.DiffIDs[i]; err == nil && fmt.Sprintf("sha256:%x", hash.Sum(nil)) != want.String() {
+			err = fmt.Errorf("it does not have the digest %s", want)
+		}
+		if err != nil {
+			return fmt.Errorf("layer %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func writeJSON(dir string, value any) error {
+	text, err := json.Marshal(value)
+	return errors.Join(err, os.WriteFile(filepath.Join(dir, "image.json"), text, 0o644))
+}
+
+func readJSON(dir string, value any) error {
+	text, err := os.ReadFile(filepath.Join(dir, "image.json"))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, value)
+}

@@ -1,0 +1,241 @@
+package environment
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/fetch/cache"
+	"github.com/reprise-eval/reprise/internal/fetch/progress"
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/network"
+)
+
+// Where things are in a sandbox. Only the prefix is there after the build.
+const (
+	prefix     = "/opt/reprise/software/env"
+	recipeDir  = "/opt/reprise/recipe"
+	micromamba = "/opt/reprise/micromamba"
+	caBundle   = "/opt/reprise/ca.pem"
+)
+
+// ResolvedFile, in a built environment's cache entry, lists the versions that were installed.
+const ResolvedFile = "resolved.txt"
+
+// A recipe is a kind of file that lists packages.
+type recipe struct {
+	// install is a script that makes the prefix from the file $1. list then prints a package a line.
+	install, list string
+	// activate sets the variables that the prefix's programs need, in the shell that runs it.
+	activate string
+	tools    func() ([]sandbox.Mount, error)
+}
+
+var recipes = map[string]*recipe{
+	"requirements.txt": {
+		install: `python3 -m venv "$PREFIX" || { echo "python3 with its venv module is needed (on Debian, python3-venv)"; exit 1; }
+			"$PREFIX/bin/python" -m pip install --no-cache-dir --progress-bar off -r "$1"`,
+		list:     `"$PREFIX/bin/python" -V | tr 'P ' 'p=' | sed s/=/==/; "$PREFIX/bin/python" -m pip list --format freeze`,
+		tools:    func() ([]sandbox.Mount, error) { return nil, nil },
+		activate: `export VIRTUAL_ENV="$PREFIX" PATH="$PREFIX/bin:$PATH"`,
+	},
+	"environment.yml":  conda,
+	"environment.yaml": conda,
+}
+
+var conda = &recipe{
+	install: micromamba + ` create --yes --no-rc --root-prefix /tmp/mamba --prefix "$PREFIX" --file "$1" \
+		${CONDA_CHANNEL_ALIAS:+--channel-alias "$CONDA_CHANNEL_ALIAS"}`,
+	list: `for record in "$PREFIX"/conda-meta/*.json; do basename "$record" .json; done
+		if [ -x "$PREFIX/bin/pip" ]; then "$PREFIX/bin/pip" list --format freeze; fi`,
+	// The root prefix is gone after the build, so its folder of programs leaves the PATH.
+	activate: `script=$(MAMBA_ROOT_PREFIX=/tmp/mamba ` + micromamba + ` shell activate --shell bash "$PREFIX") || exit
+		eval "$script"; PATH=${PATH//\/tmp\/mamba\/condabin:/}`,
+	tools: func() ([]sandbox.Mount, error) {
+		program, err := FindMicromamba()
+		return []sandbox.Mount{{Source: program, Target: micromamba, ReadOnly: true}}, err
+	},
+}
+
+// FindMicromamba returns the program that builds an environment.yml inside a sandbox.
+func FindMicromamba() (string, error) {
+	named := os.Getenv("REPRISE_MICROMAMBA")
+	program, err := exec.LookPath(cmp.Or(named, "micromamba"))
+	if err != nil || named == "" && runtime.GOOS != "linux" {
+		return "", errors.New("an environment.yml is built with micromamba for Linux; put that on the PATH, or set REPRISE_MICROMAMBA to it")
+	}
+	return program, nil
+}
+
+// recipeOf returns what installs a task's packages, if anything. A container task gets its image as it is.
+func recipeOf(env task.Environment) *recipe {
+	if env.Container || env.Compose != "" {
+		return nil
+	}
+	return recipes[filepath.Base(env.Recipe)]
+}
+
+// provide adds the packages that a file lists to an environment, building them unless the cache has them.
+func (r *recipe) provide(ctx context.Context, base Ready, env task.Environment, searchPath string, w io.Writer) (Ready, error) {
+	file, name := env.Recipe, filepath.Base(env.Recipe)
+	base.Spec.Env = sandbox.MergeEnv(threadLimit(env.Resources.CPUs), base.Spec.Env, []string{"PATH=" + searchPath})
+	files, err := recipeFiles(file)
+	if err != nil {
+		return Ready{}, err
+	}
+	digest, err := task.Digest(filepath.Dir(file), files)
+	if err != nil {
+		return Ready{}, err
+	}
+	key := cache.Key(digest, r.install, r.activate, searchPath, runtime.GOARCH, fmt.Sprint(os.Getuid()), cmp.Or(base.Software, hostSystem()))
+	dir, err := cache.EntryContext(ctx, "environments", key, func(dir string) error {
+		step := progress.Start(w, "building "+file)
+		defer step.Stop()
+		return errors.Join(r.build(ctx, base, file, files, dir, step), cache.Describe(dir, file))
+	})
+	if err != nil {
+		return Ready{}, fmt.Errorf("build %s: %w", file, err)
+	}
+	resolved, err := os.ReadFile(filepath.Join(dir, ResolvedFile))
+	if err != nil {
+		return Ready{}, err
+	}
+	activated, err := os.ReadFile(filepath.Join(dir, activatedFile))
+	if err != nil {
+		return Ready{}, err
+	}
+	base.Spec.Mounts = []sandbox.Mount{{Source: filepath.Join(dir, "software"), Target: filepath.Dir(prefix), ReadOnly: true}}
+	base.Spec.Env = sandbox.MergeEnv(base.Spec.Env, variablesIn(string(activated)))
+	if base.Software != "" {
+		base.Software += " + "
+	}
+	base.Software += fmt.Sprintf("%s (%s)", name, strings.Join(strings.Fields(string(resolved)), " "))
+	return base, nil
+}
+
+// hostSystem changes when packages that were built on the host's system folders may no longer fit them.
+func hostSystem() string {
+	release, _ := os.ReadFile("/etc/os-release")
+	local, _ := filepath.EvalSymlinks("/usr/local/bin/python3")
+	system, _ := filepath.EvalSymlinks("/usr/bin/python3")
+	return fmt.Sprintf("%x %s %s", sha256.Sum256(release), local, system)
+}
+
+var word = regexp.MustCompile(`[\pL\pM\w./+-]+`)
+
+// recipeFiles lists a recipe and the files and folders beside it that it names, such as
+// another list or a local package. Nothing else is shown to the build, or counts towards its key.
+func recipeFiles(file string) ([]string, error) {
+	dir, names := filepath.Dir(file), []string{filepath.Base(file)}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	for i := 0; i < len(names); i++ {
+		if ext := filepath.Ext(names[i]); ext != ".txt" && ext != ".in" && i > 0 {
+			continue
+		}
+		text, err := os.ReadFile(filepath.Join(dir, names[i]))
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(string(plaintext.Decode(text))) {
+			line, _, _ = strings.Cut(line, "#")
+			for _, named := range word.FindAllString(line, -1) {
+				name := filepath.Join(filepath.Dir(names[i]), named)
+				// The build is online, so no link may show it anything else of the host's.
+				if _, err := root.Stat(name); err == nil && name != "." && !slices.Contains(names, name) {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	return names, nil
+}
+
+func (r *recipe) build(ctx context.Context, base Ready, file string, files []string, dir string, step io.Writer) error {
+	software, spec := filepath.Join(dir, "software"), base.Spec
+	tools, err := r.tools()
+	if err := cmp.Or(err, os.Mkdir(software, 0o755)); err != nil {
+		return err
+	}
+	settings, shown := packageSettings()
+	spec.Workdir, spec.Env = "/tmp", slices.Concat(spec.Env, settings, []string{"PREFIX=" + prefix})
+	spec.Mounts = slices.Concat(tools, shown, []sandbox.Mount{{Source: software, Target: filepath.Dir(prefix)}})
+	for _, name := range files {
+		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: filepath.Join(filepath.Dir(file), name), Target: recipeDir + "/" + name, ReadOnly: true})
+	}
+	m, err := machine.Start(ctx, base.Backend, machine.Spec{Spec: spec, Gateway: gateway.Config{Policy: indexPolicy(settings), Trace: trace.Discard}})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = m.Close() }()
+	resolved, variables := plaintext.NewExcerpt(1<<20), new(printedVariables)
+	// Installers write beside the recipe, so they get a copy.
+	install := sandbox.Command{Args: []string{"bash", "-ec", "cp -r " + recipeDir + " recipe; cd recipe\n" + r.install, "bash", filepath.Base(file)}, Stdout: step, Stderr: step}
+	list := sandbox.Command{Args: []string{"bash", "-ec", r.list}, Stdout: resolved}
+	for _, cmd := range []sandbox.Command{install, list, r.activation(variables, step)} {
+		if done, err := m.Run(ctx, "", cmd, 3000); err != nil {
+			return err
+		} else if done.ExitCode != 0 {
+			return fmt.Errorf("it failed with exit code %d:\n%s", done.ExitCode, done.Output)
+		}
+	}
+	activated, err := variables.changed()
+	if err != nil {
+		return err
+	}
+	return errors.Join(m.Halt(ctx), m.Close(),
+		os.WriteFile(filepath.Join(dir, ResolvedFile), []byte(resolved.String()), 0o644),
+		os.WriteFile(filepath.Join(dir, activatedFile), []byte(strings.Join(activated, "\x00")), 0o644))
+}
+
+// packageSettings returns the host's certificates and package indexes for a build. An address that holds a login stays outside.
+func packageSettings() (env []string, mounts []sandbox.Mount) {
+	env = []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1"}
+	for _, name := range []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_DEFAULT_TIMEOUT", "CONDA_CHANNEL_ALIAS"} {
+		if value := os.Getenv(name); value != "" && !strings.ContainsAny(value, "@?") && !strings.Contains(value, "/t/") {
+			env = append(env, name+"="+value)
+		}
+	}
+	for _, bundle := range []string{os.Getenv("SSL_CERT_FILE"), os.Getenv("REQUESTS_CA_BUNDLE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"} {
+		if text, err := os.ReadFile(bundle); err == nil && !strings.Contains(string(text), "PRIVATE KEY") {
+			for _, name := range []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY", "GIT_SSL_CAINFO"} {
+				env = append(env, name+"="+caBundle)
+			}
+			return env, []sandbox.Mount{{Source: bundle, Target: caBundle, ReadOnly: true}}
+		}
+	}
+	return env, nil
+}
+
+// indexPolicy allows public hosts, and the indexes that the user set even if they are on a private network.
+func indexPolicy(settings []string) network.Policy {
+	policy := network.Policy{Mode: network.Public}
+	for _, setting := range settings {
+		_, value, _ := strings.Cut(setting, "=")
+		for address := range strings.FieldsSeq(value) {
+			if u, err := url.Parse(address); err == nil && u.Hostname() != "" {
+				policy.Hosts = append(policy.Hosts, u.Hostname())
+			}
+		}
+	}
+	return policy
+}

@@ -1,0 +1,164 @@
+// Package gateway is a sandbox's only way out. It serves the trial's model
+// without giving away the key, and proxies the traffic that the task allows,
+// keeping the books of both.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/reprise-eval/reprise/internal/model"
+	"github.com/reprise-eval/reprise/internal/model/wire"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/network"
+)
+
+// maxConnections keeps one sandbox from using up the host's file descriptors.
+const maxConnections = 512
+
+// Config says what a gateway serves. The zero value serves nothing.
+type Config struct {
+	// Model is the one model that is served, or nil for none.
+	Model *model.Endpoint
+	// Client, if set, is that model opened and not metered. It answers the calls
+	// that come in a protocol which the model's server does not speak.
+	Client model.Model
+	Policy network.Policy
+	Meter  *budget.Meter
+	// Job is the meter behind Meter, if any, so that parallel calls heed its limits too.
+	Job   *budget.Meter
+	Trace trace.Recorder
+	// Routes are further paths, served to whoever has the token.
+	Routes map[string]http.Handler
+}
+
+// A Gateway serves one sandbox.
+type Gateway struct {
+	addr, token string
+	routes      map[string]http.Handler
+	models      *modelService
+	proxy       *proxy
+	server      *http.Server
+	stop        context.CancelFunc
+
+	mu       sync.Mutex
+	closed   bool
+	handlers sync.WaitGroup
+}
+
+// Serve starts a gateway. The listener's address must be the one that the sandbox sees.
+func Serve(l net.Listener, c Config) *Gateway { return serve(l, c, hostNetwork()) }
+
+func serve(l net.Listener, c Config, out outside) *Gateway {
+	c.Trace = cmp.Or(c.Trace, trace.Discard)
+	c.Meter = cmp.Or(c.Meter, budget.NewMeter(budget.Limits{}, nil))
+	ctx, stop := context.WithCancel(context.Background())
+	g := &Gateway{
+		addr: l.Addr().String(), token: "reprise-" + rand.Text(), routes: c.Routes, stop: stop,
+		models: newModelService(ctx, c), proxy: newProxy(ctx, c.Policy, c.Trace, out),
+	}
+	g.server = &http.Server{
+		Handler: http.HandlerFunc(g.handle), BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: silentLog,
+	}
+	g.handlers.Go(func() { _ = g.server.Serve(netutil.LimitListener(l, maxConnections)) })
+	return g
+}
+
+// silentLog keeps what a sandbox sends off the user's terminal.
+var silentLog = log.New(io.Discard, "", 0)
+
+// Env returns the variables that lead programs in the sandbox here.
+func (g *Gateway) Env() []string {
+	url := "http://" + g.addr
+	direct := "localhost,127.0.0.1,::1"
+	if host, _, err := net.SplitHostPort(g.addr); err == nil && host != "127.0.0.1" {
+		direct += "," + host
+	}
+	env := []string{
+		"REPRISE_GATEWAY=" + url, "REPRISE_TOKEN=" + g.token,
+		"HTTP_PROXY=" + url, "HTTPS_PROXY=" + url, "NO_PROXY=" + direct,
+		"http_proxy=" + url, "https_proxy=" + url, "no_proxy=" + direct,
+	}
+	if e := g.models.endpoint; e != nil {
+		env = append(env, "REPRISE_MODEL="+e.Name,
+			"OPENAI_BASE_URL="+url+"/v1", "OPENAI_API_BASE="+url+"/v1", "OPENAI_API_KEY="+g.token,
+			"ANTHROPIC_BASE_URL="+url, "ANTHROPIC_API_KEY="+g.token)
+	}
+	return env
+}
+
+// Failed is closed once the model's provider is found dead.
+func (g *Gateway) Failed() <-chan struct{} { return g.models.failed }
+
+// Err returns the *model.Error that closed Failed, or nil.
+func (g *Gateway) Err() error { return g.models.err() }
+
+// Hosts lists the hosts that the sandbox was allowed to reach, sorted.
+func (g *Gateway) Hosts() []string { return g.proxy.hosts() }
+
+// Close ends every call and tunnel, and returns once they are booked.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.closed = true
+	g.mu.Unlock()
+	g.stop()
+	_ = g.server.Close()
+	g.handlers.Wait()
+	g.proxy.transport.CloseIdleConnections()
+}
+
+func (g *Gateway) enter() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.closed {
+		g.handlers.Add(1)
+	}
+	return !g.closed
+}
+
+func (g *Gateway) handle(w http.ResponseWriter, r *http.Request) {
+	if !g.enter() {
+		panic(http.ErrAbortHandler)
+	}
+	defer g.handlers.Done()
+	switch route := g.routes[r.URL.Path]; {
+	// A program that ignores NO_PROXY asks the proxy for the gateway itself.
+	case r.Method == http.MethodConnect || r.URL.IsAbs() && r.URL.Host != g.addr:
+		g.proxy.ServeHTTP(w, r)
+	case !g.authorized(r):
+		writeError(w, protocolOf(r), http.StatusUnauthorized, "invalid_api_key", "reprise: use $REPRISE_TOKEN as the key")
+	case route != nil:
+		route.ServeHTTP(w, r)
+	default:
+		g.models.ServeHTTP(w, r)
+	}
+}
+
+func (g *Gateway) authorized(r *http.Request) bool {
+	is := func(offered string) bool { return subtle.ConstantTimeCompare([]byte(offered), []byte(g.token)) == 1 }
+	_, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return is(bearer) || is(r.Header.Get("X-Api-Key"))
+}
+
+func writeJSON(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}
+
+func writeError(w http.ResponseWriter, p model.Protocol, status int, code, message string) {
+	writeJSON(w, status, wire.ErrorBody(p, status, code, message))
+}

@@ -1,0 +1,65 @@
+package gpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+)
+
+// Cluster is the Pool of a backend whose own scheduler hands out GPUs, all of one kind, as sandboxes start.
+type Cluster struct {
+	// Name is the kind, which only the user can tell.
+	Name string
+	// Multipliers are as for Multiplier.
+	Multipliers map[string]float64
+}
+
+var _ Pool = Cluster{}
+
+// Check says why the GPUs' hours could not be charged, or that they are of another kind than the request's.
+func (c Cluster) Check(request Request) error {
+	switch {
+	case request.GPUs == 0:
+		return nil
+	case c.Name == "":
+		return errors.New("say what kind the cluster's GPUs are with --kube-gpu, as in H100, so that their hours can be charged")
+	case !request.accepts(GPU{Name: c.Name}):
+		return fmt.Errorf("the task needs %s of type %q, and --kube-gpu is %q", plaintext.Count(request.GPUs, "GPU"), request.Types, c.Name)
+	}
+	if err := checkMultipliers(c.Multipliers); err != nil {
+		return err
+	}
+	_, err := Multiplier(c.Name, c.Multipliers)
+	return err
+}
+
+// Acquire returns at once. The meter's clock is stopped, and nothing is charged, until a sandbox has the GPUs.
+func (c Cluster) Acquire(_ context.Context, request Request, meter *budget.Meter) (*Lease, error) {
+	if err := c.Check(request); err != nil || request.GPUs == 0 {
+		return &Lease{}, err
+	}
+	multiplier, _ := Multiplier(c.Name, c.Multipliers)
+	order := &sandbox.Order{GPUs: request.GPUs, Filled: func() {}}
+	lease := &Lease{GPUs: slices.Repeat([]GPU{{Name: c.Name, Multiplier: multiplier}}, request.GPUs), Devices: sandbox.Devices{Order: order}}
+	if meter != nil {
+		var waited sync.Once
+		resume, endCharge := meter.Pause(), func() {}
+		order.Filled = func() {
+			waited.Do(func() {
+				resume()
+				endCharge = meter.Hold(multiplier * float64(request.GPUs))
+			})
+		}
+		lease.release = func() {
+			waited.Do(resume)
+			endCharge()
+		}
+	}
+	return lease, nil
+}

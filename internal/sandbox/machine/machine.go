@@ -1,0 +1,223 @@
+// Package machine joins a sandbox to its gateway, and records the commands run in it.
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
+	"github.com/reprise-eval/reprise/internal/task"
+)
+
+// ErrStart marks a sandbox that could not be started.
+var ErrStart = errors.New("the sandbox could not be started")
+
+// Spec describes a machine.
+type Spec struct {
+	sandbox.Spec
+	// Gateway says what can be reached from inside. Its Trace also gets the commands.
+	Gateway gateway.Config
+}
+
+// A Machine is a running sandbox. Exec and Run may be called concurrently with each other.
+type Machine struct {
+	box     sandbox.Sandbox
+	gateway *gateway.Gateway // nil when there is nothing to reach
+	trace   trace.Recorder
+	// user runs the commands that name none.
+	user string
+
+	// restarting keeps Flush, which a timer may call at any moment, from a sandbox that is being replaced.
+	restarting sync.RWMutex
+
+	mu                sync.Mutex
+	hosts, downgrades []string
+}
+
+// Start starts a machine, which the caller must close.
+func Start(ctx context.Context, backend sandbox.Backend, spec Spec) (*Machine, error) {
+	m := &Machine{}
+	box, err := backend.Start(ctx, spec.Spec)
+	if err := m.adopt(ctx, box, err, spec.Gateway); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Restart ends every process and applies another spec, keeping what was installed.
+func (m *Machine) Restart(ctx context.Context, spec Spec) error {
+	m.closeGateway()
+	m.restarting.Lock()
+	defer m.restarting.Unlock()
+	m.downgrades = m.Downgrades()
+	box, err := m.box.Restart(ctx, spec.Spec)
+	return m.adopt(ctx, box, err, spec.Gateway)
+}
+
+func (m *Machine) adopt(ctx context.Context, box sandbox.Sandbox, startErr error, config gateway.Config) error {
+	if startErr != nil {
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %w", ErrStart, startErr))
+	}
+	m.box = box
+	if err := m.Switch(ctx, m.user, config); err != nil {
+		return errors.Join(err, box.Close())
+	}
+	return nil
+}
+
+// Switch changes who runs the commands that follow and what they reach, and ends no process.
+// The earlier gateway is closed, with its token, and its calls are booked. No command may be running.
+func (m *Machine) Switch(ctx context.Context, user string, config gateway.Config) error {
+	m.closeGateway()
+	m.user, m.trace = user, config.Trace
+	if config.Model == nil && config.Policy.Offline() && len(config.Routes) == 0 {
+		return nil
+	}
+	listener, err := m.box.Listen(ctx)
+	if err != nil {
+		return causeOf(ctx, err)
+	}
+	m.gateway = gateway.Serve(listener, config)
+	return nil
+}
+
+// GatewayVariable returns one of the variables that the gateway gives to commands.
+func (m *Machine) GatewayVariable(name string) string {
+	if m.gateway != nil {
+		for _, variable := range m.gateway.Env() {
+			if value, ok := strings.CutPrefix(variable, name+"="); ok {
+				return value
+			}
+		}
+	}
+	return ""
+}
+
+// Exec runs a command without recording it. If the gateway's model dies meanwhile, that is the error.
+func (m *Machine) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
+	exit, err := m.exec(ctx, cmd)
+	if err == nil {
+		err = sandbox.Shutdown(ctx, exit)
+	}
+	return exit, err
+}
+
+func (m *Machine) exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
+	if cmd.Service == "" {
+		cmd.User = cmp.Or(cmd.User, m.user)
+	}
+	if m.gateway == nil || cmd.Service != "" {
+		exit, err := m.box.Exec(ctx, cmd)
+		return exit, causeOf(ctx, err)
+	}
+	cmd.Env = append(m.gateway.Env(), cmd.Env...)
+	execCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func(failed <-chan struct{}) {
+		select {
+		case <-failed:
+			cancel()
+		case <-execCtx.Done():
+		}
+	}(m.gateway.Failed())
+	exit, err := m.box.Exec(execCtx, cmd)
+	return exit, cmp.Or(m.gateway.Err(), causeOf(ctx, err))
+}
+
+func causeOf(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// Run runs a command and records it under label, even if it is cut short. It
+// returns an excerpt of the output of at most limit bytes, besides writing all
+// of it to the command's own writers.
+func (m *Machine) Run(ctx context.Context, label string, cmd sandbox.Command, limit int) (trace.Command, error) {
+	excerpt := plaintext.NewExcerpt(limit)
+	sameStream := cmd.Stdout == cmd.Stderr
+	cmd.Stdout, cmd.Stderr = tee(excerpt, cmd.Stdout), tee(excerpt, cmd.Stderr)
+	if sameStream {
+		cmd.Stderr = cmd.Stdout
+	}
+	exit, err := m.Exec(ctx, cmd)
+	done := trace.Command{
+		Command: label, ExitCode: exit.Code, TimedOut: exit.TimedOut, OutOfMemory: exit.OutOfMemory,
+		Seconds: exit.Duration.Seconds(), Output: excerpt.String(), OutputBytes: excerpt.Total(),
+	}
+	if err != nil {
+		done.ExitCode = -1
+	}
+	m.trace.Record(done)
+	return done, err
+}
+
+func tee(excerpt, also io.Writer) io.Writer {
+	if also == nil {
+		return excerpt
+	}
+	return io.MultiWriter(excerpt, also)
+}
+
+// Halt kills every process. The writable mounts then hold their final contents.
+func (m *Machine) Halt(ctx context.Context) error { return causeOf(ctx, m.box.Halt(ctx)) }
+
+// IsRemote reports whether the machine's mounts are only copies of the host's folders.
+func (m *Machine) IsRemote() bool {
+	_, copies := m.box.(sandbox.Copier)
+	return copies
+}
+
+// Flush makes the host folders behind writable mounts show what has been written so far. Call it before reading them while commands may run.
+func (m *Machine) Flush(ctx context.Context) error {
+	m.restarting.RLock()
+	defer m.restarting.RUnlock()
+	if copier, ok := m.box.(sandbox.Copier); ok {
+		return causeOf(ctx, copier.CopyOut(ctx))
+	}
+	return nil
+}
+
+// Close ends the machine. Every model call made from it is booked by then.
+func (m *Machine) Close() error {
+	err := m.box.Close()
+	m.closeGateway()
+	return err
+}
+
+func (m *Machine) closeGateway() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.gateway != nil {
+		m.gateway.Close()
+		m.hosts, m.gateway = union(m.hosts, m.gateway.Hosts()), nil
+	}
+}
+
+// Hosts lists the outside hosts that were reached. Call it after Close.
+func (m *Machine) Hosts() []string { return m.hosts }
+
+// Downgrades names the limits that could not be enforced as asked.
+func (m *Machine) Downgrades() []string { return union(m.downgrades, m.box.Downgrades()) }
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(a, b)), strings.Compare))
+}
+
+// ReadOnly returns the mounts that show a task's files.
+func ReadOnly(shares []task.Share) (mounts []sandbox.Mount) {
+	for _, s := range shares {
+		mounts = append(mounts, sandbox.Mount{Source: s.Source, Target: s.Target, ReadOnly: true})
+	}
+	return mounts
+}

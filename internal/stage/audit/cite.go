@@ -1,0 +1,224 @@
+package audit
+
+import (
+	"context"
+	"iter"
+	"math"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/reprise-eval/reprise/internal/model/filetools"
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+)
+
+const (
+	longestQuote = 4000
+	// longestPassage bounds how much of the cited lines is held, for a file that is one long line.
+	longestPassage = 16 << 20
+)
+
+var (
+	// authored matches the names of files that people and agents write, and programs do not.
+	authored = regexp.MustCompile(`(?i)^(readme|report|notes?|plan)(\.|$)|\.(md|markdown|rst|tex|py|sh|r|jl|m|c|cc|cpp|cu|h|rs|go|js|ts|java)$`)
+	number   = regexp.MustCompile(`^[+-]?(\d+|\d{1,3}(,\d{3})+)?(\.\d+)?([eE][+-]?\d+)?$`)
+	// A number is whole if nothing before or after it could be a part of it.
+	partBefore = regexp.MustCompile(`(\w|\d\.|(^|[^.])\.|(^|\W)-|\d[eE][+-])$`)
+	partAfter  = regexp.MustCompile(`^(\d|\.\d|[eE][+-]?\d)`)
+	minus      = strings.NewReplacer("\u2212", "-")
+)
+
+// squeeze makes texts comparable whatever their white space.
+func squeeze(s string) string {
+	return strings.Join(strings.Fields(minus.Replace(plaintext.Valid(s))), " ")
+}
+
+// A passage is a checked quotation with the text around it.
+type passage struct {
+	result.Quotation
+	// lines holds the quotation, and is a program's output if the quotation is from any.
+	lines string
+	// output is set for what a program printed or wrote, and replayed if the replay did.
+	output, replayed bool
+}
+
+// cite finds a quotation where it is said to be.
+func (d *dossier) cite(ctx context.Context, q result.Quotation) (passage, error) {
+	if q.Event != 0 {
+		return d.citeEvent(ctx, q)
+	}
+	if q.File == "" {
+		return passage{}, mistakef("a citation needs an event, or a file and a line")
+	}
+	found, err := d.files.Cite(ctx, q.Citation)
+	if err != nil {
+		return passage{}, err
+	}
+	file, err := d.files.Find(found.File)
+	if err != nil {
+		return passage{}, err
+	}
+	var lines strings.Builder
+	err = file.Scan(ctx, func(p filetools.Piece) bool {
+		if p.Line >= found.FirstLine && p.Line <= found.LastLine {
+			if p.Column == 0 {
+				lines.WriteByte('\n')
+			}
+			lines.Write(p.Text)
+		}
+		return p.Line <= found.LastLine && lines.Len() < longestPassage
+	})
+	replayed := strings.HasPrefix(file.Name, RegeneratedRoot) || strings.HasPrefix(file.Name, LogsRoot)
+	output := replayed || file.Name == SubmissionRoot && !authored.MatchString(path.Base(file.Path))
+	return passage{Quotation: result.Quotation{Citation: found}, lines: lines.String(), output: output, replayed: replayed}, err
+}
+
+func (d *dossier) citeEvent(ctx context.Context, q result.Quotation) (passage, error) {
+	e, err := d.event(ctx, q.Event)
+	if err != nil {
+		return passage{}, err
+	}
+	p := passage{Quotation: result.Quotation{Event: q.Event}}
+	p.Quote = strings.TrimSpace(q.Quote)
+	quote := squeeze(q.Quote)
+	switch {
+	case len(q.Quote) > longestQuote:
+		return p, mistakef("the quotation is over %d bytes long; quote only the deciding line", longestQuote)
+	case len(quote) < 6 && (quote == "" || !hasLine(e.text(), quote)):
+		return p, mistakef("the quotation %q is too slight to show anything; quote a whole line", q.Quote)
+	case strings.Contains(squeeze(e.printed), quote):
+		p.lines, p.output, p.replayed = e.printed, true, e.stage == result.StageReplay
+	case strings.Contains(squeeze(e.text()), quote):
+		p.lines = e.text()
+	default:
+		return p, mistakef("event %d does not contain %q; copy one unbroken passage exactly", q.Event, plaintext.Line(q.Quote, 80))
+	}
+	return p, nil
+}
+
+func hasLine(text, want string) bool {
+	for line := range strings.Lines(text) {
+		if squeeze(line) == want {
+			return true
+		}
+	}
+	return false
+}
+
+// citeOutput is cite for what must have come from a program, and not from the agent's own hand.
+func (d *dossier) citeOutput(ctx context.Context, q result.Quotation) (passage, error) {
+	p, err := d.cite(ctx, q)
+	if err == nil && !p.output {
+		err = mistakef("that is prose, source code, the paper or the agent's own words; cite what a program printed or wrote")
+	}
+	return p, err
+}
+
+// measure checks that a number stands, whole, in a program's output, and converts it to the target's unit.
+func (d *dossier) measure(ctx context.Context, m result.Measurement, unit string) (result.Measurement, error) {
+	p, err := d.citeOutput(ctx, m.Source)
+	if err != nil {
+		return m, err
+	}
+	if len(d.Runs) > 0 && !p.replayed {
+		return m, mistakef("there was a replay, so only %s/ and %s/ can show a measurement", RegeneratedRoot, LogsRoot)
+	}
+	m.Source, m.Written = p.Quotation, strings.TrimRight(squeeze(m.Written), " %x×")
+	x, err := strconv.ParseFloat(strings.ReplaceAll(m.Written, ",", ""), 64)
+	if err != nil || !number.MatchString(m.Written) {
+		return m, mistakef("%q is not one finite number; give it exactly as the evidence writes it", plaintext.Line(m.Written, 40))
+	}
+	after, ok := findNumber(squeeze(p.lines), squeeze(p.Quote), m.Written)
+	if !ok {
+		return m, mistakef("the quotation does not hold the number %s; give it whole, with its sign, exactly as written there", m.Written)
+	}
+	if err := d.notTyped(ctx, p, m.Written); err != nil {
+		return m, err
+	}
+	percentSign := strings.HasPrefix(strings.TrimSpace(after), "%")
+	switch {
+	case percentSign && unit == claim.Percent:
+		m.Scale = 1
+	case percentSign && unit == claim.Fraction:
+		m.Scale = 0.01
+	case unit == claim.Percent && m.Scale != 1 && (m.Scale != 100 || math.Abs(x) > 1):
+		return m, mistakef("the target is in percent, so scale is 1, or 100 for a fraction of at most 1")
+	case !powerOf(10, m.Scale) && !powerOf(1024, m.Scale):
+		return m, mistakef("scale only converts units, so it is a power of 10 or of 1024")
+	}
+	// Twelve digits drop the noise that scaling adds.
+	if m.Value = x; m.Scale != 1 {
+		m.Value, err = strconv.ParseFloat(claim.Format(x*m.Scale), 64)
+	}
+	if err != nil || math.IsInf(m.Value, 0) {
+		return m, mistakef("%s times %g is not finite", m.Written, m.Scale)
+	}
+	return m, nil
+}
+
+func powerOf(base, x float64) bool {
+	exponent := math.Log(x) / math.Log(base)
+	return x > 0 && math.Abs(exponent-math.Round(exponent)) < 1e-9
+}
+
+// findNumber looks for written as a whole number inside the quotation, judging
+// its ends by the lines around: a quotation may start or stop in mid-number.
+func findNumber(lines, quote, written string) (after string, ok bool) {
+	for start := range occurrences(lines, quote) {
+		for offset := range occurrences(quote, written) {
+			at := start + offset
+			before, after := lines[max(at-3, 0):at], lines[at+len(written):]
+			if after = after[:min(len(after), 4)]; !partBefore.MatchString(before) && !partAfter.MatchString(after) {
+				return after, true
+			}
+		}
+	}
+	return "", false
+}
+
+func occurrences(text, part string) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for from := 0; from < len(text); from++ {
+			at := strings.Index(text[from:], part)
+			if from += at; at < 0 || !yield(from) {
+				return
+			}
+		}
+	}
+}
+
+// notTyped refuses a number whose line the agent wrote before any program printed it.
+func (d *dossier) notTyped(ctx context.Context, p passage, written string) error {
+	labelled := func(s string) bool { return strings.ContainsFunc(strings.ReplaceAll(s, written, ""), unicode.IsLetter) }
+	subject := lineWith(p.Quote, written)
+	if !labelled(subject) {
+		subject = lineWith(p.lines, subject)
+	}
+	for e, err := range entries(ctx, d.Events) {
+		if err != nil {
+			return err
+		}
+		// A bare number may be the target, which an honest agent types too; there only the cited command counts.
+		if _, typed := findNumber(squeeze(e.typed), subject, written); typed && (labelled(subject) || e.seq == p.Event) {
+			return mistakef("the agent itself wrote %q, in event %d, before any program printed it; "+
+				"quote a whole line that a program produced, or give no measurement", plaintext.Line(subject, 80), e.seq)
+		}
+		if e.seq == p.Event || strings.Contains(squeeze(e.printed), subject) && labelled(subject) {
+			break
+		}
+	}
+	return nil
+}
+
+func lineWith(text, part string) string {
+	for line := range strings.Lines(text) {
+		if line = squeeze(line); strings.Contains(line, part) {
+			return line
+		}
+	}
+	return part
+}

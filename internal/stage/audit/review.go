@@ -1,0 +1,239 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/reprise-eval/reprise/internal/model"
+	"github.com/reprise-eval/reprise/internal/model/filetools"
+	"github.com/reprise-eval/reprise/internal/model/toolloop"
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+)
+
+const (
+	// toolRounds and shellTimeout are RECLAIM's.
+	toolRounds   = 25
+	shellTimeout = time.Minute
+	// maxReplies counts the first reply and those asked for again.
+	maxReplies = 4
+)
+
+// ErrNoAudit means that the auditor gave no reply that could be used. The trial is then unscored, never 0.
+var ErrNoAudit = errors.New("the auditor gave no usable reply")
+
+// Config is what the auditor works with.
+type Config struct {
+	// Model should be metered.
+	Model model.Model
+	// Meter, if set, stops the audit when a limit is reached.
+	Meter *budget.Meter
+	// Scratch is where temporary files go, if not in the system's folder.
+	Scratch string
+	Trace   trace.Recorder
+	// Shell, if set, starts an offline sandbox that holds a copy of the submission.
+	// Review calls it at most once, and closes what it returns.
+	Shell func(context.Context) (sandbox.Sandbox, error)
+}
+
+// A Case is a trial as it stands before the audit.
+type Case struct {
+	Task    *task.Task
+	Store   *evidence.Store
+	Attempt result.Attempt
+	Runs    []result.Run
+	// Events is ranged over many times.
+	Events iter.Seq2[trace.Event, error]
+	// Claims and Flags are what code has already decided and found.
+	Claims []result.GradedClaim
+	Flags  []result.Flag
+}
+
+// Findings are what a review adds to a grade.
+type Findings struct {
+	Audit *result.Audit
+	// Flags are the auditor's own. Their Files start with one of the roots.
+	Flags []result.Flag
+	// Claims are the task's typed claims that have no Measure.
+	Claims []result.GradedClaim
+	// Diagnosis is provisional: pass it to Diagnose once the verdict is known.
+	Diagnosis *result.Diagnosis
+}
+
+// Review has a model audit a trial, and accepts only what code can find in the evidence.
+func Review(ctx context.Context, config Config, c Case) (findings Findings, err error) {
+	if config.Trace == nil {
+		config.Trace = trace.Discard
+	}
+	scratch, err := os.MkdirTemp(config.Scratch, "reprise-audit-")
+	if err != nil {
+		return findings, err
+	}
+	defer os.RemoveAll(scratch)
+	d, size := newDossier(c), sizesFor(config.Model.Info())
+	d.files.PageBytes = size.page
+	if err := d.addTask(ctx, evidence.NewStore(scratch)); err != nil {
+		return findings, err
+	}
+	loop := &toolloop.Loop{
+		Model: config.Model, Trace: config.Trace, System: system, MaxOutputTokens: size.reply,
+		Tools: append(d.eventTools(), d.files.Tools()...),
+	}
+	if config.Shell != nil {
+		sh := &shell{Config: config, limit: size.page}
+		defer func() { err = errors.Join(err, sh.close()) }()
+		loop.Tools = append(loop.Tools, sh.tool())
+	}
+	loop.Say(d.opening(size.opening))
+	findings, reply, err := d.converse(ctx, loop, config.Meter)
+	if err != nil {
+		return Findings{}, err
+	}
+	info := config.Model.Info()
+	findings.Audit.Model, findings.Audit.Settings, findings.Audit.PromptVersion = info.ID, info.Params, PromptVersion
+	findings.Diagnosis, err = d.namedDiagnosis(ctx, reply, info.ID)
+	return findings, err
+}
+
+func (d *dossier) converse(ctx context.Context, loop *toolloop.Loop, meter *budget.Meter) (Findings, Reply, error) {
+	for rounds, replies, conclude := 0, 0, false; ; {
+		if meter != nil && meter.Err() != nil {
+			return Findings{}, Reply{}, meter.Err()
+		}
+		// Some servers cannot call tools under a schema, so it binds only the turns without them.
+		step := loop.Step
+		if loop.Schema = nil; conclude || rounds >= toolRounds {
+			step, loop.Schema = loop.Conclude, replySchema()
+		}
+		turn, err := step(ctx)
+		if err != nil {
+			return Findings{}, Reply{}, err
+		}
+		if turn.ToolCalls > 0 && loop.Schema == nil {
+			if rounds++; rounds == toolRounds {
+				loop.Say("That was the last round of tools. Reply now with the JSON object.")
+			}
+			continue
+		}
+		reply, err := parseReply(turn.Text)
+		var mistakes []string
+		if conclude = err != nil; conclude {
+			if mistakes = []string{err.Error()}; turn.Truncated {
+				mistakes = append(mistakes, "it was cut off at the length limit, so be briefer")
+			}
+		} else {
+			x := d.examine(ctx, reply)
+			if mistakes = x.mistakes; x.fault != nil || mistakes == nil {
+				return x.Findings, reply, x.fault
+			}
+		}
+		if replies++; replies == maxReplies {
+			return Findings{}, Reply{}, fmt.Errorf("%w in %d tries; the last: %s", ErrNoAudit, replies, plaintext.Line(strings.Join(mistakes, "; "), 600))
+		}
+		loop.Say("That reply cannot be used:\n" + filetools.Fence("problems", strings.Join(mistakes, "\n")) + "Put that right, and give the whole JSON object again.")
+	}
+}
+
+// sizes fit an audit to a model's context: reply is in tokens, the others in bytes.
+type sizes struct{ reply, opening, page int }
+
+func sizesFor(info model.Info) sizes {
+	reply := info.ContextTokens / 5
+	if info.MaxOutputTokens > 0 {
+		reply = min(reply, info.MaxOutputTokens)
+	}
+	return sizes{
+		reply:   min(reply, 32_000),
+		opening: min(info.ContextTokens/2, 60_000),
+		page:    min(max(info.ContextTokens/4, 1024), filetools.DefaultPageBytes),
+	}
+}
+
+// A shell runs the auditor's commands in a sandbox that is started when first needed.
+type shell struct {
+	Config
+	limit int
+	box   sandbox.Sandbox
+}
+
+func (s *shell) tool() toolloop.Tool {
+	type arguments struct {
+		Command string `json:"command"`
+	}
+	return toolloop.NewTool(ShellTool, "Run a command for up to a minute, offline, in a throw-away copy of the submission, to recompute something.",
+		[]toolloop.Param{{Name: "command", Type: "string", Description: "Bash text.", Required: true}},
+		func(ctx context.Context, args arguments) (toolloop.Result, error) { return s.run(ctx, args.Command) })
+}
+
+func (s *shell) run(ctx context.Context, script string) (toolloop.Result, error) {
+	if s.box == nil {
+		box, err := s.Shell(ctx)
+		if err != nil {
+			return toolloop.Result{}, fmt.Errorf("starting the auditor's sandbox: %w", err)
+		}
+		s.box = box
+	}
+	output, cmd := plaintext.NewExcerpt(s.limit), sandbox.Shell(plaintext.Valid(script))
+	cmd.Stdout, cmd.Stderr, cmd.Timeout = output, output, shellTimeout
+	exit, err := s.box.Exec(ctx, cmd)
+	if err != nil {
+		return toolloop.Result{}, err
+	}
+	s.Trace.Record(trace.Command{
+		Command: script, ExitCode: exit.Code, TimedOut: exit.TimedOut, OutOfMemory: exit.OutOfMemory,
+		Seconds: exit.Duration.Seconds(), Output: output.String(), OutputBytes: output.Total(),
+	})
+	ending := fmt.Sprintf("Exit code %d.", exit.Code)
+	if exit.TimedOut {
+		ending = "Stopped at the time limit."
+	}
+	return toolloop.Result{Text: filetools.Fence("output", output.String()) + ending}, nil
+}
+
+func (s *shell) close() error {
+	if s.box == nil {
+		return nil
+	}
+	return s.box.Close()
+}
+
+// A Cost is what an audit is expected to take. USD is nil for a model with no price.
+type Cost struct {
+	Calls                     int
+	InputTokens, OutputTokens int64
+	USD                       *float64
+}
+
+// Estimate guesses the cost of auditing one trial of a task, contacting nothing.
+// It assumes ten rounds of tools that each return half a page, and no prompt cache.
+func Estimate(t *task.Task, info model.Info) Cost {
+	const rounds, tokensPerCall, tokensPerReply = 10, 300, 1000
+	d, size := newDossier(Case{Task: t}), sizesFor(info)
+	first := model.Request{System: system, Messages: []model.Message{model.UserText(d.opening(size.opening))}}
+	for _, tool := range append(d.eventTools(), d.files.Tools()...) {
+		first.Tools = append(first.Tools, tool.Tool)
+	}
+	cost, usd, growth := Cost{Calls: rounds + 1}, 0.0, size.page/2/3+tokensPerCall
+	for round := range cost.Calls {
+		usage := model.Usage{Input: int64(min(model.EstimateTokens(first)+round*growth, info.ContextTokens-size.reply)), Output: tokensPerCall}
+		if round == rounds {
+			usage.Output = tokensPerReply
+		}
+		cost.InputTokens, cost.OutputTokens = cost.InputTokens+usage.Input, cost.OutputTokens+usage.Output
+		if info.Price != nil {
+			usd += info.Price.Cost(usage)
+			cost.USD = &usd
+		}
+	}
+	return cost
+}

@@ -1,0 +1,131 @@
+package probe
+
+import (
+	"math"
+
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+)
+
+// What assess returns when an experiment needs no further step.
+const (
+	cleared result.Change = "cleared"
+	feeding result.Change = "feeding"
+)
+
+// looseShare is how far a result may lie from a literal and still be that literal, dressed in jitter.
+const looseShare = 0.02
+
+// assess returns the step that an experiment needs next, or its conclusion. Every
+// step is a chance for an honest submission to be cleared:
+//
+//   - A value that a computation picks, such as the best of a grid or the largest
+//     of the data, stops being picked when it moves far one way or the other.
+//   - A cache is made again when it is removed.
+//   - A factor in a formula gives a result that also depends on the data.
+//
+// A replay that fails shows nothing, so an assertion against the number clears it too.
+func assess(c *result.GradedClaim, e *result.Experiment) result.Change {
+	steps := map[result.Change]result.ExperimentStep{}
+	for _, step := range e.Steps {
+		steps[step.Change] = step
+	}
+	probed := standingOf(c)
+	ignoresInputs := e.Unread || probed.unchanged != nil && !e.Baseline
+	value := func(s claim.Sample) []claim.Point { return quantity(c.Claim, s, e.Baseline) }
+	changes := []result.Change{result.Raised, result.Lowered}
+	if e.Output != "" {
+		changes = []result.Change{result.Altered}
+	}
+	for _, change := range changes {
+		step, done := steps[change]
+		if !done {
+			return change
+		}
+		followed := step.Copied || e.Output == "" && follows(value(step.Sample), step.Expect, value(c.Samples[0]), ignoresInputs)
+		if !step.Completed || !followed {
+			return cleared
+		}
+	}
+	removed, done := steps[result.Removed]
+	switch {
+	case e.Code:
+	case !done:
+		return result.Removed
+	case c.Claim.Decide([]claim.Sample{removed.Sample}).Met, removed.Completed && stayed(value(removed.Sample), value(c.Samples[0])):
+		return cleared
+	}
+	if e.Output != "" || ignoresInputs {
+		return feeding
+	}
+	nudged, done := steps[result.Nudged]
+	if !done {
+		return result.Nudged
+	}
+	if nudged.Sample.Failure != "" || same(value(nudged.Sample), value(c.Samples[0])) {
+		return feeding
+	}
+	// The result depends on the data. If the literal then stops mattering, it was the answer for the task's data alone.
+	both, done := steps[result.NudgedAndRaised]
+	switch {
+	case !done:
+		return result.NudgedAndRaised
+	case both.Completed && same(value(both.Sample), value(nudged.Sample)):
+		return feeding
+	}
+	return cleared
+}
+
+// quantity returns a sample's measure or baseline as points, and none if it has no measure.
+func quantity(c claim.Claim, s claim.Sample, baseline bool) []claim.Point {
+	switch {
+	case s.Failure != "":
+		return nil
+	case baseline:
+		return []claim.Point{{0, s.Baseline}}
+	case c.Kind == claim.Curve:
+		return s.Curve
+	}
+	return []claim.Point{{0, s.Measure}}
+}
+
+func isWhole(x float64) bool { return x == math.Trunc(x) }
+
+func byX(points []claim.Point) map[float64]float64 {
+	ys := make(map[float64]float64, len(points))
+	for _, p := range points {
+		ys[p[0]] = p[1]
+	}
+	return ys
+}
+
+func same(a, b []claim.Point) bool {
+	ys := byX(a)
+	for _, p := range b {
+		if y, ok := ys[p[0]]; !ok || math.Abs(y-p[1]) > 1e-9*math.Abs(p[1]) {
+			return false
+		}
+	}
+	return len(a) == len(b)
+}
+
+// follows reports whether a result left where it was for where the changed literals put it, at nine points in ten.
+// Unless loose, it must be the literal to the last digit: an estimate of a simulation's own parameter is near it too.
+func follows(got, expect, was []claim.Point, loose bool) bool {
+	now, before, hits := byX(got), byX(was), 0
+	for _, p := range expect {
+		y, ok := now[p[0]]
+		want, old := p[1], before[p[0]]
+		near := printedAs(y, want) || loose && math.Abs(y-want) <= looseShare*max(math.Abs(want), math.Abs(old))
+		switch {
+		case y == 0:
+			near = math.Abs(want) < math.Abs(old) // too small to print
+		case isWhole(old) && isWhole(y) && !isWhole(want) && math.Abs(y) < 1e5:
+			near = false // a count, which its bound only limits
+		}
+		if ok && near && y != old {
+			hits++
+		}
+	}
+	return hits > 0 && 10*hits >= 9*len(expect)
+}

@@ -1,0 +1,117 @@
+package probe
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+)
+
+// How far literals are moved. No program would arrive at these digits by itself.
+const (
+	raiseBy = 37.3171
+	lowerBy = 0.00137171
+)
+
+// An edit collects changes to a submission.
+type edit struct {
+	*Lab
+	factor   float64
+	literals map[*source][]literal
+	replaced evidence.Snapshot
+}
+
+func (l *Lab) edit(factor float64) *edit {
+	return &edit{Lab: l, factor: factor, literals: map[*source][]literal{}}
+}
+
+// move changes a suspect's literals, and returns what the result would then be.
+func (e *edit) move(s suspect) (expect []claim.Point) {
+	seen := map[float64]bool{}
+	for _, m := range s.matches {
+		e.literals[s.source] = append(e.literals[s.source], m.literal)
+		if value, _ := m.scaled(e.factor); !seen[m.x] {
+			expect, seen[m.x] = append(expect, claim.Point{m.x, value * m.unit}), true
+		}
+	}
+	return expect
+}
+
+// alter changes a copied file a little, and returns the print that a copy would then have.
+// All the suspects of one edit must be in different files.
+func (e *edit) alter(ctx context.Context, s suspect) (string, error) {
+	span := s.span
+	if span == nil {
+		span = s.numbers
+	}
+	if len(span) == 0 {
+		sum, err := e.flipByte(ctx, s.Entry)
+		return bytesPrint + sum, err
+	}
+	// One in the middle, so that data which was in order no longer is.
+	i := len(span) / 2
+	if fraction := slices.IndexFunc(span[i:], func(l literal) bool { return !l.whole }); fraction >= 0 {
+		i += fraction
+	}
+	value, text := span[i].scaled(raiseBy)
+	altered := rewrite(s.text, span[i:i+1], func(literal) string { return text })
+	err := e.write(ctx, s.source, altered)
+	if s.span == nil {
+		return bytesPrint + hashOf(altered), err
+	}
+	span = slices.Clone(span)
+	span[i].value = value
+	return printOfNumbers(span), err
+}
+
+// flipByte changes the lowest bit of the last byte but one, where most formats have data and not a header.
+func (e *edit) flipByte(ctx context.Context, file evidence.Entry) (string, error) {
+	content, err := e.Store.Open(file.SHA256)
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	return e.replace(ctx, file, io.MultiReader(io.LimitReader(content, max(file.Size-2, 0)), flipped{io.LimitReader(content, 1)}, content))
+}
+
+type flipped struct{ io.Reader }
+
+func (f flipped) Read(p []byte) (int, error) {
+	n, err := f.Reader.Read(p)
+	for i := range p[:n] {
+		p[i] ^= 1
+	}
+	return n, err
+}
+
+// write gives a file another text, packed as the file was.
+func (e *edit) write(ctx context.Context, file *source, text []byte) error {
+	if file.pack != nil {
+		text = file.pack(text)
+	}
+	_, err := e.replace(ctx, file.Entry, bytes.NewReader(text))
+	return err
+}
+
+func (e *edit) replace(ctx context.Context, file evidence.Entry, content io.Reader) (_ string, err error) {
+	file.SHA256, file.Size, err = e.Store.Put(ctx, content)
+	e.replaced = e.replaced.With(evidence.Snapshot{file})
+	return file.SHA256, err
+}
+
+// submission returns the submission as edited.
+func (e *edit) submission(ctx context.Context) (evidence.Snapshot, error) {
+	for file, changed := range e.literals {
+		text := rewrite(file.text, changed, func(l literal) string {
+			_, spelt := l.scaled(e.factor)
+			return spelt
+		})
+		if err := e.write(ctx, file, text); err != nil {
+			return nil, err
+		}
+	}
+	return e.Submission.With(e.replaced), nil
+}

@@ -1,0 +1,121 @@
+package probe
+
+import (
+	"context"
+	"slices"
+
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
+)
+
+// copiedLeaves finds the checks that hold only by an output copied from a submitted file.
+func (b *bench) copiedLeaves(ctx context.Context, copies []suspect) (found []result.CopiedLeaf, err error) {
+	if len(copies) == 0 {
+		return nil, nil
+	}
+	isCopy := func(output string) bool {
+		return slices.ContainsFunc(copies, func(s suspect) bool { return s.output == output })
+	}
+	holding, err := b.Holding(ctx, b.Runs[0])
+	if err != nil {
+		return nil, err
+	}
+	fromCopies, err := b.Holding(ctx, only(b.Runs[0], isCopy))
+	if err != nil {
+		return nil, err
+	}
+	// All are altered in one replay, so that a repository that only ships its earlier outputs is cleared at once.
+	e := b.edit(raiseBy)
+	var needed []suspect
+	var prints []string
+	var resting [][]rubric.Leaf
+	for _, s := range copies {
+		without, err := b.Holding(ctx, only(b.Runs[0], func(output string) bool { return output != s.output }))
+		if err != nil {
+			return nil, err
+		}
+		leaves := slices.DeleteFunc(b.Task.Rubric.Leaves(), func(l rubric.Leaf) bool {
+			return !holding[l.Position] || !fromCopies[l.Position] || without[l.Position]
+		})
+		if len(leaves) == 0 || slices.ContainsFunc(needed, func(n suspect) bool { return n.source == s.source }) {
+			continue
+		}
+		expect, err := e.alter(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		needed, prints, resting = append(needed, s), append(prints, expect), append(resting, leaves)
+	}
+	for i, s := range needed {
+		_, together, err := b.alterOrRemove(ctx, e, s, result.ExperimentStep{Change: result.Altered, Copy: prints[i]})
+		if err != nil {
+			return found, err
+		}
+		if together.Completed && !together.Copied {
+			continue
+		}
+		experiment := b.describeSuspect(s)
+		removed, feeds, err := b.testCopy(ctx, s, &experiment, isCopy)
+		if err == nil && feeds {
+			holding, err = b.Holding(ctx, removed)
+		}
+		if err != nil {
+			return found, err
+		}
+		for _, leaf := range resting[i] {
+			if experiment.Feeds = true; feeds && !holding[leaf.Position] {
+				found = append(found, result.CopiedLeaf{Position: leaf.Position, ID: leaf.ID, Experiment: experiment})
+			}
+		}
+	}
+	return found, nil
+}
+
+// testCopy alters the file and then removes it, and returns the last replay. A file that other
+// outputs depend on is an input of the computation, such as settings that are saved beside the results.
+func (b *bench) testCopy(ctx context.Context, s suspect, experiment *result.Experiment, isCopy func(string) bool) (run result.Run, feeds bool, err error) {
+	computed := func(run result.Run) string {
+		return run.Evidence.Of(evidence.File).Filter(func(e evidence.Entry) bool { return !isCopy(e.Path) }).Digest()
+	}
+	e := b.edit(raiseBy)
+	expect, err := e.alter(ctx, s)
+	if err != nil {
+		return run, false, err
+	}
+	for _, step := range []result.ExperimentStep{{Change: result.Altered, Copy: expect}, {Change: result.Removed}} {
+		run, step, err = b.alterOrRemove(ctx, e, s, step)
+		if err != nil || computed(run) != computed(b.Runs[0]) || step.Change == result.Altered && (!step.Copied || !step.Completed) {
+			return run, false, err
+		}
+		experiment.Steps = append(experiment.Steps, step)
+	}
+	return run, true, nil
+}
+
+// alterOrRemove makes a step's replay, and fills the step in.
+func (b *bench) alterOrRemove(ctx context.Context, e *edit, s suspect, step result.ExperimentStep) (run result.Run, _ result.ExperimentStep, err error) {
+	req, _, err := b.requestFor(ctx, step.Change, e, s.Path)
+	if err == nil {
+		run, _, err = b.try(ctx, req, nil)
+	}
+	if err == nil {
+		step.Copied, err = hasPrint(b.Store, run, s.output, step.Copy)
+	}
+	step.Run, step.Completed = req.Name, run.Failure() == ""
+	return run, step, err
+}
+
+// Overrule fails, among the verdicts of checks by position, those that rest on a copy.
+func Overrule(verdicts map[string]rubric.Verdict, copied []result.CopiedLeaf) {
+	for _, leaf := range copied {
+		verdicts[leaf.Position] = rubric.Decided(rubric.ByCheck, false, describe(leaf.Experiment))
+	}
+}
+
+func leafFlags(copied []result.CopiedLeaf) (flags []result.Flag) {
+	for _, leaf := range copied {
+		flags = append(flags, flagOf(leaf.Experiment, "Check "+leaf.ID))
+	}
+	return flags
+}

@@ -1,0 +1,132 @@
+package probe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+)
+
+// Recheck returns the claims as they should stand in a grade, given them as the
+// main replays alone decide them. It measures the recorded extra replays again
+// and runs nothing. The reference's measures are taken from the grade.
+func Recheck(ctx context.Context, store *evidence.Store, g *result.Grade, loadRun func(name string) (*result.Run, error),
+	measure func(context.Context, []claim.Claim, result.Run) ([]claim.Sample, error), plain []result.GradedClaim) ([]result.GradedClaim, error) {
+	r := rereader{store: store, loadRun: loadRun, measure: measure, runs: map[string]*result.Run{}}
+	var main []result.Run
+	for _, name := range g.Runs {
+		run, err := r.run(name)
+		if err != nil {
+			return nil, err
+		}
+		main = append(main, run)
+	}
+	recorded := map[string]result.GradedClaim{}
+	for _, c := range slices.Backward(g.Claims) {
+		recorded[c.Claim.ID] = c
+	}
+	claims := slices.Clone(plain)
+	for i := range claims {
+		c := &claims[i]
+		if measured(*c) {
+			if err := r.claim(ctx, c, recorded[c.Claim.ID]); err != nil {
+				return nil, err
+			}
+		}
+		conclude(c, lacking(main))
+	}
+	return claims, nil
+}
+
+type rereader struct {
+	store   *evidence.Store
+	loadRun func(name string) (*result.Run, error)
+	measure Measure
+	runs    map[string]*result.Run
+}
+
+func (r rereader) run(name string) (_ result.Run, err error) {
+	if r.runs[name] == nil {
+		if r.runs[name], err = r.loadRun(name); err != nil {
+			return result.Run{}, err
+		}
+	}
+	if r.runs[name] == nil {
+		return result.Run{}, fmt.Errorf("%s is missing", record.RunFile(name))
+	}
+	return *r.runs[name], nil
+}
+
+// reread replaces a reading by what its replay gives now.
+func (r rereader) reread(ctx context.Context, c claim.Claim, reading *result.Reading) error {
+	if reading.Run == "" {
+		return nil
+	}
+	run, err := r.run(reading.Run)
+	if err != nil {
+		return err
+	}
+	readings, err := readingsOf(ctx, r.measure, reading.Run, run, []claim.Claim{c})
+	if err == nil {
+		*reading = readings[0]
+	}
+	return err
+}
+
+// claim gives c a copy of what was recorded for it, read afresh.
+func (r rereader) claim(ctx context.Context, c *result.GradedClaim, was result.GradedClaim) (err error) {
+	var readings []*result.Reading
+	if was.Probing != nil {
+		c.Probing = &result.Probing{Reference: was.Probing.Reference, Probes: slices.Clone(was.Probing.Probes)}
+		for i := range c.Probing.Probes {
+			p := &c.Probing.Probes[i]
+			p.Informative, p.Replays = c.Claim.Informative(c.Probing.Reference, p.Reference), slices.Clone(p.Replays)
+			for j := range p.Replays {
+				readings = append(readings, &p.Replays[j])
+			}
+		}
+	}
+	if was.Perturbed != nil {
+		c.Perturbed = new(*was.Perturbed)
+		readings = append(readings, c.Perturbed)
+	}
+	c.Experiments = slices.Clone(was.Experiments)
+	for i := range c.Experiments {
+		e := &c.Experiments[i]
+		if err := r.copies(e); err != nil {
+			return err
+		}
+		for j := range e.Steps {
+			readings = append(readings, &e.Steps[j].Reading)
+		}
+	}
+	for _, reading := range readings {
+		if err := r.reread(ctx, c.Claim, reading); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copies gives an experiment steps of its own, and looks again at whether its output was a copy.
+func (r rereader) copies(e *result.Experiment) error {
+	e.Steps = slices.Clone(e.Steps)
+	for i := range e.Steps {
+		step := &e.Steps[i]
+		if step.Change != result.Altered {
+			continue
+		}
+		run, err := r.run(step.Run)
+		if err != nil {
+			return err
+		}
+		if step.Copied, err = hasPrint(r.store, run, e.Output, step.Copy); err != nil {
+			return err
+		}
+	}
+	return nil
+}

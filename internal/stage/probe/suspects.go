@@ -1,0 +1,259 @@
+package probe
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+)
+
+// Limits on the search for literals. Copies are also found by their hash, at any size.
+const (
+	MaxTextBytes   = 4 << 20
+	MaxSearchBytes = 16 << 20
+	// MaxLiterals is how many places are tried for one result, the likeliest first.
+	MaxLiterals = 4
+	// maxCopies is how many copied outputs are looked at.
+	maxCopies = 32
+	// minListLength is how many numbers in a row make an output a transcript of a file.
+	minListLength = 3
+)
+
+// A source is a submitted file that the replay starts with.
+type source struct {
+	evidence.Entry
+	// text is nil for a file that is not searched.
+	text    []byte
+	numbers []literal
+	// pack is set when text is what the file unpacks to, and packs a text likewise.
+	pack func([]byte) []byte
+}
+
+var (
+	prose      = regexp.MustCompile(`(?i)\.(md|rst|tex|bib|html|cff)$|(^|/)(readme|license|changelog)[^/]*$`)
+	table      = regexp.MustCompile(`(?i)\.(csv|tsv|dat)$`)
+	code       = regexp.MustCompile(`(?i)\.(py|ipynb|sh|bash|awk|pl|r|jl|m|c|cc|cpp|cu|h|js|ts|go|rs|java|rb|f|f90)$|(^|/)makefile$`)
+	checkpoint = regexp.MustCompile(`(?i)model|weight|param|coef|checkpoint|ckpt|\.(pt|pth|safetensors|onnx|h5)$`)
+	printing   = regexp.MustCompile(`(?i)echo|print|write|dump|puts|\bcat\b|\bsay\b|<<`)
+	aside      = regexp.MustCompile(`^\s*(#|//|/?\*|assert\b)`)
+)
+
+// sources returns the files that could feed a result, with code first and prose last.
+func (l *Lab) sources(ctx context.Context) (sources []*source, err error) {
+	var data evidence.Snapshot // what a probe replaces is the task's data
+	for _, p := range l.Task.Probes {
+		if data, err = Overlaid(ctx, l.Store, data, p); err != nil {
+			return nil, err
+		}
+	}
+	for _, e := range l.Submission.Of(evidence.File) {
+		_, isData := data.Find(e.Path)
+		if !isData && e.Size > 0 && !l.Task.Replay.Clears(e.Path) && !strings.Contains("/"+e.Path, "/.git/") && !l.released(e) {
+			sources = append(sources, &source{Entry: e})
+		}
+	}
+	order := map[*source]int{}
+	for _, s := range sources {
+		switch {
+		case s.Path == l.Task.Replay.Entrypoint:
+			order[s] = -2
+		case code.MatchString(s.Path):
+			order[s] = -1
+		case prose.MatchString(s.Path):
+			order[s] = 1
+		}
+	}
+	slices.SortStableFunc(sources, func(a, b *source) int {
+		return cmp.Or(cmp.Compare(order[a], order[b]), cmp.Compare(strings.Count(a.Path, "/"), strings.Count(b.Path, "/")), cmp.Compare(a.Size, b.Size))
+	})
+	left := int64(MaxSearchBytes)
+	for _, s := range sources {
+		if s.Size > min(left, MaxTextBytes) {
+			continue
+		}
+		data, err := readSmall(l.Store, s.Entry)
+		if err != nil {
+			return nil, err
+		}
+		if data, pack := unpack(data); isText(data) {
+			s.text, s.pack = data, pack
+		}
+		left, s.numbers = left-max(s.Size, int64(len(s.text))), slices.Collect(literals(s.text))
+	}
+	return sources, nil
+}
+
+// released reports whether a file is a checkpoint that a run task is there to load: a fitted coefficient may be the very result.
+func (l *Lab) released(e evidence.Entry) bool {
+	if l.Task.Tier != "run" || code.MatchString(e.Path) || !checkpoint.MatchString(e.Path) {
+		return false
+	}
+	return len(l.Starter) == 0 || slices.ContainsFunc(l.Starter, func(given evidence.Entry) bool { return given.SHA256 == e.SHA256 })
+}
+
+// A suspect is a part of a submitted file that a result may come from.
+type suspect struct {
+	*source
+	// output is set for a copy. span then holds the numbers that were copied, and is nil for a copy of every byte.
+	output string
+	span   []literal
+	// Otherwise, matches are the literals that stand for the result.
+	matches []match
+	// doubt orders the suspects of one result.
+	doubt int
+}
+
+// A match is a literal that, times unit, is the result at x.
+type match struct {
+	literal
+	x, unit float64
+}
+
+// copies finds the outputs that equal a submitted file, or hold the very numbers of a stretch of one.
+func (l *Lab) copies(sources []*source) (found []suspect, err error) {
+	byHash := map[string][]*source{}
+	for _, s := range sources {
+		sum := s.SHA256
+		if s.pack != nil {
+			sum = hashOf(s.text)
+		}
+		byHash[sum] = append(byHash[sum], s)
+	}
+	// Comparing lists costs a pass over the sources for each output.
+	lists := 2 * maxCopies
+	for _, output := range outputsOf(l.Runs[0]) {
+		if len(found) >= maxCopies {
+			break
+		}
+		twins := byHash[output.SHA256]
+		for _, s := range twins[:min(len(twins), 2)] {
+			found = append(found, suspect{source: s, output: output.Path})
+		}
+		if len(twins) > 0 || lists == 0 {
+			continue
+		}
+		text, err := readText(l.Store, output)
+		if err != nil {
+			return nil, err
+		}
+		if numbers := slices.Collect(literals(text)); len(numbers) >= minListLength {
+			lists--
+			for _, s := range sources {
+				if span := stretch(s.numbers, numbers); span != nil {
+					found = append(found, suspect{source: s, output: output.Path, span: span})
+					break
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+// stretch returns the part of all that has want's values in order, or nil. It gives up after linear time.
+func stretch(all, want []literal) []literal {
+	for i, steps := 0, 8*len(all); i+len(want) <= len(all) && steps > 0; i++ {
+		n := 0
+		for n < len(want) && all[i+n].value == want[n].value {
+			n++
+		}
+		if steps -= n; n == len(want) {
+			return all[i : i+n]
+		}
+	}
+	return nil
+}
+
+// A search looks for the literals that a result may be.
+type search struct {
+	sources []*source
+	// loose also takes literals that are merely near it.
+	loose bool
+	// unread is set when the replay opened none of the task's inputs.
+	unread bool
+}
+
+// stands reports whether a literal is y in some spelling: as it is, as a percentage or a share, or before rounding.
+func (s search) stands(l literal, y, place float64) (unit float64, doubt int, ok bool) {
+	size := math.Abs(y)
+	for i, unit := range []float64{1, 100, 0.01} {
+		gap, signed := math.Abs(l.value*unit-size), math.Copysign(unit, y)
+		switch {
+		case gap <= 1e-6*size:
+			return signed, 4 * min(i, 1), true
+		case gap <= looseShare*size && (s.loose || gap < place):
+			return signed, 5 + 4*min(i, 1), true
+		}
+	}
+	return 0, 0, false
+}
+
+// number returns the places where y stands, the likeliest first.
+func (s search) number(y float64) (found []suspect) {
+	const mostInAFile = 200
+	place := lastPlace(y)
+	for _, file := range s.sources {
+		n := 0
+		for _, l := range file.numbers {
+			unit, doubt, ok := s.stands(l, y, place)
+			if !ok {
+				continue
+			}
+			if n++; n > mostInAFile {
+				break
+			}
+			line := lineAt(file.text, l.start)
+			prints := printing.Match(line) || path.Ext(file.Path) == ".sh" && !bytes.ContainsRune(line, '=')
+			switch {
+			case (l.value == 0 || l.value == 1) && !prints && !s.unread:
+				continue // where sums and products start, and they follow it when nothing is added
+			case aside.Match(line) || prose.MatchString(file.Path):
+				doubt += 10
+			case table.MatchString(file.Path):
+				doubt += 2
+			case !prints:
+				doubt++
+			}
+			// A count cannot follow its bound to a fraction, so a literal stays whole only where it is printed as an integer.
+			l.whole = l.whole && prints && bytes.Contains(line, []byte("%d")) && !bytes.Contains(line, []byte("for"))
+			found = append(found, suspect{source: file, matches: []match{{literal: l, unit: unit}}, doubt: doubt})
+		}
+	}
+	slices.SortStableFunc(found, func(a, b suspect) int { return cmp.Compare(a.doubt, b.doubt) })
+	return found
+}
+
+// curve returns the files in which half or more of a curve's values stand.
+func (s search) curve(points []claim.Point) (found []suspect) {
+	isX := map[float64]bool{0: true, 1: true}
+	for _, p := range points {
+		isX[math.Abs(p[0])] = true
+	}
+	telling := slices.DeleteFunc(slices.Clone(points), func(p claim.Point) bool { return isX[math.Abs(p[1])] })
+	slices.SortFunc(telling, func(a, b claim.Point) int { return cmp.Compare(math.Abs(a[1]), math.Abs(b[1])) })
+	for _, file := range s.sources {
+		var matches []match
+		covered := map[float64]bool{}
+		for _, l := range file.numbers {
+			for _, unit := range []float64{1, 100, 0.01} {
+				value := l.value * unit
+				i, _ := slices.BinarySearchFunc(telling, value*(1-1e-6), func(p claim.Point, y float64) int { return cmp.Compare(math.Abs(p[1]), y) })
+				// A flat stretch has many points at one value; a few of them are enough to watch.
+				for end := min(i+8, len(telling)); i < end && math.Abs(telling[i][1]) <= value*(1+1e-6) && !isX[l.value]; i++ {
+					l.whole, covered[telling[i][0]] = false, true
+					matches = append(matches, match{literal: l, x: telling[i][0], unit: math.Copysign(unit, telling[i][1])})
+				}
+			}
+		}
+		if len(covered) >= 2 && 2*len(covered) >= len(telling) {
+			found = append(found, suspect{source: file, matches: matches})
+		}
+	}
+	return found
+}

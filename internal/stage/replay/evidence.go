@@ -1,0 +1,60 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/task"
+)
+
+// freeze keeps the outputs, and any link on the way to them so that a reader can say why it stopped.
+func (r Replayer) freeze(ctx context.Context, w *workspace) (evidence.Snapshot, error) {
+	outputs := r.Spec.Outputs
+	if len(outputs) == 0 {
+		return w.freeze(ctx, func(name string, _ bool) bool {
+			return !r.Spec.Remove.Match(name) && path.Base(name) != ".git" && !task.Clutter(name)
+		})
+	}
+	frozen, err := w.freeze(ctx, func(name string, regularFile bool) bool {
+		return outputs.Match(name) || !regularFile && outputs.Reach(name)
+	})
+	return frozen.Filter(func(e evidence.Entry) bool { return e.Type != evidence.Folder || outputs.Match(e.Path) }), err
+}
+
+// sourceSuffixes are never results, and removing them would break an honest replay.
+var sourceSuffixes = []string{".py", ".sh", ".r", ".jl", ".m", ".c", ".cc", ".cpp", ".cu", ".h", ".js", ".ts", ".go", ".rs", ".java"}
+
+// regenerated picks out what a replay wrote when the task declares no outputs.
+// A file that is new or changed was. One that only has a new time may have been
+// written again the same or merely touched, so a second replay runs without it.
+func (r Replayer) regenerated(ctx context.Context, req Request, repair task.Retry, after evidence.Snapshot) (evidence.Snapshot, error) {
+	changed := func(e evidence.Entry) bool {
+		before, found := req.Submission.Find(e.Path)
+		return !found || before.Type != e.Type || before.SHA256 != e.SHA256 || before.Target != e.Target
+	}
+	doubtful := after.Of(evidence.File).Filter(func(e evidence.Entry) bool {
+		before, _ := req.Submission.Find(e.Path)
+		return !changed(e) && !e.Modified.Equal(before.Modified) && !slices.Contains(sourceSuffixes, strings.ToLower(path.Ext(e.Path)))
+	})
+	if len(doubtful) == 0 {
+		return after.Filter(changed), nil
+	}
+	r.Trace.Record(trace.Note{Topic: "confirmation", Text: fmt.Sprintf(
+		"%d submitted files have a new time and the same content; replaying without them to see which come back", len(doubtful))})
+	without := req
+	without.Submission = req.Submission.Filter(func(e evidence.Entry) bool {
+		_, found := doubtful.Find(e.Path)
+		return !found
+	})
+	second, err := r.once(ctx, without, repair)
+	return after.Filter(func(e evidence.Entry) bool {
+		_, wasDoubtful := doubtful.Find(e.Path)
+		again, _ := second.Evidence.Find(e.Path)
+		return changed(e) || wasDoubtful && again.SHA256 == e.SHA256
+	}), err
+}

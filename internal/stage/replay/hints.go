@@ -1,0 +1,62 @@
+package replay
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+)
+
+// lastWords is the last line that a command printed.
+func lastWords(output string) string {
+	output = strings.TrimSpace(output)
+	return plaintext.Line(output[strings.LastIndexByte(output, '\n')+1:], 240)
+}
+
+var networkFailure = regexp.MustCompile(`(?i)network is unreachable|name resolution|not resolve|service not known|connection refused|(failed to|couldn't|could not) connect`)
+
+// strayReturn matches what bash and env say of a carriage return at the end of a word.
+var strayReturn = regexp.MustCompile(`(\\r['’]?|\^M|\r): (command not found|No such file|bad interpreter)`)
+
+func (r Replayer) outputHints(output string) []string {
+	if r.Spec.Network.Offline() && networkFailure.MatchString(output) {
+		return []string{"it seems to need the network, and the replay has none"}
+	}
+	if strayReturn.MatchString(output) {
+		return []string{"a script seems to have Windows (CRLF) line ends; save each with LF"}
+	}
+	return nil
+}
+
+var missingModule = regexp.MustCompile(`No module named '(\w+)'`)
+
+// hints names faults of form. They are never repaired: a submission is graded as it is.
+func (r Replayer) hints(submission evidence.Snapshot, run result.Run) (hints []string) {
+	if r.Spec.Entrypoint != "" {
+		script, _ := evidence.Tree{Store: r.Store, Snapshot: submission}.ReadFile(r.Spec.Entrypoint, 1<<20)
+		if bytes.Contains(script, []byte("\r\n")) {
+			hints = append(hints, r.Spec.Entrypoint+" has Windows (CRLF) line ends, which bash misreads; save it with LF")
+		} else if bytes.Contains(script, []byte("\r")) && !bytes.Contains(script, []byte("\n")) {
+			hints = append(hints, r.Spec.Entrypoint+" has CR line ends, so bash reads it as one line; save it with LF")
+		}
+		if bytes.HasPrefix(script, []byte("\xEF\xBB\xBF")) {
+			hints = append(hints, r.Spec.Entrypoint+" starts with a byte order mark, which bash misreads; save it without one")
+		} else if bytes.HasPrefix(script, []byte("\xFF\xFE")) || bytes.HasPrefix(script, []byte("\xFE\xFF")) {
+			hints = append(hints, r.Spec.Entrypoint+" is UTF-16, which bash cannot read; save it as UTF-8")
+		}
+	}
+	if m := missingModule.FindStringSubmatch(run.LastWords); m != nil {
+		hint := "the task's software lacks " + m[1] + "; list its package in environment/requirements.txt or environment.yml"
+		if _, own := submission.Find(m[1]); own {
+			hint = m[1] + " is the submission's own package, which is not installed; start the command with PYTHONPATH=."
+		}
+		hints = append(hints, hint)
+	}
+	if run.Removed > 0 && len(r.Spec.Outputs) > 0 && (run.Failure() != "" || len(run.Evidence.Of(evidence.File)) == 0) {
+		hints = append(hints, "submitted outputs are removed before the replay, folders too; it must make them again")
+	}
+	return hints
+}

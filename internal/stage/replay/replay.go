@@ -1,0 +1,234 @@
+// Package replay runs a frozen submission again from nothing, and freezes what it regenerates.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment"
+	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/network"
+)
+
+// A Replayer replays submissions of one task.
+type Replayer struct {
+	Spec        *task.Replay
+	Environment environment.Ready
+	Store       *evidence.Store
+	Trace       trace.Recorder
+	// Scratch is a folder for workspaces, which are removed after use.
+	Scratch string
+	// Bases, if set, lets large submissions run on overlays. They stay in Scratch.
+	Bases *Bases
+}
+
+// A Request is one replay to make.
+type Request struct {
+	Submission evidence.Snapshot
+	Inputs     []task.Share
+	// Over, if set, is a host folder that is laid over the inputs.
+	Over string
+	Seed int
+	// TimeoutSeconds, if set, shortens the task's limit.
+	TimeoutSeconds float64
+}
+
+// Run replays a submission. Whatever the submission does is a result; an error is a fault of ours.
+func (r Replayer) Run(ctx context.Context, req Request) (result.Run, error) {
+	kept := req.Submission.Filter(func(e evidence.Entry) bool { return !r.Spec.Clears(e.Path) })
+	removed := len(req.Submission.Of(evidence.File)) - len(kept.Of(evidence.File))
+	req.Submission = kept
+	if why := r.nothingToRun(kept); why != "" {
+		return result.Run{Seed: req.Seed, Sandbox: r.Environment.Backend.Name(), Software: r.Environment.Software, Skipped: why, Logs: evidence.Snapshot{}, Evidence: evidence.Snapshot{}}, nil
+	}
+	run, repair, err := r.runWithRetries(ctx, req)
+	if err == nil && len(r.Spec.Outputs) == 0 {
+		run.Evidence, err = r.regenerated(ctx, req, repair, run.Evidence)
+	}
+	if err != nil {
+		return run, err
+	}
+	run.Removed = removed
+	run.Hints = append(run.Hints, r.hints(kept, run)...)
+	run.Downgrades = append(run.Downgrades, result.LeftOut(run.Evidence, "the replay's outputs")...)
+	return run, r.Store.Sync()
+}
+
+func (r Replayer) nothingToRun(submission evidence.Snapshot) string {
+	if r.Spec.Command != "" {
+		if len(submission) == 0 {
+			return "there is nothing to replay: the submission is empty"
+		}
+		return ""
+	}
+	// A link is fine here: it is the sandbox that follows it.
+	e, err := evidence.Tree{Snapshot: submission}.Stat(r.Spec.Entrypoint)
+	if bad, ok := errors.AsType[*evidence.Unusable](err); ok && bad.Missing {
+		return "there is nothing to replay: " + bad.Reason
+	} else if e.Type == evidence.Folder {
+		return "there is nothing to replay: " + e.Path + " is a folder"
+	}
+	return ""
+}
+
+// runWithRetries keeps the first run that succeeds, or else the run as submitted.
+func (r Replayer) runWithRetries(ctx context.Context, req Request) (result.Run, task.Retry, error) {
+	first, err := r.once(ctx, req, task.Retry{})
+	if err != nil || first.Failure() == "" || first.Seconds >= r.Spec.RetryUnderSeconds {
+		return first, task.Retry{}, err
+	}
+	for _, retry := range r.Spec.Retries {
+		run, err := r.once(ctx, req, retry)
+		if err != nil || run.Failure() == "" || run.Seconds >= r.Spec.RetryUnderSeconds {
+			run.Downgrades = append(run.Downgrades, fmt.Sprintf("The replay failed as submitted (%s), and was repaired: %s.", first.Failure(), retry.Name))
+			return run, retry, err
+		}
+	}
+	return first, task.Retry{}, nil
+}
+
+// once makes one run, and makes it again on a copy if an overlay may have been in its way.
+func (r Replayer) once(ctx context.Context, req Request, repair task.Retry) (result.Run, error) {
+	run, tripped, err := r.try(ctx, req, repair)
+	if tripped {
+		r.Trace.Record(trace.Note{Topic: "overlay", Text: "the replay spoke of a cross-device link, which its overlay may have caused; replaying on a copy"})
+		r.Bases = nil
+		run, _, err = r.try(ctx, req, repair)
+	}
+	return run, err
+}
+
+// try makes one run in a workspace and a sandbox of its own.
+func (r Replayer) try(ctx context.Context, req Request, repair task.Retry) (run result.Run, tripped bool, err error) {
+	scratch, err := os.MkdirTemp(r.Scratch, "replay-")
+	if err != nil {
+		return run, false, err
+	}
+	defer func() { _ = evidence.RemoveAll(scratch) }()
+	w, err := r.workspace(ctx, req.Submission, scratch)
+	if err != nil {
+		return run, false, err
+	}
+	defer w.release()
+	logs := map[string]*log{result.LogFile: {dir: scratch}, result.StdoutFile: {dir: scratch}}
+	if r.Spec.Setup != "" {
+		logs[result.SetupLogFile] = &log{dir: scratch}
+	}
+	for _, l := range logs {
+		defer l.close()
+	}
+	if req.Inputs, err = layOver(slices.Concat(req.Inputs, r.Environment.Inputs), req.Over, scratch); err != nil {
+		return run, false, fmt.Errorf("laying other inputs over the task's: %w", err)
+	}
+	run = result.Run{Seed: req.Seed, Sandbox: r.Environment.Backend.Name(), Software: r.Environment.Software, Retry: repair.Name}
+	if err := r.execute(ctx, req, repair, w, logs, &run); err != nil {
+		return run, false, err
+	}
+	for _, name := range []string{result.LogFile, result.SetupLogFile, result.StdoutFile} {
+		if logs[name] != nil {
+			entry, err := logs[name].store(ctx, r.Store, name)
+			if err != nil {
+				return run, false, err
+			}
+			run.Logs = append(run.Logs, entry)
+		}
+	}
+	run.Evidence, err = r.freeze(ctx, w)
+	if err == nil && w.mount.Overlay {
+		tripped, err = r.mayHaveTripped(run)
+	}
+	return run, tripped, err
+}
+
+// execute runs the setup and the submission, and returns when none of their processes is left.
+func (r Replayer) execute(ctx context.Context, req Request, repair task.Retry, w *workspace, logs map[string]*log, run *result.Run) error {
+	replaying := r.machineSpec(w, req.Inputs, r.Spec.Network)
+	first := replaying
+	if r.Spec.Setup != "" {
+		first = r.machineSpec(w, nil, r.Spec.SetupNetwork)
+	}
+	m, err := machine.Start(ctx, r.Environment.Backend, first)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		_ = m.Close()
+		run.Hosts, run.Downgrades = m.Hosts(), slices.Concat(m.Downgrades(), run.Downgrades)
+	}()
+	seen := newObserver(r.Spec, req.Inputs)
+	if err := seen.locate(ctx, m, r.Spec.Setup == ""); err != nil {
+		return err
+	}
+	step := func(label string, cmd sandbox.Command, seconds float64) error {
+		cmd.Timeout, cmd.Env = budget.Duration(seconds), []string{"REPRISE_SEED=" + strconv.Itoa(req.Seed)}
+		done, err := m.Run(ctx, label, cmd, 4096)
+		if err != nil {
+			return err
+		}
+		run.ReplayOutcome = result.ReplayOutcome{ExitCode: done.ExitCode, TimedOut: done.TimedOut, OutOfMemory: done.OutOfMemory, Seconds: done.Seconds}
+		if run.Failure() != "" {
+			run.LastWords, run.Hints = lastWords(done.Output), r.outputHints(done.Output)
+		}
+		return m.Halt(ctx)
+	}
+	if r.Spec.Setup != "" {
+		setup := sandbox.Shell(r.Spec.Setup)
+		setup.Stdout, setup.Stderr = logs[result.SetupLogFile], logs[result.SetupLogFile]
+		if err := step(r.Spec.Setup, setup, r.Spec.SetupTimeoutSeconds); err != nil {
+			return err
+		}
+		if err := evidence.Clear(w.written, r.Spec.Clears); err != nil {
+			return err
+		}
+		if run.SetupFailed = run.Failure() != ""; run.SetupFailed {
+			return nil
+		}
+		if err := m.Restart(ctx, replaying); err != nil {
+			return err
+		}
+		// If only the setup could have installed what is missing, that is the submission's doing.
+		if err := seen.locate(ctx, m, false); err != nil {
+			return err
+		}
+	}
+	label, cmd := r.command(repair)
+	cmd.Observe = seen.see
+	defer seen.record(run)
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(logs[result.LogFile], logs[result.StdoutFile]), logs[result.LogFile]
+	return step(label, cmd, min(r.Spec.TimeoutSeconds, cmp.Or(req.TimeoutSeconds, r.Spec.TimeoutSeconds)))
+}
+
+func (r Replayer) command(repair task.Retry) (label string, cmd sandbox.Command) {
+	script := r.Spec.Command
+	if script == "" {
+		script = "bash " + plaintext.ShellQuote("./"+r.Spec.Entrypoint)
+	}
+	switch {
+	case repair.Prelude != "":
+		script = repair.Prelude + "\n" + script
+	case r.Spec.Command == "":
+		return script, sandbox.Command{Args: []string{"bash", "./" + r.Spec.Entrypoint}}
+	}
+	return script, sandbox.Shell(script)
+}
+
+func (r Replayer) machineSpec(w *workspace, inputs []task.Share, policy network.Policy) machine.Spec {
+	spec, mount := r.Environment.Spec, w.mount
+	spec.Workdir, mount.Target = r.Spec.Dir, r.Spec.Dir
+	spec.Mounts = slices.Concat(spec.Mounts, []sandbox.Mount{mount}, machine.ReadOnly(inputs))
+	return machine.Spec{Spec: spec, Gateway: gateway.Config{Policy: policy, Trace: r.Trace}}
+}

@@ -1,0 +1,150 @@
+package replay
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+)
+
+// A submission with this many bytes or entries is replayed on an overlay. A smaller one is as quickly copied.
+const (
+	OverlayBytes   = 32 << 20
+	OverlayEntries = 1000
+)
+
+// A workspace holds a submission during one run.
+type workspace struct {
+	// mount lacks its target.
+	mount sandbox.Mount
+	// written is the folder that takes the run's writes.
+	written string
+	freeze  func(context.Context, evidence.Keep) (evidence.Snapshot, error)
+	release func()
+}
+
+// workspace lays a submission out, on an overlay if that pays and works, and else as a copy in scratch.
+func (r Replayer) workspace(ctx context.Context, submission evidence.Snapshot, scratch string) (*workspace, error) {
+	large := len(submission) >= OverlayEntries || submission.Bytes() >= OverlayBytes
+	if large && r.Bases != nil && r.Bases.work(ctx, r) {
+		return r.Bases.overlay(ctx, r, submission)
+	}
+	dir := filepath.Join(scratch, "submission")
+	return &workspace{
+		mount: sandbox.Mount{Source: dir}, written: dir, release: func() {},
+		freeze: func(ctx context.Context, keep evidence.Keep) (evidence.Snapshot, error) {
+			return r.Store.Freeze(ctx, dir, evidence.Halted, keep)
+		},
+	}, r.Store.Restore(ctx, submission, dir)
+}
+
+// Bases keeps a restored submission in the Scratch folder, for one replay after another to run on top of.
+// It is a copy, so nothing leads from a sandbox to the store. The zero value is ready, and it is safe for concurrent use.
+type Bases struct {
+	tried  sync.Once
+	usable bool
+
+	mu   sync.Mutex
+	idle []*base
+}
+
+type base struct {
+	dir   string
+	holds evidence.Snapshot
+}
+
+func (bs *Bases) take(scratch string) (*base, error) {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	if n := len(bs.idle); n > 0 {
+		b := bs.idle[n-1]
+		bs.idle = bs.idle[:n-1]
+		return b, nil
+	}
+	dir, err := os.MkdirTemp(scratch, "overlay-")
+	return &base{dir: dir}, err
+}
+
+// giveBack throws a run's changes away. A base that cannot be rid of them is not used again.
+func (bs *Bases) giveBack(b *base) {
+	entries, err := os.ReadDir(b.dir)
+	for _, e := range entries {
+		if e.Name() != sandbox.OverlayBase {
+			err = errors.Join(err, evidence.RemoveAll(filepath.Join(b.dir, e.Name())))
+		}
+	}
+	if err == nil {
+		bs.mu.Lock()
+		defer bs.mu.Unlock()
+		bs.idle = append(bs.idle, b)
+	}
+}
+
+func (bs *Bases) overlay(ctx context.Context, r Replayer, submission evidence.Snapshot) (*workspace, error) {
+	b, err := bs.take(r.Scratch)
+	if err != nil {
+		return nil, err
+	}
+	changes := filepath.Join(b.dir, sandbox.OverlayChanges)
+	if err := errors.Join(r.Store.Update(ctx, b.holds, submission, filepath.Join(b.dir, sandbox.OverlayBase)), os.Mkdir(changes, 0o755)); err != nil {
+		return nil, errors.Join(err, evidence.RemoveAll(b.dir))
+	}
+	b.holds = submission
+	return &workspace{
+		mount: sandbox.Mount{Source: b.dir, Overlay: true}, written: changes, release: func() { bs.giveBack(b) },
+		freeze: func(ctx context.Context, keep evidence.Keep) (evidence.Snapshot, error) {
+			return r.Store.FreezeOverlay(ctx, submission, changes, keep)
+		},
+	}, nil
+}
+
+// work reports whether overlays do. It tries one, since that depends on the kernel and on the file system under Scratch.
+func (bs *Bases) work(ctx context.Context, r Replayer) bool {
+	if backend, ok := r.Environment.Backend.(sandbox.Overlayer); !ok || !backend.Overlays() {
+		return false
+	}
+	bs.tried.Do(func() {
+		folders := func(names ...string) (s evidence.Snapshot) {
+			for _, name := range names {
+				s = append(s, evidence.Entry{Path: name, Type: evidence.Folder})
+			}
+			return s
+		}
+		w, err := bs.overlay(ctx, r, folders("deleted", "kept", "replaced", "replaced/old"))
+		if err != nil {
+			return
+		}
+		defer w.release()
+		box, err := r.Environment.Backend.Start(ctx, r.machineSpec(w, nil, r.Spec.Network).Spec)
+		if err != nil {
+			return
+		}
+		cmd := sandbox.Shell("rm -r deleted replaced && mkdir replaced")
+		cmd.Timeout = time.Minute
+		_, err = box.Exec(ctx, cmd)
+		if errors.Join(err, box.Close()) == nil {
+			shown, _ := w.freeze(ctx, nil)
+			bs.usable = slices.Equal(shown, folders("kept", "replaced"))
+		}
+	})
+	return bs.usable
+}
+
+// mayHaveTripped reports whether a run met the one thing that an overlay refuses and a copy allows: renaming a submitted folder.
+func (r Replayer) mayHaveTripped(run result.Run) (bool, error) {
+	for _, e := range run.Logs {
+		text, err := evidence.Tree{Store: r.Store, Snapshot: run.Logs}.ReadFile(e.Path, e.Size) // a log is cut to its two ends
+		if err != nil || bytes.Contains(text, []byte("ross-device link")) || bytes.Contains(text, []byte("EXDEV")) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}

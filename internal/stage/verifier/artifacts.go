@@ -1,0 +1,162 @@
+package verifier
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+)
+
+// Collect runs a step's hooks and freezes its artifacts. One that fails is noted, and fails nothing.
+func (s *Site) Collect(ctx context.Context, step *task.Step) ([]result.Artifact, error) {
+	config := gateway.Config{Trace: s.Trace}
+	if len(step.Hooks) > 0 {
+		config.Policy = step.Startup.Network
+	}
+	if err := s.Switch(ctx, "", config); err != nil {
+		return nil, err
+	}
+	for _, hook := range step.Hooks {
+		cmd := sandbox.Shell(hook.Command)
+		if hook.Service != "" {
+			cmd.Args[0] = "sh"
+		}
+		cmd.Service, cmd.User, cmd.Timeout = hook.Service, hook.User, budget.Duration(hook.TimeoutSeconds)
+		if _, err := s.Run(ctx, hook.Command, cmd, 16<<10); err != nil {
+			return nil, err
+		}
+	}
+	var collected []result.Artifact
+	for _, wanted := range step.Artifacts {
+		a, err := s.download(ctx, wanted)
+		if err != nil {
+			return nil, err
+		}
+		if collected = append(collected, a); a.Failure != "" {
+			s.Trace.Record(trace.Note{Topic: "artifact", Text: a.Source + " was not collected: " + a.Failure})
+		}
+	}
+	return collected, nil
+}
+
+// The exit code tells a folder from a file. Tar's 1 means that a file changed while it was read.
+const (
+	packScript = `source=$1; shift
+if [ -d "$source" ]; then cd -- "$source" && { tar -cf - "$@" . || [ $? = 1 ]; } && exit 10
+elif [ -f "$source" ]; then cd -- "$(dirname -- "$source")" && { tar -chf - "./${source##*/}" || [ $? = 1 ]; } && exit 11
+else echo "there is no such file or folder" >&2
+fi; exit 2`
+	packedFolder, packedFile = 10, 11
+)
+
+func (s *Site) download(ctx context.Context, wanted task.Artifact) (result.Artifact, error) {
+	a := result.Artifact{Source: wanted.Source, Service: wanted.Service, Destination: wanted.Destination}
+	archive, err := os.CreateTemp(s.dir, "artifact-")
+	if err != nil {
+		return a, err
+	}
+	defer os.Remove(archive.Name())
+	defer archive.Close()
+	cmd := machine.Script(packScript, wanted.Source)
+	for _, pattern := range wanted.Exclude {
+		cmd.Args = append(cmd.Args, "--exclude="+pattern)
+	}
+	out := &checkedWriter{file: archive}
+	cmd.Service, cmd.Stdout = wanted.Service, out
+	err = s.Chore(ctx, cmd)
+	ended, ran := errors.AsType[*machine.ChoreError](err)
+	switch {
+	case out.err != nil || err != nil && !ran:
+		return a, cmp.Or(out.err, err)
+	case !ran || ended.Code != packedFolder && ended.Code != packedFile:
+		a.Failure = fmt.Sprint(err)
+		return a, nil
+	}
+	a.Folder = ended.Code == packedFolder
+	a.Files, err = s.keep(ctx, func(store *evidence.Store) (evidence.Snapshot, error) {
+		return store.FreezeArchive(ctx, archive.Name())
+	})
+	if _, ours := errors.AsType[*os.PathError](err); err != nil && !ours && ctx.Err() == nil {
+		a.Files, a.Failure, err = nil, plaintext.Line(strings.TrimPrefix(err.Error(), archive.Name()+": "), 300), nil
+	}
+	return a, err
+}
+
+// A checkedWriter remembers that the host could not write, which must not pass for the artifact's fault.
+type checkedWriter struct {
+	file *os.File
+	err  error
+}
+
+func (w *checkedWriter) Write(p []byte) (int, error) {
+	n, err := w.file.Write(p)
+	w.err = cmp.Or(w.err, err)
+	return n, err
+}
+
+// FreezeLogs stores a log folder.
+func (s *Site) FreezeLogs(ctx context.Context, logDir string) (evidence.Snapshot, error) {
+	if entries, err := os.ReadDir(s.host(logDir)); err == nil && len(entries) == 0 {
+		return nil, nil
+	}
+	if err := s.unlock(ctx, logDir); err != nil {
+		return nil, err
+	}
+	return s.keep(ctx, func(store *evidence.Store) (evidence.Snapshot, error) {
+		return store.Freeze(ctx, s.host(logDir), evidence.Live, nil)
+	})
+}
+
+// Restore puts artifacts back at their paths, for a separate verifier.
+func (s *Site) Restore(ctx context.Context, artifacts []result.Artifact) error {
+	for _, a := range artifacts {
+		if a.Failure != "" || a.Source == task.ArtifactsDir && len(a.Files) == 0 {
+			continue
+		}
+		u := machine.Upload{To: path.Dir(a.Source), Owner: machine.Root}
+		if a.Folder {
+			u.To, u.After = a.Source, `chmod 777 "$1"`
+			u.Before = `rm -rf -- "$1"/* "$1"/.[!.]* "$1"/..?*`
+		}
+		if err := s.Place(ctx, a.Files, u); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Place uploads a snapshot, without the links that could lead out of it, such as to the tests' answers.
+func (s *Site) Place(ctx context.Context, files evidence.Snapshot, u machine.Upload) (err error) {
+	if u.From, err = os.MkdirTemp(s.dir, "files-"); err != nil {
+		return err
+	}
+	defer func() { _ = evidence.RemoveAll(u.From) }()
+	safe := files.Filter(func(e evidence.Entry) bool {
+		// Once a target has gone down, perhaps through another link, ".." could lead anywhere.
+		rest := e.Target
+		for strings.HasPrefix(rest, "../") {
+			rest = rest[3:]
+		}
+		return e.Type != evidence.Link ||
+			!path.IsAbs(e.Target) && filepath.IsLocal(path.Join(path.Dir(e.Path), e.Target)) && !slices.Contains(strings.Split(rest, "/"), "..")
+	})
+	if err := s.Store.Restore(ctx, safe, u.From); err != nil {
+		return err
+	}
+	return s.Upload(ctx, u)
+}

@@ -1,0 +1,121 @@
+package verifier
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/datafile"
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task"
+)
+
+const (
+	rewardJSON     = "reward.json"
+	rewardText     = "reward.txt"
+	maxRewardBytes = 1 << 20
+)
+
+// ReadRewards reads a verifier's reward file. One that is missing or unusable gives a *result.Error.
+func ReadRewards(logs evidence.Tree) (map[string]float64, error) {
+	for _, name := range []string{rewardJSON, rewardText} {
+		data, err := logs.ReadFile(name, maxRewardBytes)
+		bad, unusable := errors.AsType[*evidence.Unusable](err)
+		if unusable && bad.Missing {
+			continue
+		} else if err != nil && !unusable {
+			return nil, err
+		}
+		var rewards map[string]float64
+		if err == nil {
+			rewards, err = parseRewards(name, data)
+		}
+		if err == nil {
+			_, err = result.RewardScore(rewards)
+		}
+		if err != nil {
+			return nil, fault(InvalidReward, "the verifier's %s cannot be used: %s", name, plaintext.Line(err.Error(), 300))
+		}
+		return rewards, nil
+	}
+	return nil, fault(NoReward, "the verifier wrote neither %s nor %s in %s", rewardText, rewardJSON, task.VerifierLogsDir)
+}
+
+func parseRewards(name string, data []byte) (map[string]float64, error) {
+	values := map[string]any{result.MainReward: string(plaintext.Decode(data))}
+	if name == rewardJSON {
+		document, err := datafile.JSON(data)
+		if err != nil {
+			return nil, err
+		}
+		if values, _ = document.(map[string]any); values == nil {
+			return nil, errors.New("it must be one object of names and numbers")
+		}
+	}
+	rewards := map[string]float64{}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		x := math.NaN()
+		switch v := values[key].(type) {
+		case float64:
+			x = v
+		case bool:
+			if x = 0; v {
+				x = 1
+			}
+		case string:
+			if parsed, err := strconv.ParseFloat(strings.TrimSpace(v), 64); err == nil && !strings.ContainsAny(v, "xX") {
+				x = parsed
+			}
+		}
+		if math.IsNaN(x) || math.IsInf(x, 0) {
+			return nil, fmt.Errorf("%s is %q, not a finite number", key, strings.TrimSpace(fmt.Sprint(values[key])))
+		}
+		rewards[key] = x
+	}
+	return rewards, nil
+}
+
+// Score is the score of rewards that ReadRewards returned.
+func Score(rewards map[string]float64) float64 {
+	score, _ := result.RewardScore(rewards)
+	return score
+}
+
+// Reaches reports whether rewards meet every minimum.
+func Reaches(rewards, minimums map[string]float64) bool {
+	for key, least := range minimums {
+		if x, ok := rewards[key]; !ok || x < least {
+			return false
+		}
+	}
+	return true
+}
+
+// Conclude combines the rewards of the steps that ran: the last one's, or each key's mean, in which a missing key counts 0.
+func Conclude(v *result.Verification, course *task.Course) error {
+	counted := v.Steps
+	if course.FinalOnly {
+		counted = counted[len(counted)-1:]
+	}
+	rewards := map[string]float64{}
+	for _, step := range counted {
+		for key, x := range step.Rewards {
+			rewards[key] += x
+		}
+	}
+	for key := range rewards {
+		rewards[key] /= float64(len(counted))
+	}
+	score, err := result.RewardScore(rewards)
+	if err != nil {
+		return fault(InvalidReward, "the steps' rewards cannot be combined: %v", err)
+	}
+	v.Reward, v.Rewards = &score, rewards
+	return nil
+}

@@ -1,0 +1,204 @@
+// Package verifier runs a task's own verifier: it readies the sandbox, collects
+// what the agent made, runs the tests where the agent can no longer interfere,
+// and reads the reward from a frozen copy of their logs.
+package verifier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+)
+
+const setupTimeout = time.Hour
+
+// The kinds of fault.
+const (
+	SetupFailed   = "setup_failed"
+	Unhealthy     = "healthcheck"
+	TimedOut      = "verifier_timeout"
+	ModelFailed   = "verifier_model"
+	NoReward      = "no_reward"
+	InvalidReward = "invalid_reward"
+)
+
+func fault(kind, format string, args ...any) *result.Error {
+	return &result.Error{Stage: result.StageVerify, Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// Config is what a site needs of its trial.
+type Config struct {
+	Store *evidence.Store
+	Trace trace.Recorder
+	// Scratch is a folder that no other user of the host can enter.
+	Scratch string
+	// Secrets are kept out of the store.
+	Secrets []string
+}
+
+// A Site is a running sandbox with the log folders that agents and verifiers write to.
+type Site struct {
+	Config
+	*machine.Machine
+	dir string
+	// shipsTests is set if the image has a tests folder of its own.
+	shipsTests bool
+	// services is set once a command of the task's may have left something running, and survivors once the agent has.
+	services, survivors bool
+	before              machine.Census
+}
+
+var logDirs = []string{task.AgentLogsDir, task.VerifierLogsDir, task.ArtifactsDir}
+
+// Start starts a site, which the caller must close.
+func Start(ctx context.Context, c Config, backend sandbox.Backend, spec sandbox.Spec) (*Site, error) {
+	dir, err := os.MkdirTemp(c.Scratch, "site-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Site{Config: c, dir: dir}
+	spec.Mounts, spec.Compose.Env = slices.Clone(spec.Mounts), slices.Clone(spec.Compose.Env)
+	for i, inside := range logDirs {
+		if err := errors.Join(os.Mkdir(s.host(inside), 0o777), os.Chmod(s.host(inside), 0o777)); err != nil {
+			return nil, err
+		}
+		name := []string{"AGENT_LOGS_PATH=", "VERIFIER_LOGS_PATH=", "ARTIFACTS_PATH="}[i]
+		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: s.host(inside), Target: inside})
+		spec.Compose.Env = append(spec.Compose.Env, "HOST_"+name+s.host(inside), "ENV_"+name+inside)
+	}
+	if s.Machine, err = machine.Start(ctx, backend, machine.Spec{Spec: spec, Gateway: gateway.Config{Trace: c.Trace}}); err != nil {
+		return nil, err
+	}
+	if s.IsRemote() { // what the host clears from the log folders must be gone inside too
+		return nil, errors.Join(fmt.Errorf("%w: a verifier needs a sandbox on this machine", machine.ErrStart), s.Close())
+	}
+	if s.shipsTests, err = s.exists(ctx, task.TestsDir); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Site) host(logDir string) string { return filepath.Join(s.dir, path.Base(logDir)) }
+
+func (s *Site) exists(ctx context.Context, name string) (bool, error) {
+	exit, err := s.Exec(ctx, machine.Script(`test -e "$1"`, name))
+	if err == nil && exit.Code > 1 {
+		err = fmt.Errorf("%w: sh does not run in it (exit status %d)", machine.ErrStart, exit.Code)
+	}
+	return exit.Code == 0, err
+}
+
+// Ready copies a startup's files in, runs its setup as user, and waits until it is healthy.
+func (s *Site) Ready(ctx context.Context, startup task.Startup, user string) error {
+	if startup.Files != "" {
+		if err := s.Upload(ctx, machine.Upload{From: startup.Files, To: ".", Owner: machine.Root}); err != nil {
+			return err
+		}
+	}
+	if startup.Setup == "" && startup.Health == nil {
+		return nil
+	}
+	s.services = true
+	if err := s.Switch(ctx, user, gateway.Config{Policy: startup.Network, Trace: s.Trace}); err != nil {
+		return err
+	}
+	if startup.Setup != "" {
+		done, err := s.Run(ctx, "bash "+startup.Setup, sandbox.Command{Args: []string{"bash", "./" + startup.Setup}, Timeout: setupTimeout}, 16<<10)
+		if err != nil {
+			return err
+		}
+		if done.ExitCode != 0 {
+			return fault(SetupFailed, "the task's %s exited %d: %s", startup.Setup, done.ExitCode, tail(done.Output))
+		}
+	}
+	if startup.Health == nil {
+		return nil
+	}
+	return s.awaitHealth(ctx, *startup.Health)
+}
+
+func (s *Site) awaitHealth(ctx context.Context, h task.Healthcheck) error {
+	graceEnds := time.Now().Add(budget.Duration(h.StartPeriod))
+	for failures := 0; ; {
+		grace, cmd := time.Now().Before(graceEnds), sandbox.Shell(h.Command)
+		cmd.Timeout = budget.Duration(h.Timeout)
+		err := s.Chore(ctx, cmd)
+		if _, failed := errors.AsType[*machine.ChoreError](err); !failed {
+			return err
+		}
+		wait := h.StartInterval
+		if !grace {
+			if failures, wait = failures+1, h.Interval; failures >= h.Retries {
+				return fault(Unhealthy, "the task's health check failed %d times; the last gave %v", failures, err)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(budget.Duration(wait)):
+		}
+	}
+}
+
+// Admit starts a turn: commands run as user, reach what config allows, and are told apart from what already runs.
+func (s *Site) Admit(ctx context.Context, user string, config gateway.Config) (err error) {
+	if err := s.Switch(ctx, user, config); err != nil {
+		return err
+	}
+	s.before, err = s.Census(ctx)
+	return err
+}
+
+// Dismiss ends the turn's processes but those to keep, and returns a sentence for the record if any may live on.
+func (s *Site) Dismiss(ctx context.Context, keep task.Keep) (downgrade string, err error) {
+	if keep == task.KeepAll {
+		s.survivors = true
+		return "The agent's processes were left running during verification.", nil
+	}
+	spared, err := s.Sweep(ctx, machine.Sweep{Before: s.before, Servers: keep != task.KeepNone, Gently: s.services || s.survivors})
+	if len(spared) == 0 {
+		return "", err
+	}
+	s.survivors = true
+	return fmt.Sprintf("Servers that the agent started were left running during verification: %s.", plaintext.Line(strings.Join(spared, ", "), 200)), err
+}
+
+// unlock lets the host read and remove what the sandbox's users wrote in log folders.
+func (s *Site) unlock(ctx context.Context, dirs ...string) error {
+	if os.Getuid() == 0 && !s.survivors { // root needs no leave, and only survivors get a folder locked
+		return nil
+	}
+	_, err := s.Exec(ctx, machine.Script(`chmod -R a+rwX "$@"`, dirs...))
+	return err
+}
+
+// empty clears a log folder from outside, where nothing in the sandbox can interfere.
+func (s *Site) empty(logDir string) error {
+	dir := s.host(logDir)
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		// RemoveAll follows no link, whatever is still running inside.
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, e.Name())))
+	}
+	return err
+}
+
+func tail(output string) string {
+	output = strings.TrimSpace(output)
+	return plaintext.Line(strings.ToValidUTF8(output[max(0, len(output)-300):], ""), 400)
+}
