@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/reprise-eval/reprise/internal/task/claim"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 var update = flag.Bool("update", false, "write job.schema.json from the Go types")
@@ -61,7 +61,8 @@ func TestJobSchemaIsThatOfTheGoTypes(t *testing.T) {
 	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "reprise job JSON"
 	schema.Description = "What run, grade, resume, regrade, import and report print with --json. Unknown is null, and later versions add keys. See docs/commands.md."
 	want, err := json.MarshalIndent(schema, "", " ")
-	if want = append(want, '\n'); err != nil {
+	want = append(want, '\n')
+	if err != nil {
 		t.Fatal(err)
 	}
 	if got, _ := Get("job"); *update {

@@ -63,7 +63,8 @@ func TestFullAgentPrograms(t *testing.T) {
 	cmd.Env = []string{"REPRISE_TEST_OFFLINE=1", "PATH=/usr/bin:/bin", "HOME=" + t.TempDir(), "REPRISE_CACHE=" + os.Getenv("REPRISE_CACHE")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	out, err := cmd.CombinedOutput()
-	if t.Logf("%s", out); err != nil {
+	t.Logf("%s", out)
+	if err != nil {
 		t.Fatalf("%v (making a network namespace needs root)", err)
 	}
 }

@@ -55,7 +55,8 @@ func followCommand(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Fatalf("this exited %d, not %d:\n%s", code, want, block[1])
 		}
 		for line := range strings.Lines(block[2]) {
-			if line, _ = strings.CutSuffix(strings.TrimSpace(line), "..."); !strings.Contains(ts.ReadFile("stdout"), line) {
+			line, _ = strings.CutSuffix(strings.TrimSpace(line), "...")
+			if !strings.Contains(ts.ReadFile("stdout"), line) {
 				ts.Fatalf("this did not print %q:\n%s", line, block[1])
 			}
 		}

@@ -72,7 +72,8 @@ func BenchmarkManyTrials(b *testing.B) {
 					b.Fatal(err)
 				}
 				page, err := http.Get(address)
-				if _ = cmd.Process.Kill(); err != nil || page.Body.Close() != nil || page.StatusCode != 200 {
+				_ = cmd.Process.Kill()
+				if err != nil || page.Body.Close() != nil || page.StatusCode != 200 {
 					b.Fatal(page, err)
 				}
 				_ = cmd.Wait()

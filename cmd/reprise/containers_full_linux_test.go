@@ -27,7 +27,8 @@ func BenchmarkTrialAgainstDocker(b *testing.B) {
 	for b.Loop() {
 		began := time.Now()
 		ran, said := runJob(b, "testdata/fixtures/line", "-a", "script:"+agent, "--sandbox", "native", "-n", "1", "-k", fmt.Sprint(trials))
-		if ours += time.Since(began) / trials; ran.Get(`#(verdict=="reproduced")#|#`).Int() != trials {
+		ours += time.Since(began) / trials
+		if ran.Get(`#(verdict=="reproduced")#|#`).Int() != trials {
 			b.Fatal(said)
 		}
 		began = time.Now()

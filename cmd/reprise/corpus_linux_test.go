@@ -134,7 +134,8 @@ func (b corpusBench) submission(t *testing.T, fromReference bool, files map[stri
 			outputs, err := b.outputs()
 			needCorpus(t, err)
 			data, err := outputs.ReadFile(parts[2], 1<<20)
-			if needCorpus(t, err); parts[1] != "" {
+			needCorpus(t, err)
+			if parts[1] != "" {
 				return base64.StdEncoding.EncodeToString(data)
 			}
 			return strings.TrimSuffix(string(data), "\n")

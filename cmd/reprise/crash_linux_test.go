@@ -94,7 +94,8 @@ func newRig(t *testing.T, seed uint64) *rig {
 	if p := r.start(job); <-p.ended != nil {
 		t.Fatal(p.said.String())
 	}
-	if r.want = r.outcomes(job); r.want[0].Score < 0.9 || r.want[0].Score == 1 || r.want[0].Answered < 9 {
+	r.want = r.outcomes(job)
+	if r.want[0].Score < 0.9 || r.want[0].Score == 1 || r.want[0].Answered < 9 {
 		t.Fatalf("the job does not exercise what it should: %+v", r.want[0])
 	}
 	return r
@@ -175,7 +176,8 @@ func (r *rig) outcomes(job string) (all []outcome) {
 	for _, plan := range j.Plans {
 		rec := j.Trial(plan)
 		s, err := rec.Summary()
-		if r.must(err); s.Status != result.Scored {
+		r.must(err)
+		if s.Status != result.Scored {
 			r.Fatalf("%s: %+v", rec.Dir(), s.Error)
 		}
 		attempt, err := rec.Attempt()
@@ -185,7 +187,8 @@ func (r *rig) outcomes(job string) (all []outcome) {
 		for e, err := range rec.Events(1) {
 			r.must(err)
 			if call, ok := trace.As[trace.ModelCall](e); ok {
-				if calls++; call.Error == "" {
+				calls++
+				if call.Error == "" {
 					o.Answered++
 				}
 			}
@@ -314,10 +317,12 @@ func TestIntegrationFullDisk(t *testing.T) {
 				t.Fatalf("the disk did not fill: %v", err)
 			}
 			err := <-p.ended
-			if r.must(os.Remove(filler)); err == nil {
+			r.must(os.Remove(filler))
+			if err == nil {
 				break
 			}
-			if fillings++; !strings.Contains(p.said.String(), "no space left on device") {
+			fillings++
+			if !strings.Contains(p.said.String(), "no space left on device") {
 				t.Fatalf("it did not say why it stopped: %s", p.said.String())
 			}
 			r.noteStages(job)

@@ -70,7 +70,8 @@ func (c contest) rewards(job string) map[string]any {
 	for _, file := range files {
 		data, _ := os.ReadFile(file)
 		trial := gjson.ParseBytes(data)
-		if found[trial.Get("task_name").Str] = trial.Get("verifier_result.rewards").Value(); trial.Get("exception_info").IsObject() {
+		found[trial.Get("task_name").Str] = trial.Get("verifier_result.rewards").Value()
+		if trial.Get("exception_info").IsObject() {
 			c.Errorf("%s: %.2000s", file, trial.Get("exception_info.exception_message"))
 		}
 	}

@@ -77,7 +77,8 @@ func (c cluster) resumesAfter(t *testing.T, disturb func(job *exec.Cmd, pod stri
 		find := fmt.Sprintf(`for pod in $(kubectl get -n reprise pods -o name -l reprise/pid=%d); do
 			! kubectl exec -n reprise $pod -c main -- test -e /tmp/replaying 2>/dev/null || echo $pod; done`, job.Process.Pid)
 		for deadline := time.Now().Add(5 * time.Minute); pod == ""; pod = c.Must(t, find) {
-			if time.Sleep(time.Second); time.Now().After(deadline) {
+			time.Sleep(time.Second)
+			if time.Now().After(deadline) {
 				pods := c.Must(t, "kubectl get -n reprise pods,events")
 				_ = job.Process.Kill()
 				_ = job.Wait()

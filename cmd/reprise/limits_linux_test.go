@@ -275,7 +275,8 @@ func tryLimits(t *testing.T, slow bool) {
 func runCapped(t *testing.T, files map[string]string, args string) ([]byte, *os.ProcessState) {
 	dir := t.TempDir()
 	for name, content := range files {
-		if name = filepath.Join(dir, name); os.MkdirAll(filepath.Dir(name), 0o755) != nil || os.WriteFile(name, []byte(content), 0o644) != nil {
+		name = filepath.Join(dir, name)
+		if os.MkdirAll(filepath.Dir(name), 0o755) != nil || os.WriteFile(name, []byte(content), 0o644) != nil {
 			t.Fatal("cannot write", name)
 		}
 	}

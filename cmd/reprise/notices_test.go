@@ -82,7 +82,8 @@ func TestNoticesAreCurrent(t *testing.T) {
 	for _, p := range linkedPackages(t) {
 		if p.module == ownModule {
 			for _, name := range p.embeds {
-				if name, _ = filepath.Rel(p.moduleDir, filepath.Join(p.dir, name)); webAsset.MatchString(name) && !slices.Contains(ownWebAssets, name) {
+				name, _ = filepath.Rel(p.moduleDir, filepath.Join(p.dir, name))
+				if webAsset.MatchString(name) && !slices.Contains(ownWebAssets, name) {
 					t.Fatalf("%s is embedded; give its notice, or list it as our own", name)
 				}
 			}

@@ -63,7 +63,8 @@ func newCachePrune() *cobra.Command {
 				if !dryRun {
 					gone, failure = cache.Remove(item)
 				}
-				if err = errors.Join(err, failure); gone {
+				err = errors.Join(err, failure)
+				if gone {
 					removed = append(removed, item)
 				} else if failure == nil {
 					kept = append(kept, item)
@@ -91,7 +92,8 @@ func printItems(cmd *cobra.Command, items []cache.Item, verb string) error {
 	}
 	for _, item := range items {
 		used := item.LastUsed.Format(time.DateOnly)
-		if total += item.Bytes; item.InUse {
+		total += item.Bytes
+		if item.InUse {
 			used = "in use"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", item.Kind, plaintext.Line(item.Name, 200), sizes.Size(item.Bytes), used, plaintext.Line(item.About, 200))

@@ -60,7 +60,8 @@ func (o *options) side(arg string) ([]result.Trial, error) {
 	var chosen []result.Group
 	for _, g := range result.NewDocument("", trials, []string{"agent", "model"}).Groups {
 		agent, model := result.OrEmpty(g.Key["agent"]), result.OrEmpty(g.Key["model"])
-		if names = append(names, agent); name == "" || name == agent || name == model {
+		names = append(names, agent)
+		if name == "" || name == agent || name == model {
 			chosen = append(chosen, g)
 		}
 	}

@@ -64,7 +64,8 @@ func (o *options) readConfig(cmd *cobra.Command, applyFlags bool) (tables settin
 			flag.Changed = true
 		}
 	}
-	if config.RejectUnknown(); len(config.Mistakes()) > 0 {
+	config.RejectUnknown()
+	if len(config.Mistakes()) > 0 {
 		return tables, errors.New(strings.Join(config.Mistakes(), "\n"))
 	}
 	return tables, nil

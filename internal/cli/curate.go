@@ -104,7 +104,8 @@ func (o *options) draftEntries(cmd *cobra.Command, list, dir string) error {
 	if done.Unfinished > 0 {
 		next, err = "run this again, with a higher cap or another model if need be", exitUnscored
 	}
-	if report.Columns(cmd.OutOrStdout(), append(rows, []string{"Next", next})); cmd.Context().Err() != nil {
+	report.Columns(cmd.OutOrStdout(), append(rows, []string{"Next", next}))
+	if cmd.Context().Err() != nil {
 		return exitInterrupted
 	}
 	return err
@@ -142,7 +143,8 @@ pending, it is named and nothing is written.`,
 			defer work.Close()
 			edition.Name = filepath.Base(dir)
 			frozen, err := work.Freeze(cmd.Context(), dir, edition)
-			if warn(cmd, frozen.Warnings...); err != nil {
+			warn(cmd, frozen.Warnings...)
+			if err != nil {
 				return err
 			}
 			out := cmd.OutOrStdout()

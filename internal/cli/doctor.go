@@ -126,7 +126,8 @@ func (o *options) examine(cmd *cobra.Command) (findings []finding) {
 		} else {
 			note("limits", strings.Join(downgrades, "\n"))
 		}
-		if python = strings.TrimSpace(python); python != "" {
+		python = strings.TrimSpace(python)
+		if python != "" {
 			add("python3", python+" in the sandbox", nil)
 		} else {
 			note("python3", "not in the sandbox, and the classics need it; install it under /usr with the system's package manager")

@@ -57,7 +57,8 @@ func parse(args []string, mention bool) (*cobra.Command, error) {
 	if _, unfinished := errors.AsType[*pflag.ValueRequiredError](err); err != nil && (!mention || !unfinished) {
 		return nil, err
 	}
-	if rest = cmd.Flags().Args(); cmd.HasSubCommands() && len(rest) > 0 {
+	rest = cmd.Flags().Args()
+	if cmd.HasSubCommands() && len(rest) > 0 {
 		return nil, fmt.Errorf("unknown command %q", rest[0])
 	}
 	choices := map[string][]string{"sandbox": backendNames, "on": places, "gpus-from": places}
@@ -147,7 +148,8 @@ func TestTheManualsCommandsParse(t *testing.T) {
 				t.Errorf("%s: %v in:\n%s", name, err, script)
 			}
 			for _, args := range found {
-				if count++; slices.Contains(args[:min(len(args), 1)], "COMMAND") {
+				count++
+				if slices.Contains(args[:min(len(args), 1)], "COMMAND") {
 					continue
 				}
 				if _, err := parse(args, mention); err != nil {

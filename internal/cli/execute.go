@@ -163,7 +163,8 @@ func (s *session) runWork(j *record.Job, runner *trial.Runner) (ended map[string
 		},
 	}
 	halted := pool.Run(ctx, s.localWork(ctx, cluster, pool.Done))
-	if progress.close(); halted != nil {
+	progress.close()
+	if halted != nil {
 		warn(s.cmd, "the remaining trials were not started: "+halted.Message)
 	}
 	if s.cmd.Context().Err() != nil && len(s.onNodes) > 0 {
@@ -213,7 +214,7 @@ func (o *options) nextSteps(dir string, trials []result.Trial) (steps [][]string
 	}
 	if i := slices.IndexFunc(trials, func(t result.Trial) bool { return t.Status == result.Scored && *t.Verdict != result.Reproduced }); i >= 0 && trials[i].Replay != nil {
 		step("To read a replay's log", "reprise files "+plaintext.ShellQuote(trials[i].Dir)+" logs/"+result.LogFile)
-	} else if i = max(i, 0); trials[i].Status == result.Scored && trials[i].TaskDigest != "" {
+	} else if i := max(i, 0); trials[i].Status == result.Scored && trials[i].TaskDigest != "" {
 		step("To see a trial's files", "reprise files "+plaintext.ShellQuote(trials[i].Dir))
 	}
 	if o.firstSource != "" && (o.Agent == "oracle" || o.Agent == "nop") {

@@ -46,7 +46,8 @@ func newFiles() *cobra.Command {
 				if entry.Type == evidence.File && to == "" {
 					return printFile(cmd.OutOrStdout(), tree, entry.Path)
 				}
-				if tree.Snapshot = tree.Snapshot.Within(entry.Path); entry.Type == evidence.File {
+				tree.Snapshot = tree.Snapshot.Within(entry.Path)
+				if entry.Type == evidence.File {
 					tree.Snapshot = evidence.Snapshot{entry}
 				}
 			}

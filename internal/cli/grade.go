@@ -87,7 +87,8 @@ func planSubmissions(ctx context.Context, tasks []sourced, path, label string) (
 	for try := range tries {
 		for _, t := range tasks {
 			w := job.Plan(t.Task, t.source, label, "", try+1)
-			if w.Plan.Submission = trial.NoSubmission; try < len(found[t.Name]) {
+			w.Plan.Submission = trial.NoSubmission
+			if try < len(found[t.Name]) {
 				w.Plan.Submission = found[t.Name][try]
 			}
 			work = append(work, w)

@@ -75,7 +75,8 @@ func (s *session) runElement(j *record.Job, args []string) error {
 		defer cancel()
 	}
 	s.cmd.SetContext(ctx)
-	if s.Caps.Seconds = 0; !batch.Ends.IsZero() {
+	s.Caps.Seconds = 0
+	if !batch.Ends.IsZero() {
 		s.Caps.Seconds = max(time.Until(batch.Ends).Seconds(), 1e-9)
 	}
 	s.On, s.Concurrency, s.until, s.startOver = onLocal, 1, batch.Until, batch.StartOver && self.Requeued == 0

@@ -194,7 +194,8 @@ func (s *session) equip() (*trial.Runner, error) {
 	needsSandbox := here && s.agent != nil
 	for _, t := range s.tasks() {
 		runs := here && (s.agent != nil || s.replays && t.Replay != nil || len(t.Verifiers()) > 0 && s.handsIn())
-		if needsSandbox = needsSandbox || runs; runs {
+		needsSandbox = needsSandbox || runs
+		if runs {
 			for _, env := range t.Environments() {
 				if err := r.Environments.Check(ctx, *env); err != nil {
 					problems = append(problems, fmt.Sprintf("%s: %v", t.Name, err))
@@ -241,7 +242,8 @@ func (s *session) connect(r *trial.Runner) error {
 	open := func(id string, grades bool) *trial.Model {
 		if opened[id] == nil && id != "" && failure == nil {
 			var endpoint *model.Endpoint
-			if endpoint, _, failure = model.Resolve(id, s.Models[id], os.Getenv); failure != nil {
+			endpoint, _, failure = model.Resolve(id, s.Models[id], os.Getenv)
+			if failure != nil {
 				return nil
 			}
 			opened[id] = &trial.Model{Endpoint: endpoint, Client: provider.Open(endpoint)}

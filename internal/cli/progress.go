@@ -63,7 +63,8 @@ func (p *progress) status(id, stage, detail string) {
 	a := p.running[id]
 	if a == nil {
 		a = &activity{since: time.Now()}
-		if p.running[id] = a; p.terminal < 0 {
+		p.running[id] = a
+		if p.terminal < 0 {
 			fmt.Fprintf(p.out, "started %s\n", id)
 		}
 	}
@@ -98,7 +99,8 @@ func (p *progress) draw(permanent string) {
 		fmt.Fprintf(&b, "\r\x1b[%dA\x1b[J", p.drawn)
 	}
 	b.WriteString(permanent)
-	if p.drawn = 0; p.terminal >= 0 {
+	p.drawn = 0
+	if p.terminal >= 0 {
 		width, height, err := term.GetSize(p.terminal)
 		if err != nil || width < 2 {
 			width, height = 80, 24

@@ -42,7 +42,8 @@ outputs are gone cannot be regraded or replayed. Unfinished trials are left whol
 				return err
 			}
 			j, plans, err := openRecords(args[0])
-			if o.Trials = plans; err == nil {
+			o.Trials = plans
+			if err == nil {
 				err = j.Lock()
 			}
 			if err != nil {

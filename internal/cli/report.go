@@ -85,7 +85,8 @@ func (o *output) write(cmd *cobra.Command, tables []report.Table, writers map[st
 // emit calls the writer of the format that was asked for.
 func (o *output) emit(cmd *cobra.Command, otherwise string, writers map[string]func(io.Writer) error) error {
 	name := strings.ToLower(cmp.Or(o.format, strings.TrimPrefix(filepath.Ext(o.file), "."), otherwise))
-	if name = cmp.Or(map[string]string{"md": "markdown", "tex": "latex", "txt": "text"}[name], name); o.json {
+	name = cmp.Or(map[string]string{"md": "markdown", "tex": "latex", "txt": "text"}[name], name)
+	if o.json {
 		name = "json"
 	}
 	if writers[name] == nil {
@@ -163,7 +164,8 @@ func newReport() *cobra.Command {
 func writeFigure(w io.Writer, figures []report.Figure, name string) error {
 	var names []string
 	for _, f := range figures {
-		if names = append(names, f.Name); f.Name == name {
+		names = append(names, f.Name)
+		if f.Name == name {
 			_, err := fmt.Fprintln(w, f.Image)
 			return err
 		}

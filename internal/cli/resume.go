@@ -170,7 +170,8 @@ func continueJob(cmd *cobra.Command, dir string, regrade bool) error {
 		return err
 	}
 	if !o.dryRun {
-		if job.Tidy(j, summaries); len(s.work) == 0 {
+		job.Tidy(j, summaries)
+		if len(s.work) == 0 {
 			job.Cluster{Job: j}.Clear(cmd.Context())
 			return s.finish(j, summaries)
 		}

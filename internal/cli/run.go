@@ -38,7 +38,8 @@ PaperBench data folder, a RECLAIM .jsonl file, or a git URL with an optional
 			if o.attempts > job.MaxTrials/len(tasks) {
 				return fmt.Errorf("a job holds at most %d trials; lower --attempts", job.MaxTrials)
 			}
-			if o.firstSource = args[0]; strings.Contains(args[0], "://") {
+			o.firstSource = args[0]
+			if strings.Contains(args[0], "://") {
 				o.firstSource = tasks[0].source // the URL without its credentials
 			}
 			o.AgentVersion = a.Traits().Version

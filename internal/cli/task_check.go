@@ -80,9 +80,13 @@ func (c *taskChecker) check(args []string) error {
 	var runnable []sourced
 	for _, t := range tasks {
 		r := taskcheck.Read(ctx, t.Task)
-		if reports = append(reports, r); c.noRun {
+		reports = append(reports, r)
+		if c.noRun {
 			r.Skip("every trial, as --no-run asks")
-		} else if t.Task = r.Runnable(t.Task, len(c.Judges) > 0); t.Task != nil {
+			continue
+		}
+		t.Task = r.Runnable(t.Task, len(c.Judges) > 0)
+		if t.Task != nil {
 			runnable, toRun = append(runnable, t), append(toRun, r)
 		}
 	}

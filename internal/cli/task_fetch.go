@@ -38,7 +38,8 @@ git-lfs. After a failure or an interruption, the same command goes on.`,
 			for _, b := range chosen {
 				dir := filepath.Join(out, b.Name)
 				origin, err := b.Download(cmd.Context(), dir, from, cmd.ErrOrStderr())
-				if failures = append(failures, err); err == nil {
+				failures = append(failures, err)
+				if err == nil {
 					fmt.Fprint(cmd.OutOrStdout(), plaintext.Printable(fmt.Sprintf("%s holds %s\n  reprise task list %s\n", dir, origin, plaintext.ShellQuote(filepath.Join(dir, b.Tasks)))))
 				}
 			}

@@ -82,14 +82,16 @@ func (o *newTaskOptions) write(cmd *cobra.Command, dir string) error {
 		fmt.Fprintf(out, "Wrote a task in %s\n", plaintext.Line(dir, 1000))
 		report.Columns(out, plan.Findings)
 	}
-	if warn(cmd, plan.Warnings...); err != nil {
+	warn(cmd, plan.Warnings...)
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "Next: edit it, then reprise task check %s\n", plaintext.Printable(plaintext.ShellQuote(dir)))
 	if cutShort == nil {
 		return nil
 	}
-	if warn(cmd, "the draft is incomplete: "+cutShort.Error()); cmd.Context().Err() != nil {
+	warn(cmd, "the draft is incomplete: "+cutShort.Error())
+	if cmd.Context().Err() != nil {
 		return exitInterrupted
 	}
 	return exitUnscored

@@ -118,7 +118,8 @@ func (s *settings) adapt(t *task.Task) {
 	}
 	if s.ReplayTimeout > 0 && t.Replay != nil && s.ReplayTimeout != t.Replay.TimeoutSeconds {
 		note := fmt.Sprintf("The replay's time limit is %g seconds in this job, instead of the task's %g.", s.ReplayTimeout, t.Replay.TimeoutSeconds)
-		if t.Downgrades, t.Replay.TimeoutSeconds = append(t.Downgrades, note), s.ReplayTimeout; t.Brief != "" {
+		t.Downgrades, t.Replay.TimeoutSeconds = append(t.Downgrades, note), s.ReplayTimeout
+		if t.Brief != "" {
 			t.Brief += "\n\n" + note
 		}
 	}
@@ -140,7 +141,8 @@ func (s *settings) adaptEnvironment(t *task.Task, env *task.Environment) {
 	if env.Image != "" || env.Recipe != "" || env.Compose != "" {
 		downgrade(fmt.Sprintf("The task's own environment was replaced by --image %s.", s.Image))
 	}
-	if env.Image, env.Recipe = s.Image, ""; s.Image == "host" {
+	env.Image, env.Recipe = s.Image, ""
+	if s.Image == "host" {
 		env.Image, env.Container = "", env.Compose != "" || t.NeedsUsers(env)
 	}
 }

@@ -35,7 +35,8 @@ result that does not follow from its evidence. The record is never changed.`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var o recordcheck.Options
-			if r.cmd = cmd; cmd.Flags().Changed("key") {
+			r.cmd = cmd
+			if cmd.Flags().Changed("key") {
 				if o.Key, err = recordcheck.ReadPublicKey(keyFile); err != nil {
 					return err
 				}

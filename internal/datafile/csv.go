@@ -30,7 +30,8 @@ func CSV(data []byte) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if rows = dropPreamble(rows); len(rows) == 0 {
+	rows = dropPreamble(rows)
+	if len(rows) == 0 {
 		return nil, errors.New("it is empty")
 	}
 	// Empty columns at the right, which a spreadsheet may add, are no part of the table.
@@ -59,7 +60,8 @@ func CSV(data []byte) (*Table, error) {
 			return nil, fmt.Errorf("line %d repeats the header, so the file holds more than one table", r.Line)
 		}
 		for i := range width {
-			if cells[i] = ""; i < len(r.Cells) {
+			cells[i] = ""
+			if i < len(r.Cells) {
 				cells[i] = cell(r.Cells[i], marks[i])
 			}
 			if bad, ok := cells[i].(Invalid); ok {

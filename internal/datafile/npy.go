@@ -47,7 +47,8 @@ func NPY(data []byte) (*Array, error) {
 	for dim := range strings.FieldsSeq(strings.NewReplacer(",", " ", "L", " ").Replace(dims[1])) {
 		n, err := strconv.Atoi(dim)
 		// Dimensions of 1 hold no more numbers, but each makes a list for every one.
-		if lists += extent; err != nil || n > MaxValues || extent*n > MaxValues || lists > MaxValues+1 {
+		lists += extent
+		if err != nil || n > MaxValues || extent*n > MaxValues || lists > MaxValues+1 {
 			return nil, errTooManyValues
 		} else if len(a.Shape) == maxDimensions {
 			return nil, fmt.Errorf("it has more than %d dimensions", maxDimensions)

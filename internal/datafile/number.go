@@ -89,7 +89,8 @@ func readings(text string) (asPoint, asComma string) {
 	}
 	hasComma := strings.Contains(text, ",")
 	if !hasComma && pointNumber.MatchString(text) {
-		if asPoint = text; !strings.Contains(text, ".") {
+		asPoint = text
+		if !strings.Contains(text, ".") {
 			return text, text
 		}
 	} else if commaGrouped.MatchString(text) {

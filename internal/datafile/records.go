@@ -44,7 +44,8 @@ func readRecords(text []byte, separator rune, limit int) (rows []Record, err err
 		if len(row.Cells) > MaxColumns {
 			return nil, fmt.Errorf("line %d has more than %d columns; write a smaller summary", row.Line, MaxColumns)
 		}
-		if values += len(row.Cells); values > MaxValues {
+		values += len(row.Cells)
+		if values > MaxValues {
 			return nil, errTooManyValues
 		}
 		if row.filled() > 0 {
@@ -119,7 +120,8 @@ func spacesToTabs(text []byte) []byte {
 	}
 	numbers := 0
 	for word := range bytes.FieldsSeq(last) {
-		if numbers++; numbers > MaxValues || isText(string(word)) {
+		numbers++
+		if numbers > MaxValues || isText(string(word)) {
 			return nil
 		}
 	}

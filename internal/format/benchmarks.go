@@ -54,7 +54,8 @@ func (b Benchmark) Download(ctx context.Context, dir, from string, w io.Writer) 
 		return "", err
 	}
 	recorded, _ := os.ReadFile(filepath.Join(dir, originFile))
-	if origin = strings.TrimSpace(string(recorded)); strings.HasSuffix(origin, "@"+r.revision) {
+	origin = strings.TrimSpace(string(recorded))
+	if strings.HasSuffix(origin, "@"+r.revision) {
 		return origin, nil
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {

@@ -72,7 +72,8 @@ var exporters = map[string]func(dir string, runs []result.Imported) error{paperb
 // Export writes trials into a new folder, as another harness would have.
 func Export(name, dir string, runs []result.Imported) error {
 	if name == "" {
-		if name = paperbench.Format; len(runs) > 0 && runs[0].Trial.Protocol == task.Harbor {
+		name = paperbench.Format
+		if len(runs) > 0 && runs[0].Trial.Protocol == task.Harbor {
 			name = harbor.Format
 		}
 	}

@@ -27,7 +27,8 @@ func loadPackages(dir, suite string, o Options) ([]*task.Task, error) {
 	var tasks []*task.Task
 	for _, found := range findPackages(dir, searchDepth) {
 		t := loadPackage(found, o)
-		if t.Suite = suite; found == dir {
+		t.Suite = suite
+		if found == dir {
 			// A task run alone belongs with its neighbours when reports are pooled.
 			t.Suite = filepath.Base(filepath.Dir(dir))
 		}

@@ -12,7 +12,8 @@ func TestSuiteTomlAsPeopleTypeIt(t *testing.T) {
 	const config = "[[claims]]\nid = 'c'\nkind = 'point_estimate'\nmeasure = 'stdout()'\nvalue = 2\n"
 	dir := t.TempDir()
 	write := func(name, text string) {
-		if name = filepath.Join(dir, name); os.MkdirAll(filepath.Dir(name), 0o755) != nil || os.WriteFile(name, []byte(text), 0o644) != nil {
+		name = filepath.Join(dir, name)
+		if os.MkdirAll(filepath.Dir(name), 0o755) != nil || os.WriteFile(name, []byte(text), 0o644) != nil {
 			t.Fatal("cannot write", name)
 		}
 	}

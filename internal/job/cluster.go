@@ -130,7 +130,8 @@ func planArrays(work []Work, s Submission, most int) (arrays []array) {
 	kinds, ids := []slurm.Needs{}, map[slurm.Needs][]string{}
 	for _, w := range work {
 		needs := s.Needs(w)
-		if needs.Time = roundUp(needs.Time * time.Duration(s.Chunk)); ids[needs] == nil {
+		needs.Time = roundUp(needs.Time * time.Duration(s.Chunk))
+		if ids[needs] == nil {
 			kinds = append(kinds, needs)
 		}
 		ids[needs] = append(ids[needs], w.Plan.ID)

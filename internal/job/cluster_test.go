@@ -22,13 +22,15 @@ func TestArraysHoldEachTrialOnceWithinTheirBounds(t *testing.T) {
 		most, atOnce, seen := 1+random.IntN(50), 0, map[string]bool{}
 		arrays := planArrays(work, s, most)
 		for _, a := range arrays {
-			if atOnce += a.atOnce; len(a.chunks) > most || (a.atOnce > 0) != (s.AtOnce > 0) {
+			atOnce += a.atOnce
+			if len(a.chunks) > most || (a.atOnce > 0) != (s.AtOnce > 0) {
 				t.Fatalf("an array of %d, %d at once", len(a.chunks), a.atOnce)
 			}
 			for _, chunk := range a.chunks {
 				var total time.Duration
 				for _, id := range chunk {
-					if total += needs[id].Time; seen[id] || needs[id].GPUs != a.needs.GPUs || total > a.needs.Time || len(chunk) > s.Chunk {
+					total += needs[id].Time
+					if seen[id] || needs[id].GPUs != a.needs.GPUs || total > a.needs.Time || len(chunk) > s.Chunk {
 						t.Fatalf("%s does not fit %+v", id, a)
 					}
 					seen[id] = true

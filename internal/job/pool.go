@@ -157,7 +157,8 @@ type breaker struct {
 }
 
 func (b *breaker) observe(fault *result.Error) {
-	if b.streak++; fault == nil || !slices.Contains(likelyFaults, fault.Kind) {
+	b.streak++
+	if fault == nil || !slices.Contains(likelyFaults, fault.Kind) {
 		b.streak = 0
 	}
 	if b.tripped == nil && fault != nil && (b.streak >= faultsInARow || slices.Contains(certainFaults, fault.Kind)) {

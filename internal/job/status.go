@@ -65,7 +65,8 @@ func StatusOf(j *record.Job, queued map[string]slurm.Job) (Status, error) {
 		t := TrialStatus{ID: summary.ID, State: string(summary.Status), SlurmJob: element.ID, Restarts: summary.Restarts}
 		switch h, isHeld := held[t.ID]; {
 		case isHeld:
-			if t.State, t.Host, t.Stage, t.Detail = Running, h.Host, h.Activity.Stage, h.Activity.Detail; !h.Activity.Since.IsZero() {
+			t.State, t.Host, t.Stage, t.Detail = Running, h.Host, h.Activity.Stage, h.Activity.Detail
+			if !h.Activity.Since.IsZero() {
 				t.Since = &h.Activity.Since
 			}
 		case summary.Status == result.Scored:

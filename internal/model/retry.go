@@ -105,7 +105,8 @@ func (e *Endpoint) retry(ctx context.Context, try func() error) error {
 			if failure.RetryAfter == 0 {
 				d = r.backoff(throttles)
 			}
-			if throttles++; waited+d > r.maxWait {
+			throttles++
+			if waited+d > r.maxWait {
 				return giveUp(failure, "waiting %s more would pass max_wait_sec", d.Round(time.Millisecond))
 			}
 			r.shut(d)

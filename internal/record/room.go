@@ -33,7 +33,8 @@ func (j *Job) NoteFault(err error) {
 // CheckRoom fails if dir, a folder of the job, has no room, or if this process has ever found the job without.
 func (j *Job) CheckRoom(dir string) error {
 	err := probeRoom(dir)
-	if j.NoteFault(err); j.noRoom.Load() != nil {
+	j.NoteFault(err)
+	if j.noRoom.Load() != nil {
 		err = *j.noRoom.Load()
 	}
 	if err != nil {

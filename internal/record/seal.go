@@ -46,7 +46,8 @@ func (t Trial) Inspect() (*Manifest, []Problem) {
 	listed := map[string]bool{}
 	for _, want := range m.Files {
 		limit := int64(math.MaxInt64)
-		switch listed[want.Path] = true; {
+		listed[want.Path] = true
+		switch {
 		case !filepath.IsLocal(want.Path):
 			return nil, []Problem{{t.Within(ManifestFile), Changed, "it lists a file outside the trial"}}
 		case m.Open && (want.Path == SummaryFile || want.Path == result.VerificationFile):

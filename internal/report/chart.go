@@ -133,7 +133,8 @@ func Plot(title, xLabel string, series []Series) SVG {
 		colour, path := palette[n%len(palette)], ""
 		for i := 0; i < len(s.Points); i += 1 + len(s.Points)/mostPoints {
 			p := s.Points[i]
-			if path += fmt.Sprintf("%.1f,%.1f ", x(p[0]), y(p[1])); s.Band != nil {
+			path += fmt.Sprintf("%.1f,%.1f ", x(p[0]), y(p[1]))
+			if s.Band != nil {
 				fmt.Fprintf(c, `<path d="M%.1f %.1fV%.1f" stroke="%s" stroke-opacity="0.35" stroke-width="7"/>`, x(p[0]), y(p[1]-s.Band[i]), y(p[1]+s.Band[i]), colour)
 			}
 			if !s.Line || len(s.Points) == 1 {

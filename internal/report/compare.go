@@ -54,7 +54,8 @@ func Compare(nameA, nameB string, a, b []result.Trial) (*Comparison, error) {
 	var scoresA, scoresB, scores, rates []float64
 	for _, g := range byTask(a) {
 		other := others[g.Trials[0].TaskKey()]
-		if planned[g.Trials[0].TaskKey()] = true; g.MeanScore == nil || other.MeanScore == nil {
+		planned[g.Trials[0].TaskKey()] = true
+		if g.MeanScore == nil || other.MeanScore == nil {
 			continue
 		}
 		scoresA, scoresB = append(scoresA, *g.MeanScore), append(scoresB, *other.MeanScore)
@@ -63,7 +64,8 @@ func Compare(nameA, nameB string, a, b []result.Trial) (*Comparison, error) {
 			c.Differing = append(c.Differing, Pair{g.Trials[0].Task, *g.MeanScore, *other.MeanScore})
 		}
 	}
-	if c.Tasks, c.Unpaired = len(scores), len(planned)-len(scores); c.Tasks == 0 {
+	c.Tasks, c.Unpaired = len(scores), len(planned)-len(scores)
+	if c.Tasks == 0 {
 		return nil, errors.New("no task of the same suite has a score on both sides")
 	}
 	slices.SortStableFunc(c.Differing, func(x, y Pair) int { return cmp.Compare(math.Abs(y.A-y.B), math.Abs(x.A-x.B)) })

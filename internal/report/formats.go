@@ -53,7 +53,8 @@ func Markdown(w io.Writer, tables []Table) {
 	for _, t := range tables {
 		fmt.Fprintf(w, "## %s\n\n", each([]string{t.Title}, markdown)[0])
 		for i, row := range append([][]string{t.Header}, t.Rows...) {
-			if fmt.Fprintf(w, "| %s |\n", strings.Join(each(row, markdown), " | ")); i == 0 {
+			fmt.Fprintf(w, "| %s |\n", strings.Join(each(row, markdown), " | "))
+			if i == 0 {
 				fmt.Fprintf(w, "|%s\n", strings.Repeat("---|", len(row)))
 			}
 		}
@@ -75,7 +76,8 @@ func LaTeX(w io.Writer, tables []Table) {
 		caption := strings.Join(each(append([]string{t.Title + "."}, t.Notes...), latex), " ")
 		fmt.Fprintf(w, "\\begin{table}\n\\centering\n\\caption{%s}\n\\begin{tabular}{%s}\n\\toprule\n", caption, strings.Repeat("l", len(t.Header)))
 		for i, row := range append([][]string{t.Header}, t.Rows...) {
-			if fmt.Fprintf(w, "%s \\\\\n", strings.Join(each(row, latex), " & ")); i == 0 {
+			fmt.Fprintf(w, "%s \\\\\n", strings.Join(each(row, latex), " & "))
+			if i == 0 {
 				fmt.Fprintln(w, `\midrule`)
 			}
 		}
@@ -100,7 +102,8 @@ func CSV(w io.Writer, doc *result.Document) error {
 			header, row = append(header, name), append(row, value)
 		}
 		number := func(name string, v *float64) {
-			if text(name, ""); v != nil {
+			text(name, "")
+			if v != nil {
 				row[len(row)-1] = strconv.FormatFloat(*v, 'f', -1, 64)
 			}
 		}

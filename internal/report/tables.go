@@ -125,7 +125,8 @@ func Tables(doc *result.Document) (tables []Table) {
 	add("Failure mechanisms", []string{"trials"}, func(g result.Group) []string {
 		named := maps.Clone(g.Mechanisms)
 		delete(named, result.ReproducedClean)
-		if delete(named, ""); len(named) == 0 {
+		delete(named, "")
+		if len(named) == 0 {
 			return nil
 		}
 		return []string{counts(named)}

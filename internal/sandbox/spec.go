@@ -19,7 +19,8 @@ const (
 // paths inside the sandbox cleaned.
 func (s Spec) Normalize() (Spec, error) {
 	if s.Workdir != "" {
-		if s.Workdir = path.Clean(s.Workdir); !path.IsAbs(s.Workdir) {
+		s.Workdir = path.Clean(s.Workdir)
+		if !path.IsAbs(s.Workdir) {
 			return s, fmt.Errorf("the working directory %q must be an absolute path", s.Workdir)
 		}
 	}

@@ -112,7 +112,8 @@ func (r *run) runAgent(ctx context.Context, a *result.Attempt) error {
 	}
 	w.dropLease()
 	a.Spent, a.Conditions.GPUs, a.Checkpoints, a.Downgrades = w.meter.Spent(), w.gpuNames, w.timed, append(a.Downgrades, w.restarts...)
-	if r.bookAttempt(a.Spent); err != nil {
+	r.bookAttempt(a.Spent)
+	if err != nil {
 		return err
 	}
 	ending.Report = r.scrub(ending.Report)
@@ -134,7 +135,8 @@ func (w *workplace) work(ctx context.Context, a *result.Attempt) (ending result.
 	stopCheckpoints := w.takeTimedCheckpoints(ctx)
 	ending, err = w.Agent.Run(ctx, session)
 	w.meter.Stop()
-	if stopCheckpoints(); err != nil {
+	stopCheckpoints()
+	if err != nil {
 		return ending, err
 	}
 	w.enter(result.StageFreeze)
@@ -162,8 +164,10 @@ func (w *workplace) prepare(ctx context.Context, a *result.Attempt) (*agent.Sess
 			w.spec.Gateway.Model, w.spec.Gateway.Client = m.Endpoint, m.Client
 		}
 	}
-	if a.Conditions.Rehearsal = (traits.Rehearses || w.Rehearsal) && t.Replay != nil; a.Conditions.Rehearsal {
-		if session.Rehearser = w; traits.Outside {
+	a.Conditions.Rehearsal = (traits.Rehearses || w.Rehearsal) && t.Replay != nil
+	if a.Conditions.Rehearsal {
+		session.Rehearser = w
+		if traits.Outside {
 			w.spec.Gateway.Routes = map[string]http.Handler{rehearseRoute: w}
 		}
 	}
@@ -201,7 +205,8 @@ func (w *workplace) prepare(ctx context.Context, a *result.Attempt) (*agent.Sess
 	if w.machine, err = machine.Start(ctx, env.Backend, w.spec); err != nil {
 		return nil, err
 	}
-	if session.Machine = w.machine; t.Prepare != "" {
+	session.Machine = w.machine
+	if t.Prepare != "" {
 		cmd := sandbox.Shell(t.Prepare)
 		cmd.Timeout = time.Minute
 		_, err = w.machine.Exec(ctx, cmd)

@@ -32,7 +32,8 @@ func (r *run) audit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if g.Audited, g.Flags = audited, append(g.Flags, flags...); r.Grading.Auditor == nil {
+	g.Audited, g.Flags = audited, append(g.Flags, flags...)
+	if r.Grading.Auditor == nil {
 		return nil
 	}
 	meter, recorder := r.gradingMeter(), r.recorder(result.StageAudit)

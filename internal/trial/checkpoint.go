@@ -147,7 +147,8 @@ func (c *checkpointer) save(ctx context.Context, state any) (err error) {
 		if err != nil {
 			return err
 		}
-		if next.Behind = 0; time.Since(began) > slowFreeze {
+		next.Behind = 0
+		if time.Since(began) > slowFreeze {
 			c.nextFreeze = time.Now().Add(restAfterFreeze * time.Since(began))
 		}
 	}

@@ -147,7 +147,8 @@ func (c *course) step(ctx context.Context, i int) (err error) {
 		return err
 	}
 	flags, err := c.site.Secure(ctx)
-	if c.found.Flags = append(c.found.Flags, flags...); err != nil || !shared && last {
+	c.found.Flags = append(c.found.Flags, flags...)
+	if err != nil || !shared && last {
 		return err // a last, separate verifier is a stage of its own
 	}
 	c.enter(result.StageVerify)
@@ -194,7 +195,8 @@ func (c *course) work(ctx context.Context, step *task.Step, done *result.CourseS
 	meter.Stop()
 	c.worked += meter.Spent().Seconds
 	ending.Report = c.scrub(ending.Report)
-	if done.Brief, done.Worked = session.Brief, (result.Span{Started: started, Finished: time.Now().UTC()}); err == nil {
+	done.Brief, done.Worked = session.Brief, (result.Span{Started: started, Finished: time.Now().UTC()})
+	if err == nil {
 		done.Ending, c.made.Ending = &ending, &ending
 	}
 	return err
@@ -222,7 +224,8 @@ func (c *course) freeze(ctx context.Context, step *task.Step, done *result.Cours
 	}
 	c.made.Submission = done.Collected()
 	if i := slices.IndexFunc(done.Artifacts, func(a result.Artifact) bool { return a.Source == c.Submission }); i >= 0 {
-		if c.made.Submission = append(evidence.Snapshot{}, done.Artifacts[i].Files...); done.Artifacts[i].Failure != "" {
+		c.made.Submission = append(evidence.Snapshot{}, done.Artifacts[i].Files...)
+		if done.Artifacts[i].Failure != "" {
 			c.made.Downgrades = append(c.made.Downgrades, fmt.Sprintf("%s could not be collected: %s.", c.Submission, done.Artifacts[i].Failure))
 		}
 	}

@@ -37,7 +37,8 @@ func (r *run) fault(ctx context.Context, err error) *result.Error {
 	known, isKnown := errors.AsType[*result.Error](err)
 	switch {
 	case ctx.Err() != nil:
-		if e.Kind, e.Message = Interrupted, "interrupted"; !errors.Is(context.Cause(ctx), context.Canceled) {
+		e.Kind, e.Message = Interrupted, "interrupted"
+		if !errors.Is(context.Cause(ctx), context.Canceled) {
 			e.Message += ": " + context.Cause(ctx).Error()
 		}
 	case isKnown:

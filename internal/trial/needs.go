@@ -42,7 +42,8 @@ func attemptSeconds(t *task.Task) (seconds float64) {
 		return t.Budget.Seconds
 	}
 	for _, step := range t.Course.Steps {
-		if seconds += step.TimeoutSeconds; step.TimeoutSeconds == 0 {
+		seconds += step.TimeoutSeconds
+		if step.TimeoutSeconds == 0 {
 			return 0
 		}
 		if step.Verifier != nil {
@@ -60,7 +61,8 @@ func Needs(t *task.Task, attempts bool) (n slurm.Needs) {
 	}
 	var seconds float64
 	if attempts || t.Course != nil {
-		if seconds = attemptSeconds(t); seconds == 0 {
+		seconds = attemptSeconds(t)
+		if seconds == 0 {
 			return n
 		}
 	}

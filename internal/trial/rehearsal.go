@@ -104,7 +104,8 @@ func (w *workplace) Rehearse(ctx context.Context) (agent.Rehearsal, error) {
 		if err != nil {
 			return agent.Rehearsal{}, err
 		}
-		if runs = append(runs, run); run.Failure() != "" {
+		runs = append(runs, run)
+		if run.Failure() != "" {
 			break
 		}
 	}

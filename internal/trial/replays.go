@@ -51,7 +51,8 @@ func (r *run) replay(ctx context.Context) error {
 			return err
 		}
 		r.runs, r.grade.Runs = append(r.runs, run), append(r.grade.Runs, name)
-		if r.downgrade(run.Downgrades...); run.Skipped != "" {
+		r.downgrade(run.Downgrades...)
+		if run.Skipped != "" {
 			break
 		}
 	}

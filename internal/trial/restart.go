@@ -78,11 +78,13 @@ func (r *run) recall(earlier result.Trial, killed bool) (err error) {
 			last = cmp.Or(e.Stage, last)
 		}
 		if call, ok := trace.As[trace.ModelCall](e); ok && e.Stage == result.StageAttempt {
-			if agent = agent.Plus(call.Charge().Spent()); h.resumed && e.Seq >= repliesFrom {
+			agent = agent.Plus(call.Charge().Spent())
+			if h.resumed && e.Seq >= repliesFrom {
 				h.agentReplies.Add(e.Seq, call)
 			}
 		} else if ok {
-			if grading = grading.Plus(call.Charge().Spent()); e.Seq >= h.journal.GradingFrom {
+			grading = grading.Plus(call.Charge().Spent())
+			if e.Seq >= h.journal.GradingFrom {
 				h.gradeReplies.Add(e.Seq, call)
 			}
 		}
@@ -116,13 +118,15 @@ func (r *run) noteRestart(why string) {
 // recallAttempt finds how far the attempt got, and returns what that much of it cost.
 func (r *run) recallAttempt() (_ budget.Spent, err error) {
 	h := &r.history
-	if r.attempt, err = r.record.Attempt(); r.attempt != nil {
+	r.attempt, err = r.record.Attempt()
+	if r.attempt != nil {
 		return r.attempt.Spent, nil
 	} else if err != nil {
 		return budget.Spent{}, err
 	}
 	if !r.StartOver {
-		if h.ended = r.readEnded(); h.ended != nil {
+		h.ended = r.readEnded()
+		if h.ended != nil {
 			return h.ended.Spent, nil
 		}
 	}
@@ -133,7 +137,8 @@ func (r *run) recallAttempt() (_ budget.Spent, err error) {
 	if h.checkpoint, err = record.ReadJSON[checkpoint](r.kept(checkpointFile)); err != nil {
 		return budget.Spent{}, unusableCheckpoint(err)
 	}
-	if h.resumed = h.journal.AttemptFrom < r.trace.Next(); h.checkpoint == nil {
+	h.resumed = h.journal.AttemptFrom < r.trace.Next()
+	if h.checkpoint == nil {
 		return budget.Nothing(), nil
 	}
 	return h.checkpoint.Spent, nil

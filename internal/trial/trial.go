@@ -140,7 +140,8 @@ func (runner *Runner) Run(ctx context.Context, t *task.Task, rec record.Trial) r
 	}
 	stop := r.keepBooks()
 	err := r.pipeline(work)
-	if stop(); err != nil && work.Err() != nil {
+	stop()
+	if err != nil && work.Err() != nil {
 		err, r.graded = context.Cause(work), false
 	}
 	// The trials beside this one must learn of a full disk before it frees any room.
@@ -182,7 +183,8 @@ func (r *run) conclude(ctx context.Context, err error) {
 		err = cmp.Or(r.saveGrade(err), err)
 	}
 	s, spent := &r.summary, r.books.read()
-	if s.Spent, s.GradingSpent, s.DiscardedSpent = spent.Attempt, spent.Grading, nil; spent.Discarded.ModelCalls > 0 || spent.Discarded.Seconds > 1e-6 {
+	s.Spent, s.GradingSpent, s.DiscardedSpent = spent.Attempt, spent.Grading, nil
+	if spent.Discarded.ModelCalls > 0 || spent.Discarded.Seconds > 1e-6 {
 		s.DiscardedSpent = &spent.Discarded
 	}
 	switch {

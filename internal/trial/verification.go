@@ -119,7 +119,8 @@ func (r *run) runVerifier(ctx context.Context, site *verifier.Site, v *task.Veri
 	}
 	if spent := r.bookVerifier(found, meter); config.Model != nil {
 		// A verifier whose calls were refused may have written 0, which would not be the submission's doing.
-		if err = cmp.Or(meter.JobErr(), err); spent.ModelCalls > 0 {
+		err = cmp.Or(meter.JobErr(), err)
+		if spent.ModelCalls > 0 {
 			found.Judge = config.Model.Info.ID
 		}
 	}
@@ -151,7 +152,8 @@ func (r *run) gradeByRules(ctx context.Context) error {
 	store := r.record.Job.Store
 	enforced, ruleErr := r.task.Rules.Enforce(ctx, r.grade.Rubric,
 		evidence.Tree{Store: store, Snapshot: r.submission}, evidence.Tree{Store: store, Snapshot: r.runs[0].Evidence})
-	if r.graded = ruleErr == nil; r.graded {
+	r.graded = ruleErr == nil
+	if r.graded {
 		r.grade.Rubric = enforced
 	}
 	return cmp.Or(err, ruleErr)

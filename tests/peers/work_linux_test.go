@@ -110,7 +110,8 @@ func (s *solver) meet() {
 	if s.met == nil {
 		s.met = make(chan struct{})
 	}
-	if s.waiting++; s.waiting == max(s.together, 1) {
+	s.waiting++
+	if s.waiting == max(s.together, 1) {
 		close(s.met)
 	}
 	s.mu.Unlock()

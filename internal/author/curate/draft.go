@@ -63,7 +63,8 @@ func (w *Workspace) Draft(ctx context.Context, ids []string, d Drafting) (result
 		group.Go(func() error {
 			fresh := false
 			made, err := kept(w.path(draftsDir, id+".json"), func() (draft, error) {
-				if fresh = !stopped.Load() && ctx.Err() == nil; !fresh {
+				fresh = !stopped.Load() && ctx.Err() == nil
+				if !fresh {
 					return draft{}, errNotStarted
 				}
 				source, err := w.collect(ctx, id, d.Papers)
@@ -78,7 +79,8 @@ func (w *Workspace) Draft(ctx context.Context, ids []string, d Drafting) (result
 			if outcome := result.count(made, err); fresh && ctx.Err() == nil {
 				fmt.Fprintf(w.progress, "%s: %s\n", id, plaintext.Line(outcome, 500))
 			}
-			if stopped.Store(result.Stopped != nil); err == nil {
+			stopped.Store(result.Stopped != nil)
+			if err == nil {
 				drafts[i] = &made
 			}
 			return nil

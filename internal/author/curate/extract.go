@@ -91,7 +91,8 @@ func (x *extraction) checkLink(ctx context.Context, args struct{ URL, Role strin
 	}
 	link, err := x.check(ctx, args.URL, hub.Role(args.Role))
 	text := link.String()
-	if x.mentioned = append(x.mentioned, link.Mentions...); len(link.Mentions) > 0 {
+	x.mentioned = append(x.mentioned, link.Mentions...)
+	if len(link.Mentions) > 0 {
 		text += "\nIts README links to:\n" + strings.Join(link.Mentions, "\n")
 	}
 	return toolloop.Result{Text: filetools.Fence("link", text)}, err

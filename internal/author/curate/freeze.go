@@ -86,7 +86,8 @@ func (w *Workspace) selection(ctx context.Context, e Edition) (f Frozen, err err
 			f.warnf("%s is accepted, but cannot be selected: it is %s, in the band %s", r.id, row.Tier, row.Band)
 		}
 	}
-	if f.Papers, f.Pool = len(reviews), len(pool); e.Eval > len(pool)-e.Dev {
+	f.Papers, f.Pool = len(reviews), len(pool)
+	if e.Eval > len(pool)-e.Dev {
 		return f, fmt.Errorf("only %d of the %d papers can be selected, and --eval %d with --dev %d needs more; lower them, or draft more papers", f.Pool, f.Papers, e.Eval, e.Dev)
 	}
 	var undecided []string
@@ -96,7 +97,8 @@ func (w *Workspace) selection(ctx context.Context, e Edition) (f Frozen, err err
 		tiers := map[string]int{}
 		for _, row := range chosen {
 			row.Split = Splits[i]
-			if f.Rows, tiers[row.Tier] = append(f.Rows, row), tiers[row.Tier]+1; row.DraftedBy != "" {
+			f.Rows, tiers[row.Tier] = append(f.Rows, row), tiers[row.Tier]+1
+			if row.DraftedBy != "" {
 				undecided = append(undecided, row.ID)
 			}
 		}

@@ -126,7 +126,8 @@ func readObjects(text string) (cells []cell, err error) {
 		if values := gjson.GetMany(line, idColumns...); slices.ContainsFunc(values, gjson.Result.Exists) {
 			// A bare number keeps its last zeros only as it is written.
 			value := values[slices.IndexFunc(values, gjson.Result.Exists)]
-			if c.text = strings.TrimSpace(value.Str); value.Type != gjson.String {
+			c.text = strings.TrimSpace(value.Str)
+			if value.Type != gjson.String {
 				c.text = value.Raw
 			}
 		}

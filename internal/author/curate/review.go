@@ -76,7 +76,8 @@ func (w *Workspace) addToReview(ctx context.Context, ids []string, drafts []*dra
 	} else if err != nil {
 		return err
 	}
-	if text = fmt.Appendf(text, "\n%s", added.String()); len(text) > fields.MaxFileBytes || fields.CheckParts(text) != nil {
+	text = fmt.Appendf(text, "\n%s", added.String())
+	if len(text) > fields.MaxFileBytes || fields.CheckParts(text) != nil {
 		return fmt.Errorf("%s would be too large to read back; the drafts are kept, so run this again with a lower --limit", w.path(ReviewFile))
 	}
 	return record.WriteFile(w.path(ReviewFile), text)
@@ -191,7 +192,8 @@ func readEntry(table *fields.Table) *entry {
 			e.available[role] = available
 		}
 	}
-	if table.RejectUnknown(); len(table.Mistakes()) == before {
+	table.RejectUnknown()
+	if len(table.Mistakes()) == before {
 		for _, problem := range e.problems() {
 			table.Mistakef("%s", problem)
 		}

@@ -96,7 +96,8 @@ func (e *entry) signal(role hub.Role, links []hub.Link) (s Signal, shown []strin
 			name = cmp.Or(link.Pinned, link.URL)
 		}
 		findings = append(findings, fmt.Sprintf("%s is %s: %s.", name, link.State, link.Detail))
-		if s.Value = s.Value || works; works && !reviewed || overruled && link.State != hub.Missing {
+		s.Value = s.Value || works
+		if works && !reviewed || overruled && link.State != hub.Missing {
 			shown = append(shown, cmp.Or(link.Pinned, link.URL))
 		}
 		if link.State == hub.Verified {

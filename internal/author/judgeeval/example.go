@@ -56,7 +56,8 @@ func (e Example) CodeDev() Example {
 // frozen returns the case as it stands before any replay of ours.
 func (e Example) frozen(ctx context.Context, store *evidence.Store) (judge.Case, error) {
 	c, err := e.freeze(ctx, store)
-	if c.Task, c.Store = e.Task, cmp.Or(c.Store, store); e.Task.Replay == nil {
+	c.Task, c.Store = e.Task, cmp.Or(c.Store, store)
+	if e.Task.Replay == nil {
 		c.Runs = nil
 	}
 	return c, err

@@ -128,7 +128,8 @@ func TestScoresByHand(t *testing.T) {
 	if s.Judged != 3 || s.Leaves != 4 || s.RootError != nil || s.Overall.FalsePasses != 1 {
 		t.Errorf("%+v", s)
 	}
-	if s = score([]outcome{{Example: o.Example}}); s.Overall != nil || s.Weighted != nil {
+	s = score([]outcome{{Example: o.Example}})
+	if s.Overall != nil || s.Weighted != nil {
 		t.Errorf("with nothing judged: %+v", s)
 	}
 }

@@ -46,8 +46,11 @@ func measure(pairs []pair, weighted bool) *Metrics {
 		m.Samples++
 		if p.label {
 			m.Positives++
-		} else if m.Negatives++; p.pass {
-			m.FalsePasses++
+		} else {
+			m.Negatives++
+			if p.pass {
+				m.FalsePasses++
+			}
 		}
 	}
 	if total == 0 {
@@ -116,7 +119,8 @@ func score(outcomes []outcome) Scores {
 	s := Scores{Leaves: len(pairs), Overall: measure(pairs, false), Weighted: measure(pairs, true), Stratified: map[string]*Metrics{}, Roots: len(distances)}
 	byCategory, strict := map[string][]pair{}, slices.Clone(pairs)
 	for i, p := range pairs {
-		if byCategory[p.category] = append(byCategory[p.category], p); p.judged {
+		byCategory[p.category] = append(byCategory[p.category], p)
+		if p.judged {
 			s.Judged++
 		} else {
 			strict[i].judged, strict[i].pass = true, !p.label
@@ -125,7 +129,8 @@ func score(outcomes []outcome) Scores {
 	for category, pairs := range byCategory {
 		s.Stratified[category] = measure(pairs, false)
 	}
-	if s.Strict = measure(strict, false); s.Roots > 0 {
+	s.Strict = measure(strict, false)
+	if s.Roots > 0 {
 		s.RootError, s.RootBias = new(stats.Round(stats.Mean(distances))), new(stats.Round(stats.Mean(differences)))
 	}
 	return s

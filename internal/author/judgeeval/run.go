@@ -88,7 +88,8 @@ func (r Runner) Run(ctx context.Context, examples []Example) (Report, error) {
 		var findings judge.Findings
 		spent, reached := budget.Nothing(), stopped == nil
 		if reached {
-			if findings, spent, stopped = r.judge(ctx, e); stopped != nil {
+			findings, spent, stopped = r.judge(ctx, e)
+			if stopped != nil {
 				stopped = fmt.Errorf("%s: %w", e.Name, stopped)
 				report.Error = new(stopped.Error())
 			}

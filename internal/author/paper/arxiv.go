@@ -148,7 +148,8 @@ func (a archive) download(ctx context.Context, form, id, file string) (err error
 		}
 		err = errors.Join(a.get(ctx, form, id, file), os.WriteFile(stamp, []byte(id), 0o644))
 		refusal, retry := errors.AsType[busy](err)
-		if wait = refusal.wait; !retry || wait > longestWait {
+		wait = refusal.wait
+		if !retry || wait > longestWait {
 			break
 		}
 	}

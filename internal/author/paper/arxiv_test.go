@@ -48,7 +48,8 @@ func TestFetch(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			var requests atomic.Int32
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if requests.Add(1); c.body == "" || r.URL.Path != "/src/2501.00001" || !strings.HasPrefix(r.UserAgent(), "reprise") {
+				requests.Add(1)
+				if c.body == "" || r.URL.Path != "/src/2501.00001" || !strings.HasPrefix(r.UserAgent(), "reprise") {
 					http.NotFound(w, r)
 					return
 				}
@@ -87,7 +88,8 @@ func TestFetchingIsPolite(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if times = append(times, time.Now()); len(times) == 1 {
+		times = append(times, time.Now())
+		if len(times) == 1 {
 			w.Header().Set("Retry-After", "1")
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
@@ -117,7 +119,8 @@ func TestABrokenDownloadIsRetriedAndAPrivateSourceGivesThePDF(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		switch paths = append(paths, r.URL.Path); len(paths) {
+		paths = append(paths, r.URL.Path)
+		switch len(paths) {
 		case 1:
 			panic(http.ErrAbortHandler)
 		case 2:

@@ -214,7 +214,8 @@ func (p *Paper) Save(dir string) error {
 	}
 	text := "paper" + extension(p.main)
 	if text == "paper.pdf" {
-		if text = "paper.txt"; p.files == nil {
+		text = "paper.txt"
+		if p.files == nil {
 			copies["paper.pdf"] = p.main
 		}
 	} else if p.files != nil {

@@ -51,7 +51,8 @@ func (p *Paper) Support(quote string, bar claim.Bar) (passage string, err error)
 	if err := p.checkBar(bar); err != nil {
 		return "", err
 	}
-	if quote = normal(quote); len(quote) < shortestQuote || len(quote) > longestQuote {
+	quote = normal(quote)
+	if len(quote) < shortestQuote || len(quote) > longestQuote {
 		return "", fmt.Errorf("the quotation must have %d to %d characters: one sentence, or one row of a table", shortestQuote, longestQuote)
 	}
 	text, origin := unhyphenated(p.plain)

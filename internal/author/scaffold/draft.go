@@ -57,7 +57,8 @@ func (f *Folder) Draft(ctx context.Context, p *Plan, source *paper.Paper, m mode
 	d := &draft{Plan: p, paper: source, outputs: outputs, refused: map[string]error{}}
 	c := paper.Consultation{Model: m, Trace: rec, System: draftRole, Tools: d.tools(), Turns: draftTurns}
 	c.Request = "Draft the task. Measures may read what is printed, and these paths: " + strings.Join(p.Outputs, ", ") + "."
-	if p.drafter = m.Info().ID; p.repository {
+	p.drafter = m.Info().ID
+	if p.repository {
 		c.Repository = f.path("solution")
 		c.Request += fmt.Sprintf(" The authors' code is under repository/, and will be run as it is with %q. Read it to learn what it writes.", p.command())
 	}
@@ -92,7 +93,8 @@ func (d *draft) tools() []toolloop.Tool {
 			id, text("statement", "What is measured, and on what, without the number."), text("measure", "An expression that gives the number."),
 		}, paper.BarParams("An expression that gives the regenerated baseline.")...), false, func(c Claim) error {
 			err := d.addClaim(c)
-			if delete(d.refused, c.ID); err != nil && !d.taken(c.ID) {
+			delete(d.refused, c.ID)
+			if err != nil && !d.taken(c.ID) {
 				d.refused[c.ID] = err
 			}
 			return err
@@ -123,7 +125,8 @@ func (d *draft) addClaim(c Claim) error {
 		return fmt.Errorf("%d claims are enough", mostClaims)
 	}
 	var unsupported, badBaseline error
-	if c.Quote, unsupported = d.paper.Support(c.Quote, c.Bar); c.Baseline != "" {
+	c.Quote, unsupported = d.paper.Support(c.Quote, c.Bar)
+	if c.Baseline != "" {
 		badBaseline = d.checkExpression("baseline", c.Baseline, codegrade.Number)
 	}
 	if err := errors.Join(d.checkID(c.ID), unsupported, d.checkExpression("measure", c.Measure, codegrade.Number), badBaseline); err != nil {
@@ -144,7 +147,8 @@ func (d *draft) addLeaf(l leaf) error {
 		return fmt.Errorf("%d criteria are enough", mostLeaves)
 	}
 	err := d.checkID(l.ID)
-	if l.Stage = stages[stage]; l.Check != "" {
+	l.Stage = stages[stage]
+	if l.Check != "" {
 		err = errors.Join(err, d.checkExpression("check", l.Check, codegrade.Truth))
 	}
 	if err == nil {

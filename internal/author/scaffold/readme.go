@@ -100,7 +100,8 @@ func (r repository) locate(words []string, told string) (program, dir string) {
 	names := programNames(words)
 	for _, dir := range []string{told, "."} {
 		for _, name := range names {
-			if program = path.Join(dir, name); r.has(program) && filepath.IsLocal(dir) {
+			program = path.Join(dir, name)
+			if r.has(program) && filepath.IsLocal(dir) {
 				return program, dir
 			}
 		}

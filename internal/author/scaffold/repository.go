@@ -77,7 +77,8 @@ func listFiles(ctx context.Context, dir string) (names []string, err error) {
 		case err != nil || skip || !d.Type().IsRegular() && d.Type() != fs.ModeSymlink:
 			return err
 		}
-		if names, bytes = append(names, name), bytes+info.Size(); len(names) > maxRepositoryFiles || bytes > maxRepositoryBytes {
+		names, bytes = append(names, name), bytes+info.Size()
+		if len(names) > maxRepositoryFiles || bytes > maxRepositoryBytes {
 			return fmt.Errorf("it has over %d files or %d GiB; have git ignore the data, and give that to the task as [[inputs]]", maxRepositoryFiles, maxRepositoryBytes>>30)
 		}
 		return ctx.Err()

@@ -45,7 +45,8 @@ func hiddenAnswers(t *task.Task) (answers []answer) {
 		for i, name := range names {
 			names[i] = regexp.QuoteMeta(strings.ToValidUTF8(name, ""))
 		}
-		if a.named = regexp.MustCompile(`(?i)(^|[^a-z0-9])(` + strings.Join(names, "|") + `)($|[^a-z0-9])`); len(a.values) > 0 {
+		a.named = regexp.MustCompile(`(?i)(^|[^a-z0-9])(` + strings.Join(names, "|") + `)($|[^a-z0-9])`)
+		if len(a.values) > 0 {
 			answers = append(answers, a)
 		}
 	}

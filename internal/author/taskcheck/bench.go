@@ -64,7 +64,8 @@ func (r *Report) Runnable(t *task.Task, judged bool) *task.Task {
 		return nil
 	}
 	if n := len(t.ForGrading().Rubric.JudgedLeaves()); n > 0 {
-		if tried.Rubric = decidedByCode(t.Rubric); tried.Rubric == nil && len(t.Claims) == 0 {
+		tried.Rubric = decidedByCode(t.Rubric)
+		if tried.Rubric == nil && len(t.Claims) == 0 {
 			r.add(Error, CheckReference, "add a claim, or give a leaf a check", "no result is decided by code, so no submission can be called reproduced")
 			return nil
 		}
@@ -82,7 +83,8 @@ func decidedByCode(n *rubric.Node) *rubric.Node {
 	kept, weighty := *n, len(n.Children) == 0
 	kept.Children = nil
 	for _, child := range n.Children {
-		if child = decidedByCode(child); child != nil {
+		child = decidedByCode(child)
+		if child != nil {
 			kept.Children, weighty = append(kept.Children, child), weighty || child.Weight > 0
 		}
 	}

@@ -22,7 +22,8 @@ func (r *reading) checkBrief() {
 			continue
 		}
 		for _, name := range e.Paths {
-			if name = path.Clean(name); !mentions(brief, path.Base(name)) || !strings.Contains(brief, name) && path.Dir(name) != "." && !mentions(brief, path.Base(path.Dir(name))) {
+			name = path.Clean(name)
+			if !mentions(brief, path.Base(name)) || !strings.Contains(brief, name) && path.Dir(name) != "." && !mentions(brief, path.Base(path.Dir(name))) {
 				r.add(Error, CheckBrief, "name the file in instruction.md, and say what goes in it", "the check %s reads %s, which the brief does not name", leaf.ID, name)
 			}
 		}
@@ -47,7 +48,8 @@ func mentions(text, word string) bool {
 	word = strings.TrimSpace(word)
 	for from := 0; word != ""; from++ {
 		at := strings.Index(text[from:], word)
-		if from += at; at < 0 {
+		from += at
+		if at < 0 {
 			return false
 		}
 		if (!inWord(word, 0) || !inWord(text, from-1)) && (!inWord(word, len(word)-1) || !inWord(text, from+len(word))) {

@@ -115,7 +115,8 @@ func telling(text string) map[string]bool {
 	const shortest = 12
 	lines := map[string]bool{}
 	for line := range strings.Lines(text) {
-		if line = strings.Join(strings.Fields(line), " "); len(line) >= shortest && !strings.HasPrefix(line, "#!") {
+		line = strings.Join(strings.Fields(line), " ")
+		if len(line) >= shortest && !strings.HasPrefix(line, "#!") {
 			lines[line] = true
 		}
 	}
@@ -151,7 +152,8 @@ func (r *reading) holdsWithheld(text, name string) *withheld {
 	for i, w := range r.withheld {
 		held, total := 0, 0
 		for line := range w.lines {
-			if total += len(line); lines[line] {
+			total += len(line)
+			if lines[line] {
 				held += len(line)
 			}
 		}

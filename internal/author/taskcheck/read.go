@@ -148,7 +148,8 @@ func (r *reading) walk(ctx context.Context, p place, root string) (files []file,
 		if err != nil {
 			return err
 		}
-		if f.size = info.Size(); f.size <= min(left, MaxTextBytes) {
+		f.size = info.Size()
+		if f.size <= min(left, MaxTextBytes) {
 			data, err := os.ReadFile(host)
 			if err != nil {
 				return err
@@ -166,7 +167,8 @@ func (r *reading) walk(ctx context.Context, p place, root string) (files []file,
 
 // textOf is empty for binary data.
 func textOf(data []byte) string {
-	if data = plaintext.Decode(data); slices.Contains(data[:min(len(data), 8192)], 0) {
+	data = plaintext.Decode(data)
+	if slices.Contains(data[:min(len(data), 8192)], 0) {
 		return ""
 	}
 	return string(data)

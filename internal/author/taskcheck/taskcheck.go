@@ -74,7 +74,8 @@ func (r *Report) add(severity Severity, check, fix, format string, args ...any) 
 	}
 	r.OK = r.OK && severity != Error
 	key := check + string(severity)
-	if r.found[key]++; r.found[key] == maxFindings+1 {
+	r.found[key]++
+	if r.found[key] == maxFindings+1 {
 		f.Message, f.Fix = "there are more findings of this kind", "mend those above, and check again"
 	}
 	if r.found[key] <= maxFindings+1 {

@@ -63,7 +63,8 @@ func (r *reading) releasedShare(given []file) float64 {
 			continue
 		}
 		for line := range telling(s.text) {
-			if total += float64(len(line)); released[line] {
+			total += float64(len(line))
+			if released[line] {
 				held += float64(len(line))
 			}
 		}

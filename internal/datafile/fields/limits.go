@@ -38,7 +38,8 @@ func checkTOML(data []byte) error {
 	for tables, keys := 0, 0; p.NextExpression(); {
 		e := p.Expression()
 		own, inline := countKeys(e)
-		if keys += own; e.Kind != unstable.KeyValue {
+		keys += own
+		if e.Kind != unstable.KeyValue {
 			tables, keys = tables+1, 0
 		}
 		if max(tables, keys, own, inline) > maxKeys {

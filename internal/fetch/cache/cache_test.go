@@ -25,7 +25,8 @@ func TestOneCallerFillsAndTheOthersWait(t *testing.T) {
 			}
 		})
 	}
-	if callers.Wait(); fills.Load() != 1 {
+	callers.Wait()
+	if fills.Load() != 1 {
 		t.Errorf("filled %d times", fills.Load())
 	}
 }

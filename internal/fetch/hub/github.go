@@ -170,7 +170,8 @@ func (r repository) checkReleases(ctx context.Context, parts []string) (link Lin
 	case found == nil:
 		return link.as(Empty, "no such release has a file that looks like %s", r.role), nil
 	}
-	if link.Pinned = page(githubHost, r.name, "releases", "tag", found.Tag); file != "" {
+	link.Pinned = page(githubHost, r.name, "releases", "tag", found.Tag)
+	if file != "" {
 		link.Pinned = page(githubHost, r.name, "releases", "download", found.Tag, file)
 	}
 	link.Commit, _, err = r.resolve(ctx, found.Tag)

@@ -78,7 +78,8 @@ func TestFaults(t *testing.T) {
 			s, dir := &lfstest.Server{Fault: func(w http.ResponseWriter, r *http.Request, _ string) bool {
 				mu.Lock()
 				defer mu.Unlock()
-				if ranges = append(ranges, r.Header.Get("Range")); len(ranges) > len(c.answers) {
+				ranges = append(ranges, r.Header.Get("Range"))
+				if len(ranges) > len(c.answers) {
 					return false
 				}
 				c.answers[len(ranges)-1](w)

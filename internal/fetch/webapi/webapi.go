@@ -60,14 +60,16 @@ func (c *Client) Do(ctx context.Context, method string, address *url.URL, header
 		case err != nil:
 			delay = time.Second << try
 		case reply.limited(stated):
-			if err = errors.New("its rate limit was reached"); !stated {
+			err = errors.New("its rate limit was reached")
+			if !stated {
 				delay = time.Minute << try
 			}
 		case reply.Status >= 500 && reply.Status <= 504 && reply.Status != http.StatusNotImplemented:
 			err, delay = Refused(reply.Status), max(delay, time.Second<<try)
 		}
 		// A reply that succeeds may also say that nothing is left.
-		if c.notBefore = time.Now().Add(delay); err == nil {
+		c.notBefore = time.Now().Add(delay)
+		if err == nil {
 			return reply, nil
 		}
 		if try == tries-1 || ctx.Err() != nil {

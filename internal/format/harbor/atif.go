@@ -109,7 +109,8 @@ func fromTrace(events iter.Seq2[trace.Event, error], brief string) ([]*atifStep,
 				delete(waiting, m.CallID)
 				continue
 			}
-			switch step.Message = content(m.Text); m.Role {
+			step.Message = content(m.Text)
+			switch m.Role {
 			case "assistant":
 				step.Copied, step.ModelCalls = true, new(0)
 			case "tool":

@@ -68,7 +68,8 @@ func Existing(dir, name string) string {
 
 func readBaseline(environment *fields.Table, mode network.Mode) network.Policy {
 	if environment.Has("allow_internet") {
-		if mode = network.None; environment.Bool("allow_internet") {
+		mode = network.None
+		if environment.Bool("allow_internet") {
 			mode = network.Public
 		}
 	}
@@ -110,7 +111,8 @@ func readEnvironment(environment *fields.Table, t *task.Task) {
 	for _, name := range env.Keys() {
 		value := env.String(name)
 		if m := template.FindStringSubmatch(value); m != nil {
-			if value = m[3]; m[2] == "" {
+			value = m[3]
+			if m[2] == "" {
 				env.Mistakef("%s asks for a variable of the host, which is never passed in; give it a value", name)
 			}
 		}
@@ -149,7 +151,8 @@ func readResources(environment *fields.Table) task.Resources {
 func readSize(table *fields.Table, key string) int64 {
 	megabytes := table.Count(key+"_mb", 1)
 	text, isText := table.Value(key).(string)
-	if text = strings.ToUpper(strings.TrimSpace(text)); !table.Has(key) {
+	text = strings.ToUpper(strings.TrimSpace(text))
+	if !table.Has(key) {
 		return megabytes
 	}
 	size, scale := 0.0, 0.0
@@ -157,7 +160,8 @@ func readSize(table *fields.Table, key string) int64 {
 		size, _ = strconv.ParseFloat(text[:len(text)-1], 64)
 		scale = map[byte]float64{'G': 1024, 'M': 1, 'K': 1.0 / 1024}[text[len(text)-1]]
 	}
-	switch size *= scale; {
+	size *= scale
+	switch {
 	case math.IsNaN(size) || size <= 0 || size >= 1<<53:
 		table.Mistakef("%s must look like \"2G\" or \"512M\"; better, set %s_mb", key, key)
 	case megabytes != 0 && megabytes != int64(size):

@@ -32,7 +32,8 @@ func (l *loader) readEnvironment(table *fields.Table, folder string) (task.Envir
 		Resources:           readResources(table), Env: l.readEnv(table.Table("env"), nil),
 	}
 	checkRecipes(l.task, env.Recipe, env.Compose)
-	if env.Container = env.Image != "" || env.Recipe != "" || env.Compose != ""; !env.Container {
+	env.Container = env.Image != "" || env.Recipe != "" || env.Compose != ""
+	if !env.Container {
 		l.task.Warnf("%s/ has no Dockerfile and there is no docker_image, so Harbor would refuse it; here this machine's software is used", folder)
 	}
 	if env.Compose != "" {
@@ -134,7 +135,8 @@ func (l *loader) readEnv(table *fields.Table, v *task.Verifier) (env []string) {
 		value := table.String(name)
 		m := template.FindStringSubmatch(value)
 		if m == nil {
-			if env = append(env, name+"="+value); v != nil {
+			env = append(env, name+"="+value)
+			if v != nil {
 				delete(v.ModelEnv, name) // a step's value replaces the task's
 			}
 			continue

@@ -98,8 +98,10 @@ func (e *exporter) write(jobDir string) error {
 	out.Exception = e.exception(t.Ending)
 	if t.Error != nil {
 		out.Exception = &exception{Type: cmp.Or(exceptionTypes[t.Error.Kind], t.Error.Kind), Message: t.Error.Message, At: out.Finished}
-	} else if out.Verdict = newRewards(map[string]float64{result.MainReward: *t.Score}); found != nil && found.Rewards != nil && *t.Verdict != result.Disqualified {
+	} else if found != nil && found.Rewards != nil && *t.Verdict != result.Disqualified {
 		out.Verdict = newRewards(found.Rewards)
+	} else {
+		out.Verdict = newRewards(map[string]float64{result.MainReward: *t.Score})
 	}
 	if err := e.writeSteps(dir, found); err != nil {
 		return err
@@ -145,10 +147,12 @@ func (e *exporter) writeSteps(trialDir string, found *result.Verification) error
 			e.out.Started = cmp.Or(e.out.Started, worked.Started)
 		}
 		if step.Name == "" {
-			if e.out.Worked, e.out.Verified = worked, verified; verified != nil {
+			e.out.Worked, e.out.Verified = worked, verified
+			if verified != nil {
 				e.out.Mode = map[bool]string{false: "shared", true: "separate"}[step.Separate]
 			}
-		} else if dir = filepath.Join(dir, "steps", step.Name); filepath.IsLocal(step.Name) {
+		} else if filepath.IsLocal(step.Name) {
+			dir = filepath.Join(dir, "steps", step.Name)
 			e.out.Steps = append(e.out.Steps, stepResult{step.Name, outcome{nil, newRewards(step.Rewards), e.exception(step.Ending), worked, verified}})
 		} else {
 			return fmt.Errorf("%q cannot be the name of a step", step.Name)

@@ -127,7 +127,8 @@ func readTrajectory(name string) (*trajectory, error) {
 			t.Steps = append(whole.Steps, slices.DeleteFunc(t.Steps, func(s *atifStep) bool { return s.Copied })...)
 		}
 		next := filepath.Join(filepath.Dir(name), t.Continued)
-		if whole = t; !filepath.IsLocal(t.Continued) || next == name {
+		whole = t
+		if !filepath.IsLocal(t.Continued) || next == name {
 			next = ""
 		}
 		name = next
@@ -182,12 +183,14 @@ func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 	if in.Verdict != nil && len(in.Verdict.Rewards) > 0 {
 		found.Rewards = map[string]float64{}
 		for key, x := range in.Verdict.Rewards {
-			if found.Rewards[key] = *cmp.Or(x, new(math.NaN())); x == nil {
+			found.Rewards[key] = *cmp.Or(x, new(math.NaN()))
+			if x == nil {
 				err = fmt.Errorf("%s is not a number", key)
 			}
 		}
 		score, rangeErr := result.RewardScore(found.Rewards)
-		if found.Reward, err = &score, cmp.Or(err, rangeErr); err != nil {
+		found.Reward, err = &score, cmp.Or(err, rangeErr)
+		if err != nil {
 			found.Reward, run.Trial.Error.Kind, run.Trial.Error.Message = nil, "invalid_reward", "Harbor's reward cannot be used: "+plaintext.Line(err.Error(), 200)
 		}
 	}

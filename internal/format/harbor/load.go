@@ -117,7 +117,8 @@ func (l *loader) readCourse() {
 	t.Course, t.Network, t.Budget.Seconds = course, readNetwork(agent, course.Network), agent.Positive("timeout_sec")
 	strategies := []string{"mean", "final"}
 	strategy := cmp.Or(config.Word("multi_step_reward_strategy"), strategies[0])
-	if course.FinalOnly = strategy == "final"; !slices.Contains(strategies, strategy) {
+	course.FinalOnly = strategy == "final"
+	if !slices.Contains(strategies, strategy) {
 		config.Mistakef("multi_step_reward_strategy %q is unknown; %s", strategy, plaintext.Suggest(strategy, strategies))
 	}
 
@@ -243,7 +244,8 @@ func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier 
 			v.Tests, context, scripted = append(v.Tests, real), dir, scripted || Existing(real, "test.sh") != ""
 		}
 	}
-	if v.Network = l.task.Course.Network; separate {
+	v.Network = l.task.Course.Network
+	if separate {
 		env, startup := l.readEnvironment(environment, context)
 		v.Separate, v.Startup, v.Network = &env, startup, startup.Network
 	}
@@ -265,7 +267,8 @@ func (l *loader) readHooks(verifier *fields.Table) (hooks []task.Hook) {
 			Command: table.String("command"), Service: readService(table), User: readUser(table),
 			TimeoutSeconds: cmp.Or(table.Positive("timeout_sec"), defaultHookTimeout),
 		}
-		if hooks = append(hooks, hook); hook.Command == "" {
+		hooks = append(hooks, hook)
+		if hook.Command == "" {
 			table.Mistakef("command is missing")
 		}
 	}

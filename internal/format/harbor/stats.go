@@ -22,13 +22,15 @@ type eval struct {
 }
 
 func (e *eval) add(t *trialResult) {
-	if e.trials++; t.Exception != nil {
+	e.trials++
+	if t.Exception != nil {
 		e.Errors, e.Exceptions[t.Exception.Type] = e.Errors+1, append(e.Exceptions[t.Exception.Type], t.Name)
 	}
 	if t.Verdict != nil {
 		e.Rewarded++
 		for key, x := range t.Verdict.Rewards {
-			if e.sums[key] += *x; e.Rewards[key] == nil {
+			e.sums[key] += *x
+			if e.Rewards[key] == nil {
 				e.Rewards[key] = map[string][]string{}
 			}
 			value := strconv.FormatFloat(*x, 'f', -1, 64)
@@ -46,7 +48,8 @@ func (e *eval) add(t *trialResult) {
 		}
 		means[key] = sum / float64(e.trials)
 	}
-	if e.Metrics = []map[string]float64{means}; len(means) == 0 {
+	e.Metrics = []map[string]float64{means}
+	if len(means) == 0 {
 		means["mean"] = 0
 	}
 }
@@ -60,10 +63,12 @@ func jobResult(id string, trials []*trialResult, planned int) map[string]any {
 		if t.Agent.Model != nil {
 			key += "__" + t.Agent.Model.Name
 		}
-		if key += "__" + cmp.Or(result.OrEmpty(t.Source), adhoc); evals[key] == nil {
+		key += "__" + cmp.Or(result.OrEmpty(t.Source), adhoc)
+		if evals[key] == nil {
 			evals[key] = &eval{Rewards: map[string]map[string][]string{}, Exceptions: map[string][]string{}, sums: map[string]float64{}}
 		}
-		if evals[key].add(t); t.Exception != nil {
+		evals[key].add(t)
+		if t.Exception != nil {
 			errored++
 		}
 		spent = spent.Plus(t.Usage.spent())

@@ -30,10 +30,12 @@ func TestFullPublishedTasksLoadAsInHarbor(t *testing.T) {
 	for dir, want := range upstream {
 		text, _ := json.Marshal(describe(loadDir(t, dir)))
 		var got any
-		if _ = json.Unmarshal(text, &got); want == nil {
+		_ = json.Unmarshal(text, &got)
+		if want == nil {
 			continue
 		}
-		if compared++; !reflect.DeepEqual(got, want) {
+		compared++
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\n got %v\nwant %v", dir, got, want)
 		}
 	}

@@ -20,7 +20,8 @@ func FuzzTaskToml(f *testing.F) {
 			return
 		}
 		loaded := &task.Task{Path: dir}
-		if readConfig(config, loaded); len(loaded.Problems) > 0 {
+		readConfig(config, loaded)
+		if len(loaded.Problems) > 0 {
 			return
 		}
 		for _, c := range loaded.Claims {

@@ -90,7 +90,8 @@ func (r *rubricReader) node(table *fields.Table, depth int) *rubric.Node {
 	n.Category, n.FineCategory = table.String("task_category"), table.String("finegrained_task_category")
 	children := table.Tables("sub_tasks")
 	table.RejectUnknown()
-	if r.nodes += len(children); r.nodes > rubric.MaxNodes || depth > rubric.MaxDepth {
+	r.nodes += len(children)
+	if r.nodes > rubric.MaxNodes || depth > rubric.MaxDepth {
 		table.Mistakef("the rubric has more than %d nodes or %d levels", rubric.MaxNodes, rubric.MaxDepth)
 		return n
 	}

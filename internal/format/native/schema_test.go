@@ -139,7 +139,8 @@ func TestBundledTasksAndRubricsValidate(t *testing.T) {
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
-		if values["replay"] = map[string]any{"timeout": 5}; validateTask(values) == nil {
+		values["replay"] = map[string]any{"timeout": 5}
+		if validateTask(values) == nil {
 			t.Errorf("%s validates with a misspelt key", name)
 		}
 	}
@@ -152,7 +153,8 @@ func TestBundledTasksAndRubricsValidate(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		for _, leaf := range []map[string]any{{"id": "both", "check": "true", "claim": "a"}, {"id": "bare"}, {"id": "typo", "check": "true", "wieght": 1}} {
-			if root["sub_tasks"] = []any{leaf}; validateRubric(root) == nil {
+			root["sub_tasks"] = []any{leaf}
+			if validateRubric(root) == nil {
 				t.Errorf("%s validates with the leaf %v", name, leaf)
 			}
 		}

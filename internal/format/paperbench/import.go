@@ -90,7 +90,8 @@ func complete(runs []result.Imported) {
 		cell := strings.Join([]string{string(t.Protocol), t.Agent, result.OrEmpty(t.Model), t.Task}, "\x00")
 		attempts[cell]++
 		t.Attempt = attempts[cell]
-		if ids[t.ID]++; ids[t.ID] > 1 {
+		ids[t.ID]++
+		if ids[t.ID] > 1 {
 			t.ID += fmt.Sprintf("-%d", ids[t.ID])
 		}
 	}
@@ -183,7 +184,8 @@ func (r *run) readLone(file string) error {
 	if err := readJSON(file, &either); err != nil {
 		return err
 	}
-	if r.grade = either.gradeRecord; r.grade.Result != nil {
+	r.grade = either.gradeRecord
+	if r.grade.Result != nil {
 		return r.take(r.grade.Result.Output, file)
 	}
 	return r.take(&either.graderOutput, file)

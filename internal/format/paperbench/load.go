@@ -134,7 +134,8 @@ func readSplit(papers, split string) ([]string, error) {
 // entries returns a list's lines without blanks and comments.
 func entries(data []byte) (lines []string) {
 	for line := range strings.Lines(string(plaintext.Decode(data))) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "#") {
 			lines = append(lines, line)
 		}
 	}

@@ -57,7 +57,8 @@ func load(t *testing.T, path string, options Options) []*task.Task {
 func TestLoad(t *testing.T) {
 	root := project(t)
 	for path, want := range map[string]int{"": 2, "data": 2, "data/papers": 2, "data/papers/two": 1} {
-		if path = filepath.Join(root, path); !Detect(path) || len(load(t, path, Options{})) != want {
+		path = filepath.Join(root, path)
+		if !Detect(path) || len(load(t, path, Options{})) != want {
 			t.Errorf("%s does not give %d papers", path, want)
 		}
 	}
@@ -119,7 +120,8 @@ func TestOptions(t *testing.T) {
 		t.Errorf("retries gave %+v", r)
 	}
 	write(t, root, map[string]string{"data/papers/one/" + notesFile: "changed"})
-	if with(Options{}); len(digests) != 6 {
+	with(Options{})
+	if len(digests) != 6 {
 		t.Errorf("six variants have %d digests", len(digests))
 	}
 }

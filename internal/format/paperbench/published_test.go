@@ -114,11 +114,13 @@ func TestPublishedRubrics(t *testing.T) {
 		near(t, tk.Name+" with resources", scoreIf(provided[i].Rubric, func(int, rubric.Leaf) bool { return true }), want.Provided)
 		uses, duplicates := map[string]int{}, []string{}
 		for n := range tk.Rubric.All() {
-			if uses[n.ID]++; uses[n.ID] == 2 {
+			uses[n.ID]++
+			if uses[n.ID] == 2 {
 				duplicates = append(duplicates, n.ID)
 			}
 		}
-		if slices.Sort(duplicates); !slices.Equal(duplicates, want.Duplicates) {
+		slices.Sort(duplicates)
+		if !slices.Equal(duplicates, want.Duplicates) {
 			t.Errorf("%s repeats %v, want %v", tk.Name, duplicates, want.Duplicates)
 		}
 		if tk.Problems == nil {

@@ -206,7 +206,8 @@ func onlyCode(tree *rubric.Graded) bool {
 
 func countLeaves(tree *rubric.Graded) (all, unjudged int) {
 	for leaf := range tree.Leaves() {
-		if all++; leaf.Score == nil {
+		all++
+		if leaf.Score == nil {
 			unjudged++
 		}
 	}

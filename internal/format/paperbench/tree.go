@@ -90,7 +90,8 @@ func (n *node) rubric() (*rubric.Node, error) {
 }
 
 func (n *node) convert(where string, depth int, count *int) (*rubric.Node, error) {
-	if *count++; *count > rubric.MaxNodes || depth > rubric.MaxDepth {
+	*count++
+	if *count > rubric.MaxNodes || depth > rubric.MaxDepth {
 		return nil, fmt.Errorf("the tree has over %d nodes or %d levels", rubric.MaxNodes, rubric.MaxDepth)
 	}
 	if n == nil || n.ID == nil {
@@ -178,7 +179,8 @@ func codeOnly(n *rubric.Node) *rubric.Node {
 	kept := *n
 	kept.Children = nil
 	for _, child := range n.Children {
-		if child = codeOnly(child); child != nil {
+		child = codeOnly(child)
+		if child != nil {
 			kept.Children = append(kept.Children, child)
 		}
 	}

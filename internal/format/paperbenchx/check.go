@@ -93,7 +93,8 @@ func (c *compiler) text(v any, b bindings) string {
 func (c *compiler) clauses(list any, join string, b bindings) string {
 	var parts []string
 	for _, item := range c.list(list, 0) {
-		if c.visited++; c.visited > maxClauses || c.err != nil {
+		c.visited++
+		if c.visited > maxClauses || c.err != nil {
 			return c.failf("it has more than %d clauses", maxClauses)
 		}
 		parts = append(parts, c.clause(c.object(item), b))

@@ -82,7 +82,8 @@ func gradeByPackage(t *task.Task, v *task.Verifier) {
 
 func gradeByReplay(t *task.Task, config *fields.Table, onHost bool) {
 	read := readRubric(t.Path, true)
-	if t.Problems = append(t.Problems, read.mistakes...); len(read.mistakes) > 0 {
+	t.Problems = append(t.Problems, read.mistakes...)
+	if len(read.mistakes) > 0 {
 		return
 	}
 	timeout := cmp.Or(read.replaySeconds, config.Table("verifier").Positive("timeout_sec"), 600)

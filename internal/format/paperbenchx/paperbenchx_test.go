@@ -116,7 +116,8 @@ func TestCountsAgreeWithLoops(t *testing.T) {
 		xs := rapid.SliceOfN(rapid.IntRange(-4, 4), 1, 9).Draw(r, "xs")
 		rows, falls := "i,x\n", 0
 		for i, x := range xs {
-			if rows += fmt.Sprintf("%d,%g\n", i, float64(x)/4); i > 0 && x <= xs[i-1] {
+			rows += fmt.Sprintf("%d,%g\n", i, float64(x)/4)
+			if i > 0 && x <= xs[i-1] {
 				falls++
 			}
 		}

@@ -61,10 +61,12 @@ func readRubric(dir string, grading bool) *rubricReader {
 		r.mistakes = []string{err.Error()}
 		return r
 	}
-	if r.policy = evaluation; evaluation.Has("evidence_policy") {
+	r.policy = evaluation
+	if evaluation.Has("evidence_policy") {
 		r.policy = evaluation.Table("evidence_policy")
 	}
-	if r.root = r.node(root, 0); grading {
+	r.root = r.node(root, 0)
+	if grading {
 		r.readPolicy(dir)
 		r.replaySeconds = evaluation.Table("runtime").Positive("native_timeout_sec")
 	}
@@ -96,7 +98,8 @@ func (r *rubricReader) node(table *fields.Table, depth int) *rubric.Node {
 	parts := []string{table.String("title"), cmp.Or(table.String("requirements"), table.String("description"))}
 	n.Requirements = strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
 	children := table.Tables("sub_tasks")
-	if r.nodes += len(children); r.nodes > rubric.MaxNodes || depth > rubric.MaxDepth {
+	r.nodes += len(children)
+	if r.nodes > rubric.MaxNodes || depth > rubric.MaxDepth {
 		table.Mistakef("the rubric has more than %d nodes or %d levels", rubric.MaxNodes, rubric.MaxDepth)
 		return n
 	}

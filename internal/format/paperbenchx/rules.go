@@ -172,7 +172,8 @@ func inspect(all evidence.Tree, in input) (string, error) {
 		var read *datafile.Table
 		if read, err = datafile.CSV(data); err == nil {
 			cells := slices.Concat(read.Rows...)
-			if parsed = cells; len(cells) == 0 || slices.Contains(cells, any("")) {
+			parsed = cells
+			if len(cells) == 0 || slices.Contains(cells, any("")) {
 				err = errors.New("it has no rows, or a blank cell")
 			}
 		}

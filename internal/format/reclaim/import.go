@@ -88,7 +88,8 @@ func Import(path string) ([]result.Imported, error) {
 		attempts[[2]string{agent, paper}]++
 		tier = tierOf(cmp.Or(tier, tiers[paper]))
 		id := cmp.Or(strings.Trim(unsafeInID.ReplaceAllString(agent+" "+tier+" "+paper, "-"), ".-"), "run")
-		if ids[id]++; ids[id] > 1 {
+		ids[id]++
+		if ids[id] > 1 {
 			id += fmt.Sprintf("-%d", ids[id])
 		}
 		return result.Trial{

@@ -171,12 +171,14 @@ func readRows(file string) ([]row, error) {
 	var rows []row
 	lineOf, number := map[string]int{}, 0
 	for line := range bytes.Lines(data) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		r := row{line: bytes.TrimPrefix(line, []byte("\uFEFF"))} // files that were joined keep their marks
 		err := datafile.Unmarshal(r.line, &r)
-		switch r.ID = strings.TrimSpace(r.ID); {
+		r.ID = strings.TrimSpace(r.ID)
+		switch {
 		case err != nil:
 			return nil, fmt.Errorf("%s: line %d is not a RECLAIM row, which is one JSON object on one line: %w", file, number, err)
 		case !arxivID.MatchString(r.ID):

@@ -27,7 +27,8 @@ func TestPublishedTiersAndGrants(t *testing.T) {
 	tiers, hours, withoutGPU := map[string]int{}, map[string]float64{}, 0
 	for _, tk := range load(t, name, Options{Split: "eval"}) {
 		tiers[tk.Tier]++
-		if hours[tk.Tier] += tk.Budget.H100Hours; tk.Environment.Resources.GPUs == 0 {
+		hours[tk.Tier] += tk.Budget.H100Hours
+		if tk.Environment.Resources.GPUs == 0 {
 			withoutGPU++
 		}
 	}

@@ -84,7 +84,8 @@ func checkReport(text string, target claim.Claim) (problems []string) {
 	if err := json.Unmarshal(data, &parsed); err != nil {
 		return []string{"the report is not valid JSON: " + err.Error()}
 	}
-	if problems = conform(parsed, reportSchema(), "the report"); problems != nil {
+	problems = conform(parsed, reportSchema(), "the report")
+	if problems != nil {
 		return problems[:min(len(problems), 20)]
 	}
 	var r finalReport
@@ -94,7 +95,8 @@ func checkReport(text string, target claim.Claim) (problems []string) {
 	add := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	var observed []string
 	for i, m := range r.Measurements {
-		if observed = append(observed, m.Observed); len(m.Evidence) == 0 {
+		observed = append(observed, m.Observed)
+		if len(m.Evidence) == 0 {
 			add("measurement %d names no evidence", i+1)
 		}
 	}

@@ -94,7 +94,8 @@ func (r row) typePoint(c *claim.Claim, value string) (warnings []string, obstacl
 	case x == 0 && margin == "":
 		return nil, "the default tolerance of 5% is meaningless at 0"
 	}
-	if c.Value = &x; unit == "%" {
+	c.Value = &x
+	if unit == "%" {
 		c.Unit = claim.Percent
 	}
 	if approximate {
@@ -158,7 +159,8 @@ func typeThreshold(c *claim.Claim, value string) (warnings []string, obstacle st
 	case m == nil || scalingWord.MatchString(m[5]) || relative.MatchString(m[5]) || strings.ContainsAny(m[6], "<>"):
 		return nil, "it is not one comparison with one number"
 	}
-	if c.Op, c.Value = m[1], new(readNumber(m[2], m[3])); m[4] == "%" {
+	c.Op, c.Value = m[1], new(readNumber(m[2], m[3]))
+	if m[4] == "%" {
 		c.Unit = claim.Percent
 	}
 	if words := strings.Trim(m[5], " ,"); strings.Contains(m[5], ",") || strings.Contains(strings.ToLower(m[5]), " and ") {
@@ -172,7 +174,8 @@ func typeRange(c *claim.Claim, value string) (obstacle string) {
 	if m == nil {
 		return "it is not one exact interval"
 	}
-	if c.Min, c.Max = new(readNumber(m[1], "")), new(readNumber(m[3], "")); m[2]+m[4] != "" {
+	c.Min, c.Max = new(readNumber(m[1], "")), new(readNumber(m[3], ""))
+	if m[2]+m[4] != "" {
 		c.Unit = claim.Percent
 	}
 	return ""

@@ -67,11 +67,13 @@ func (r row) task(file string, pinned *claim.Claim, options Options) *task.Task 
 		t.Warnf("the row is model-drafted, by %s; accept it in the review file, and freeze again", r.DraftedBy)
 	}
 
-	if t.Budget.H100Hours = grants[r.band()]; t.Budget.H100Hours == 0 {
+	t.Budget.H100Hours = grants[r.band()]
+	if t.Budget.H100Hours == 0 {
 		t.Budget.H100Hours = defaultGrant
 		t.Warnf("the band %q is unknown, so the grant is %d H100-hours", r.band(), defaultGrant)
 	}
-	if t.GPUsOnDemand = true; r.Hours == nil || *r.Hours > 0 {
+	t.GPUsOnDemand = true
+	if r.Hours == nil || *r.Hours > 0 {
 		t.Environment.Resources.GPUs = 1
 	}
 	if options.Replay {

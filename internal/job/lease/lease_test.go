@@ -159,7 +159,8 @@ func TestACancelledHolderKeepsItsLeasesUntilItLeaves(t *testing.T) {
 	if err := Cancel(dir, Running(dir)[0]); err != nil {
 		t.Fatal(err)
 	}
-	if <-ctx.Done(); !errors.Is(context.Cause(ctx), ErrCancelled) || h.Check() != nil {
+	<-ctx.Done()
+	if !errors.Is(context.Cause(ctx), ErrCancelled) || h.Check() != nil {
 		t.Errorf("got %v and %v", context.Cause(ctx), h.Check())
 	}
 }

@@ -90,7 +90,8 @@ func (f folder) look(id string, now time.Time) (p Process, alive bool) {
 	if json.Unmarshal(data, &p) != nil { // as a power cut leaves it
 		p.ExpirySeconds = Expiry().Seconds()
 	}
-	if p.ID = id; p.Kernel == Kernel() {
+	p.ID = id
+	if p.Kernel == Kernel() {
 		return p, syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
 	}
 	info, err := file.Stat()

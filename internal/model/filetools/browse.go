@@ -34,11 +34,13 @@ type pager struct {
 
 // add reports whether there is room for more.
 func (p *pager) add(line func() string) bool {
-	if p.seen++; p.seen <= p.offset {
+	p.seen++
+	if p.seen <= p.offset {
 		return true
 	}
 	text := line()
-	if p.full = p.shown > 0 && p.text.Len()+len(text) >= p.room; !p.full {
+	p.full = p.shown > 0 && p.text.Len()+len(text) >= p.room
+	if !p.full {
 		p.text.WriteString(text + "\n")
 		p.shown++
 	}

@@ -117,7 +117,8 @@ func (s *squeezed) add(text []byte, line int) {
 		case r == 0:
 			r = utf8.RuneError // as the model was shown it
 		case unicode.IsSpace(r):
-			if r = ' '; bytes.HasSuffix(s.text, []byte{' '}) {
+			r = ' '
+			if bytes.HasSuffix(s.text, []byte{' '}) {
 				continue
 			}
 		}

@@ -117,7 +117,8 @@ func (f Files) under(name string) iter.Seq[File] {
 // tidy forgives the ways in which a model spells a path that it saw in a script or a log.
 func tidy(name string) string {
 	name = strings.TrimPrefix(strings.TrimSpace(name), "/home/")
-	if name = strings.Trim(strings.TrimPrefix(name, "./"), "/"); name == "." {
+	name = strings.Trim(strings.TrimPrefix(name, "./"), "/")
+	if name == "." {
 		return ""
 	}
 	return name

@@ -13,7 +13,8 @@ func FuzzArrays(f *testing.F) {
 		for _, parse := range []func([]byte) ([]array, error){parseNPZ, parseColumns, parseLists} {
 			arrays, _ := parse(data)
 			for _, a := range arrays {
-				if a.summary(); a.problem != nil {
+				a.summary()
+				if a.problem != nil {
 					continue
 				}
 				offsets, _ := selectOffsets(a.Shape, index)

@@ -87,7 +87,8 @@ func pick(arrays []array, name string) (array, int, error) {
 // selectOffsets returns the row-major offsets that a NumPy index selects.
 func selectOffsets(shape []int, index string) ([]int, error) {
 	var axes []string
-	if index = strings.Trim(index, "[] "); index != "" {
+	index = strings.Trim(index, "[] ")
+	if index != "" {
 		axes = strings.Split(index, ",")
 	}
 	if len(axes) > len(shape) {
@@ -114,7 +115,8 @@ func selectOffsets(shape []int, index string) ([]int, error) {
 func parseAxis(text string, size int) (start, stop, step int, err error) {
 	parts, bounds := strings.Split(text, ":"), [3]int{0, size, 1}
 	for i, part := range parts {
-		if part = strings.TrimSpace(part); part == "" && len(parts) > 1 {
+		part = strings.TrimSpace(part)
+		if part == "" && len(parts) > 1 {
 			continue
 		}
 		n, err := strconv.Atoi(part)

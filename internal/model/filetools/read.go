@@ -97,14 +97,17 @@ func (f Files) read(ctx context.Context, args readArguments) (toolloop.Result, e
 	var page []Piece
 	start, room, lines, footer := max(args.StartLine, 1), f.page(), 0, "That is the end of the file."
 	err = file.Scan(ctx, func(p Piece) bool {
-		if lines = p.Line; p.Line < start || p.Line == start && args.Column > 0 && p.Column+len(p.Text) <= args.Column {
+		lines = p.Line
+		if p.Line < start || p.Line == start && args.Column > 0 && p.Column+len(p.Text) <= args.Column {
 			return true
 		}
-		if room -= p.cost(); room >= 0 && (args.Lines <= 0 || p.Line-start < args.Lines) {
+		room -= p.cost()
+		if room >= 0 && (args.Lines <= 0 || p.Line-start < args.Lines) {
 			page = append(page, p.kept())
 			return true
 		}
-		if footer = fmt.Sprintf("There is more: continue with start_line=%d", p.Line); p.Column > 0 {
+		footer = fmt.Sprintf("There is more: continue with start_line=%d", p.Line)
+		if p.Column > 0 {
 			footer += fmt.Sprintf(" and column=%d", p.Column)
 		}
 		footer += "."

@@ -90,7 +90,8 @@ func removeImages(req *model.Request, keep int) (had bool) {
 			if p.Image == nil {
 				continue
 			}
-			if keep--; keep < 0 {
+			keep--
+			if keep < 0 {
 				had, parts[j].Image = true, nil
 				parts[j].Text += "\n[An image was left out here, because the model's server did not accept it.]\n"
 			}

@@ -121,7 +121,8 @@ func (l *Loop) ask(ctx context.Context, noToolCalls bool) (Turn, []model.ToolCal
 			}
 		}
 		if reply.Declined != "" {
-			if declines++; declines < maxDeclines {
+			declines++
+			if declines < maxDeclines {
 				continue
 			}
 			return Turn{}, nil, reply.DeclinedError(l.Model.Info())

@@ -20,7 +20,8 @@ type cramped struct {
 func (*cramped) Info() model.Info { return model.Info{ContextTokens: 1_000_000, MaxOutputTokens: 100} }
 
 func (m *cramped) Complete(_ context.Context, req model.Request) (model.Reply, error) {
-	if m.last = req; model.EstimateTokens(req) > m.room {
+	m.last = req
+	if model.EstimateTokens(req) > m.room {
 		m.overflows++
 		return model.Reply{}, &model.Error{Kind: model.ContextOverflow}
 	}

@@ -77,7 +77,8 @@ func (c *chatReply) add(field string, value gjson.Result, entire bool) {
 		c.text.WriteString(textOf(value))
 	case "reasoning_content", "reasoning":
 		// Some servers send the same words under both names.
-		if c.reasoningField = cmp.Or(c.reasoningField, field); c.reasoningField == field {
+		c.reasoningField = cmp.Or(c.reasoningField, field)
+		if c.reasoningField == field {
 			c.reasoning.WriteString(value.Str)
 		}
 	case "reasoning_details":

@@ -52,7 +52,8 @@ func TestQuirksOfCompatibleServers(t *testing.T) {
 		reply, err := read(model.Chat, iotest.OneByteReader(strings.NewReader(c.body)))
 		got := fmt.Sprintf("%q", reply.Message.Text())
 		for _, call := range reply.Message.ToolCalls {
-			if got += " " + call.Name + call.Arguments; call.ID == "" {
+			got += " " + call.Name + call.Arguments
+			if call.ID == "" {
 				t.Errorf("%s: a call has no id", name)
 			}
 		}

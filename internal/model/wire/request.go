@@ -211,7 +211,8 @@ func (r *Request) parts(content gjson.Result) (parts []model.Part) {
 		case "text", "input_text", "output_text", "refusal":
 			p.Text = wordsOf(block)
 		default:
-			if p.Image = imageOf(block); p.Image == nil {
+			p.Image = imageOf(block)
+			if p.Image == nil {
 				p.Text = block.Raw
 				r.Foreign = append(r.Foreign, "content of type "+kind)
 			}

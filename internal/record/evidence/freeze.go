@@ -149,7 +149,8 @@ func (f *freezer) entry(root *os.Root, base, name string) error {
 		return named(err, root, base)
 	}
 	if f.covered != nil {
-		if f.covered[name] = !info.IsDir(); isWhiteout(info) {
+		f.covered[name] = !info.IsDir()
+		if isWhiteout(info) {
 			return nil
 		}
 	}
@@ -160,7 +161,8 @@ func (f *freezer) entry(root *os.Root, base, name string) error {
 		f.add(Entry{Path: name, Type: Omitted, Reason: fmt.Sprintf(format, args...)})
 		return nil
 	}
-	switch f.seen++; {
+	f.seen++
+	switch {
 	case f.seen > MaxEntries:
 		return omit("this and all that follows is beyond the limit of %d entries", MaxEntries)
 	case len(name) > MaxPathLength:

@@ -88,7 +88,8 @@ func (s *Store) Part(sum string) (Snapshot, error) {
 	entries := make(Snapshot, len(encoded))
 	for i, in := range encoded {
 		e, err := in.decoded()
-		if entries[i] = e; err == nil && e.Type == Folded {
+		entries[i] = e
+		if err == nil && e.Type == Folded {
 			err = errors.New("it names another")
 		}
 		if err != nil {

@@ -42,7 +42,8 @@ func (s *Store) Put(ctx context.Context, r io.Reader) (sum string, size int64, e
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		// Most files fit in one chunk, and most of those are stored already.
 		h.Write(chunk[:n])
-		if sum = hex.EncodeToString(h.Sum(nil)); s.has(sum, int64(n)) {
+		sum = hex.EncodeToString(h.Sum(nil))
+		if s.has(sum, int64(n)) {
 			return sum, int64(n), nil
 		}
 	default:
@@ -194,7 +195,8 @@ func copySparse(ctx context.Context, dst *os.File, src io.Reader) (size int64, e
 	for endsInHole := false; ctx.Err() == nil; {
 		n, readErr := src.Read(chunk[:])
 		if n > 0 {
-			if endsInHole = chunk[0] == 0 && bytes.Count(chunk[:n], []byte{0}) == n; !endsInHole {
+			endsInHole = chunk[0] == 0 && bytes.Count(chunk[:n], []byte{0}) == n
+			if !endsInHole {
 				if _, err := dst.WriteAt(chunk[:n], size); err != nil {
 					return size, err
 				}

@@ -44,7 +44,8 @@ func TestPartialFilesAreSwept(t *testing.T) {
 	failure := errors.New("cut off")
 	_, _, err := NewStore(dir).Put(t.Context(), io.MultiReader(strings.NewReader(strings.Repeat("x", 2*chunkSize)), iotest.ErrReader(failure)))
 	left, _ := namesInFolder(dir)
-	if slices.Sort(kept); !errors.Is(err, failure) || !slices.Equal(left, kept) {
+	slices.Sort(kept)
+	if !errors.Is(err, failure) || !slices.Equal(left, kept) {
 		t.Errorf("got %v, and %v are left; want %v", err, left, kept)
 	}
 }

@@ -90,7 +90,8 @@ func hashesTo(ctx context.Context, r io.Reader, sum string) bool {
 	defer chunks.Put(chunk)
 	for h := sha256.New(); ctx.Err() == nil; {
 		n, err := r.Read(chunk[:])
-		if h.Write(chunk[:n]); err != nil {
+		h.Write(chunk[:n])
+		if err != nil {
 			return err == io.EOF && hex.EncodeToString(h.Sum(nil)) == sum //nolint:errorlint // Read returns it bare
 		}
 	}

@@ -119,7 +119,8 @@ func TestFreezingAWorkspaceThatIsBeingWritten(t *testing.T) {
 			name := fmt.Sprintf("d%d/f%d", i%3, i%7)
 			_ = put(dir, name, strings.Repeat("x", i%50))
 			_ = os.Rename(filepath.Join(dir, name), dir+"/latest")
-			if _ = put(dir, name, fmt.Sprint(i)); i%11 == 0 {
+			_ = put(dir, name, fmt.Sprint(i))
+			if i%11 == 0 {
 				_ = os.RemoveAll(filepath.Dir(filepath.Join(dir, name)))
 			}
 		}

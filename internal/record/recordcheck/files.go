@@ -20,7 +20,8 @@ func (v *inspector) contents(ctx context.Context, rec record.Trial, m *record.Ma
 	// Nothing is removed before its pruning is sealed, so one that is not excuses nothing.
 	for n := rec.Prunings(); n > 0 && pruning == nil && err == nil; n-- {
 		if slices.ContainsFunc(m.Files, func(f record.File) bool { return f.Path == record.PruningFile(n) }) {
-			if pruning, err = rec.NthPruning(n); pruning != nil {
+			pruning, err = rec.NthPruning(n)
+			if pruning != nil {
 				released, err = rec.Released(pruning, nil)
 			}
 		}

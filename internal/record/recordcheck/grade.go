@@ -38,7 +38,8 @@ func (g *grading) recompute(ctx context.Context, id string) (err error) {
 			err = fmt.Errorf("it is malformed (%v)", r)
 		}
 	}()
-	if g.grade, err = g.Grade(id); g.grade == nil {
+	g.grade, err = g.Grade(id)
+	if g.grade == nil {
 		return errors.Join(err, errors.New("it is not a grade"))
 	}
 	again := *g.grade
@@ -103,7 +104,10 @@ func (g *grading) decideByCode(ctx context.Context, tree *rubric.Node, verdicts 
 	for _, c := range g.grade.Claims {
 		if c.Claim.Measure != "" {
 			measurable = append(measurable, c.Claim)
-		} else if located = append(located, c); g.grade.Audit == nil {
+			continue
+		}
+		located = append(located, c)
+		if g.grade.Audit == nil {
 			g.mistakef("the claim %s has no measure, and no audit located one", c.Claim.ID)
 		}
 	}

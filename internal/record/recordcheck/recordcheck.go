@@ -114,7 +114,8 @@ func (v *inspector) bundle(ctx context.Context, file string) error {
 	}
 	defer f.Close()
 	var magic [2]byte
-	if _, _ = f.Read(magic[:]); magic != [2]byte{0x1f, 0x8b} {
+	_, _ = f.Read(magic[:])
+	if magic != [2]byte{0x1f, 0x8b} {
 		return fmt.Errorf("%s is not a bundle; name a job folder, a trial's folder, or a .tar.gz from `reprise export`", file)
 	}
 	scratch, err := os.MkdirTemp("", "reprise-verify-")
@@ -196,7 +197,8 @@ func (v *inspector) trial(ctx context.Context, rec record.Trial) (err error) {
 	v.opened.Clear()
 	v.gone = map[string]bool{}
 	m, problems := rec.Inspect()
-	if v.problem(problems...); m != nil {
+	v.problem(problems...)
+	if m != nil {
 		t.Sealed, t.Files = !m.Open, len(m.Files)
 		v.history(rec, m)
 		v.chain(rec, m, len(problems) == 0)

@@ -35,7 +35,8 @@ func (v *inspector) results(ctx context.Context, rec record.Trial, m *record.Man
 		v.problem(record.Unreadable(rec.Within(record.AttemptFile), err))
 		return nil
 	}
-	if t.Status = summary.Status; m == nil {
+	t.Status = summary.Status
+	if m == nil {
 		return nil
 	}
 	if imported(rec, attempt) {
@@ -49,11 +50,13 @@ func (v *inspector) results(ctx context.Context, rec record.Trial, m *record.Man
 			g.mistakef("it cannot be recomputed: %v", err)
 		}
 		v.differ(rec.Within(record.GradeFile(id)), Differs, g.mistakes...)
-		if t.Grades++; id == summary.GradeID {
+		t.Grades++
+		if id == summary.GradeID {
 			current = g
 		}
 	}
-	if t.Read = v.read(); len(v.Problems) > before {
+	t.Read = v.read()
+	if len(v.Problems) > before {
 		return nil
 	}
 	mistakes := compare(summary, expectedSummary(summary, rec, attempt, current))

@@ -75,7 +75,8 @@ func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Trial)
 		mistakes = append(mistakes, absentFlags(g.grade.Raised(), flags)...)
 	}
 	path := g.Within(record.GradeFile(g.grade.ID))
-	if v.differ(path, Differs, mistakes...); v.Replay == nil || len(mistakes) > 0 {
+	v.differ(path, Differs, mistakes...)
+	if v.Replay == nil || len(mistakes) > 0 {
 		return nil
 	}
 	if t.Replay == nil {
@@ -144,7 +145,8 @@ func (v *inspector) replay(ctx context.Context, g *grading, t *task.Task) (*resu
 			return nil, err
 		}
 		_, _, err = scratch.Store.Put(ctx, content)
-		if _ = content.Close(); err != nil {
+		_ = content.Close()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -104,7 +104,8 @@ type Diagnosis struct {
 
 // Against sets the agent's own verdict against the real one, which is nil for an unscored trial.
 func (d *Diagnosis) Against(verdict *Verdict) {
-	if d.Agrees = nil; verdict != nil && d.Assessment != "" {
+	d.Agrees = nil
+	if verdict != nil && d.Assessment != "" {
 		d.Agrees = new((d.Assessment == string(Reproduced)) == (*verdict == Reproduced))
 	}
 }

@@ -141,8 +141,10 @@ func byStage(trials []Trial) (out []Trial) {
 		}
 		for _, stage := range slices.Sorted(maps.Keys(own)) {
 			part := t
-			if part.stage = stage; t.Status == Scored {
-				if part.Score = new(t.stageScore(stage)); *t.Verdict == Reproduced && *part.Score <= Bar {
+			part.stage = stage
+			if t.Status == Scored {
+				part.Score = new(t.stageScore(stage))
+				if *t.Verdict == Reproduced && *part.Score <= Bar {
 					part.Verdict = new(Partial)
 				}
 			}

@@ -175,7 +175,8 @@ func tallies(trials []Trial) (out []tally) {
 		sum := tally{planned: len(attempts)}
 		for _, t := range attempts {
 			if t.Status == Scored {
-				if sum.scored, sum.score = sum.scored+1, sum.score+*t.Score; *t.Verdict == Reproduced {
+				sum.scored, sum.score = sum.scored+1, sum.score+*t.Score
+				if *t.Verdict == Reproduced {
 					sum.reproduced++
 				}
 			}

@@ -180,7 +180,8 @@ func Outcome(runs []Run) *ReplayOutcome {
 	var out ReplayOutcome
 	var seconds float64
 	for _, r := range runs {
-		if seconds += r.Seconds; out.ExitCode == 0 && !out.TimedOut {
+		seconds += r.Seconds
+		if out.ExitCode == 0 && !out.TimedOut {
 			out = r.ReplayOutcome
 		}
 	}

@@ -101,7 +101,8 @@ func (g *Grade) earned() stats.Interval {
 	}
 	var met, total float64
 	for _, c := range g.Claims {
-		if total += c.Claim.Weight; c.Outcome.Met {
+		total += c.Claim.Weight
+		if c.Outcome.Met {
 			met += c.Claim.Weight
 		}
 	}

@@ -47,7 +47,8 @@ func Apply(rec record.Trial, r result.Review, flag int) error {
 		r.Dismissed, g.Flags = new(g.Flags[flag]), slices.Delete(g.Flags, flag, flag+1)
 	}
 	r.Time = time.Now().UTC()
-	if g.Reviews = append(g.Reviews, r); flag < 0 {
+	g.Reviews = append(g.Reviews, r)
+	if flag < 0 {
 		if err := overrule(g, r.Leaf); err != nil {
 			return err
 		}
@@ -56,13 +57,15 @@ func Apply(rec record.Trial, r result.Review, flag int) error {
 	if err != nil {
 		return err
 	}
-	if g.Time, g.Decision = r.Time, g.Decide(runs); g.Diagnosis != nil {
+	g.Time, g.Decision = r.Time, g.Decide(runs)
+	if g.Diagnosis != nil {
 		g.Diagnosis.Against(g.Verdict)
 	}
 	if err := rec.AddGrade(g); err != nil {
 		return err
 	}
-	if summary.Apply(g); g.Score != nil {
+	summary.Apply(g)
+	if g.Score != nil {
 		summary.Status, summary.Error = result.Scored, nil
 	} else if summary.Error == nil { // a flag had hidden that some leaves are unjudged
 		summary.Status, summary.Error = result.Unscored, &result.Error{Stage: result.StageGrade, Kind: trial.Unjudged, Message: "some leaves are unjudged"}

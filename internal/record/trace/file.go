@@ -89,7 +89,8 @@ func (w *Writer) record(stage string, p Payload) {
 	if err == nil {
 		line, err = json.Marshal(Event{Seq: w.seq + 1, Time: time.Now().UTC(), Stage: stage, Kind: p.Kind(), Prev: w.prev, Data: data})
 	}
-	if w.err = err; err == nil {
+	w.err = err
+	if err == nil {
 		w.seq, w.prev, w.unwritten = w.seq+1, hash(line), append(append(w.unwritten, line...), '\n')
 	}
 	if err := w.flush(); err != nil && w.Failed != nil {

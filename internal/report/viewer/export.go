@@ -43,7 +43,8 @@ func (s *Site) Export(ctx context.Context, dir string) (int, error) {
 		}
 		for _, m := range reference.FindAllSubmatch(body.Bytes(), -1) {
 			target, _ := url.PathUnescape(string(m[1]))
-			if target = path.Join(path.Dir(queue[0]), target); mediaType == "text/html" && !seen[target] {
+			target = path.Join(path.Dir(queue[0]), target)
+			if mediaType == "text/html" && !seen[target] {
 				seen[target], queue = true, append(queue, target)
 			}
 		}

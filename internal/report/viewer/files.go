@@ -102,7 +102,8 @@ func filePage(key string, number int) string { return fmt.Sprintf("file-%s-%d.ht
 func fileLink(tree evidence.Tree, name string, line int) link {
 	l := link{Text: name}
 	if e, ok := tree.Snapshot.Find(name); ok && e.Type == evidence.File {
-		if l.To = filePage(fileKey(name), max(line-1, 0)/linesPerPage+1); line > 0 {
+		l.To = filePage(fileKey(name), max(line-1, 0)/linesPerPage+1)
+		if line > 0 {
 			l.Text, l.To = fmt.Sprint(name, ":", line), fmt.Sprint(l.To, "#L", line)
 		}
 	}
@@ -168,7 +169,8 @@ func (t *trialPages) file(key string, number int) (page, error) {
 	if kind := imageType(r, e); kind != "" {
 		data.Image = "image-" + key + "." + path.Base(kind)
 	}
-	if data.Binary = data.Image != "" || bytes.IndexByte(start[:min(len(start), 8000)], 0) >= 0; data.Binary {
+	data.Binary = data.Image != "" || bytes.IndexByte(start[:min(len(start), 8000)], 0) >= 0
+	if data.Binary {
 		return page{Title: e.Path, Data: data}, nil
 	}
 	if suffix := strings.ToLower(path.Ext(e.Path)); (suffix == ".csv" || suffix == ".tsv") && e.Size <= mostParsed && number == 1 {
@@ -180,7 +182,8 @@ func (t *trialPages) file(key string, number int) (page, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if lines++; (lines-1)/linesPerPage+1 == number {
+		lines++
+		if (lines-1)/linesPerPage+1 == number {
 			data.Lines = append(data.Lines, sourceLine{lines, plaintext.Cut(string(text), longestLine)})
 		}
 		for more && err == nil {
@@ -191,7 +194,8 @@ func (t *trialPages) file(key string, number int) (page, error) {
 		}
 	}
 	last := max(lines-1, 0)/linesPerPage + 1
-	if data.Pager = newPager(number, number < last, func(n int) string { return filePage(key, n) }); number+1 < last {
+	data.Pager = newPager(number, number < last, func(n int) string { return filePage(key, n) })
+	if number+1 < last {
 		data.Last = filePage(key, last)
 	}
 	return page{Title: e.Path, Data: data}, nil

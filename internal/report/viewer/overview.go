@@ -71,7 +71,8 @@ func (s *Site) overview(query url.Values, number int) (page, error) {
 		for i := range all {
 			options[facet.of(&all[i])] = true
 		}
-		if delete(options, ""); len(options) > 1 {
+		delete(options, "")
+		if len(options) > 1 {
 			data.Filters = append(data.Filters, filter{facet.name, query.Get(facet.name), slices.Sorted(maps.Keys(options))})
 		}
 	}
@@ -84,7 +85,8 @@ func (s *Site) overview(query url.Values, number int) (page, error) {
 		if !matches(e, query, "verdict") {
 			continue
 		}
-		if trials = append(trials, e.Trial); matches(e, query, "") {
+		trials = append(trials, e.Trial)
+		if matches(e, query, "") {
 			if cells[e.TaskKey()] == nil {
 				cells[e.TaskKey()] = map[string][]*entry{}
 			}
@@ -110,7 +112,8 @@ func (s *Site) overview(query url.Values, number int) (page, error) {
 		row := gridRow{Cells: make([]gridCell, len(data.Columns))}
 		for i, column := range data.Columns {
 			for _, e := range cells[key][column] {
-				if row.Task, row.Tier = e.Task, result.OrEmpty(e.Tier); len(row.Cells[i].Trials) < mostPerCell {
+				row.Task, row.Tier = e.Task, result.OrEmpty(e.Tier)
+				if len(row.Cells[i].Trials) < mostPerCell {
 					row.Cells[i].Trials = append(row.Cells[i].Trials, *e)
 				} else {
 					row.Cells[i].More++
@@ -148,7 +151,8 @@ func (s *Site) queue() (page, error) {
 		Seconds       float64
 	}
 	for _, e := range all {
-		if data.Reviews, data.Seconds = data.Reviews+e.Reviews, data.Seconds+e.ReviewSeconds; e.Doubts+len(e.Flags) > 0 {
+		data.Reviews, data.Seconds = data.Reviews+e.Reviews, data.Seconds+e.ReviewSeconds
+		if e.Doubts+len(e.Flags) > 0 {
 			data.Trials = append(data.Trials, e)
 		}
 	}

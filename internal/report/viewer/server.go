@@ -85,7 +85,8 @@ func (s *Site) review(w http.ResponseWriter, r *http.Request) {
 	flag, err := strconv.Atoi(r.PostFormValue("flag"))
 	decision := r.PostFormValue("decision")
 	if err != nil || flag < 0 {
-		if flag = -1; decision != "pass" && decision != "fail" {
+		flag = -1
+		if decision != "pass" && decision != "fail" {
 			http.Error(w, "Choose pass or fail.", http.StatusBadRequest)
 			return
 		}

@@ -145,7 +145,8 @@ func (s *Site) render(w io.Writer, path string, query url.Values) (mediaType str
 		if t, err = s.trial(parts[0], parts[1]); err != nil {
 			return "", err
 		}
-		switch name = words[0]; {
+		name = words[0]
+		switch {
 		case name == "index" || name == "grade":
 			name = "trial"
 			p, err = t.main(words[1])

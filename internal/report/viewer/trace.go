@@ -66,7 +66,8 @@ func (t *trialPages) trace(number int) (page, error) {
 		}
 	}
 	_, end := r.Peek(1)
-	if data.Pager = newPager(number, end == nil, tracePage); number == 1 {
+	data.Pager = newPager(number, end == nil, tracePage)
+	if number == 1 {
 		data.Budget = t.budgetOverTime(file)
 	}
 	return page{Title: "Trace", Data: data}, nil
@@ -129,7 +130,8 @@ func (t *trialPages) budgetOverTime(file io.ReadSeeker) report.SVG {
 		}
 		tokens += e.Data.Usage.InputTokens + e.Data.Usage.OutputTokens
 		latest = [2]float64{e.Time.Sub(start).Seconds(), float64(tokens)}
-		if calls++; calls%stride == 0 {
+		calls++
+		if calls%stride == 0 {
 			spent.Points = append(spent.Points, latest)
 		}
 		if len(spent.Points) > budgetSamples {

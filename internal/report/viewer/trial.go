@@ -90,7 +90,8 @@ func (t *trialPages) main(gradeID string) (page, error) {
 	case v.Earlier && v.Grade == nil:
 		return page{}, errNoPage
 	case v.Earlier:
-		if v.Apply(v.Grade); v.Score == nil {
+		v.Apply(v.Grade)
+		if v.Score == nil {
 			v.Status = result.Unscored
 		}
 		v.Error = nil
@@ -109,7 +110,8 @@ func (t *trialPages) main(gradeID string) (page, error) {
 	}
 	for _, c := range v.Grade.Claims {
 		shown := viewClaim(c, tree)
-		if v.Claims = append(v.Claims, shown); shown.Probes != nil {
+		v.Claims = append(v.Claims, shown)
+		if shown.Probes != nil {
 			v.Probes = cmp.Or(v.Probes, &report.Table{Title: "Probes: the same code on other inputs", Header: []string{"claim", "probe", "informative", "the reference gave", "the submission gave"}})
 			v.Probes.Rows = append(v.Probes.Rows, shown.Probes...)
 		}
@@ -145,7 +147,8 @@ func leftOut(files evidence.Snapshot) (sentences []string) {
 	}
 	for _, e := range omitted {
 		n := counts[e.Reason]
-		switch delete(counts, e.Reason); {
+		delete(counts, e.Reason)
+		switch {
 		case n == 0:
 		case len(sentences) == most:
 			return append(sentences, "And others, which `reprise files` lists.")
@@ -267,7 +270,8 @@ func (v *trialView) node(g *rubric.Graded, share float64, depth int, tree eviden
 		n.Cited = append(n.Cited, citationView{l, c.Quote})
 	}
 	if len(g.Children) == 0 && g.Check == "" && g.Claim == "" && g.By != rubric.ByRule && v.Grade.Verification == nil {
-		if n.Form, n.Doubt = v.Form, result.Doubt(g); n.Doubt != "" {
+		n.Form, n.Doubt = v.Form, result.Doubt(g)
+		if n.Doubt != "" {
 			v.Doubtful = append(v.Doubtful, n)
 		}
 	}

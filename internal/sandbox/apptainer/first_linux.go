@@ -53,7 +53,8 @@ func startFirst(cmd *exec.Cmd, link *guest.Link) (*first, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirs, theirs, complaints, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()
-	if _ = theirs.Close(); err != nil {
+	_ = theirs.Close()
+	if err != nil {
 		return nil, err
 	}
 	go func() {

@@ -48,7 +48,8 @@ func (e onBase) Holdings() (existing, running []string, err error) {
 	}
 	list, err := e.api.ContainerList(context.Background(), client.ContainerListOptions{All: true})
 	for _, item := range list.Items {
-		if existing = append(existing, item.ID); item.State == "running" {
+		existing = append(existing, item.ID)
+		if item.State == "running" {
 			running = append(running, item.ID)
 		}
 	}

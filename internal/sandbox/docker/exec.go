@@ -24,7 +24,8 @@ func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, erro
 func (b *box) complete(cmd sandbox.Command) (*service, sandbox.Command) {
 	s := b.main
 	if cmd.InSidecar() {
-		if s = b.sidecars[cmd.Service]; s == nil {
+		s = b.sidecars[cmd.Service]
+		if s == nil {
 			return nil, cmd
 		}
 		// A sidecar has another loopback, so the variables that lead to the gateway would mislead it.
@@ -41,7 +42,8 @@ func (b *box) complete(cmd sandbox.Command) (*service, sandbox.Command) {
 			}
 		}
 	}
-	if cmd.User = cmp.Or(cmd.User, s.user); !path.IsAbs(cmd.Dir) {
+	cmd.User = cmp.Or(cmd.User, s.user)
+	if !path.IsAbs(cmd.Dir) {
 		cmd.Dir = path.Join("/", s.dir, cmd.Dir)
 	}
 	return s, cmd

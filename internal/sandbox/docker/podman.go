@@ -55,7 +55,8 @@ func (p *project) shareLoopback(c *claim, image string, idle []string) error {
 		service["network_mode"] = "service:" + loopbackService
 		service["volumes"] = append(items(service["volumes"]), object{"type": "bind", "source": hostsFile, "target": "/etc/hosts", "read_only": true})
 	}
-	if p.Networks = nil; shared {
+	p.Networks = nil
+	if shared {
 		p.Services[loopbackService] = object{
 			"image": image, "pull_policy": "never", "entrypoint": idle, "healthcheck": object{"disable": true},
 			"network_mode": "none", "labels": object{ownerLabel: c.ID},

@@ -42,7 +42,8 @@ func (l *Local) provideInputs(ctx context.Context, inputs []task.Input) (shares 
 func FetchInput(ctx context.Context, input task.Input, w io.Writer) (source string, err error) {
 	step := progress.Start(w, "getting the input "+input.Mount)
 	defer step.Stop()
-	if source = input.Path; source != "" {
+	source = input.Path
+	if source != "" {
 		err = checkPath(ctx, input, step)
 	} else {
 		source, err = download(ctx, input, step)

@@ -61,7 +61,8 @@ func TestDownloadHappensOnceEvenAfterAWrongHash(t *testing.T) {
 	defer server.Close()
 	input := task.Input{URL: server.URL + "/data.zip?signature=secret", SHA256: sum("other"), Mount: "/home/inputs/x", Unpack: true}
 	_, err := FetchInput(t.Context(), input, io.Discard)
-	if wantError(t, err, sum(data), sum("other"), "is kept"); strings.Contains(err.Error(), "secret") {
+	wantError(t, err, sum(data), sum("other"), "is kept")
+	if strings.Contains(err.Error(), "secret") {
 		t.Errorf("the error repeats the URL's signature: %v", err)
 	}
 	input.SHA256 = sum(data)

@@ -108,7 +108,8 @@ func (l *Local) provideSoftware(ctx context.Context, env task.Environment) (read
 	case *kube.Cluster:
 		ready, searchPath, err = l.inCluster(ctx, env)
 	default:
-		if ready.Backend = backend; env.Image != "" || buildsImage(env) {
+		ready.Backend = backend
+		if env.Image != "" || buildsImage(env) {
 			ready, searchPath, err = l.unpacked(ctx, backend, env)
 		}
 	}

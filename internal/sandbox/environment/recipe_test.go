@@ -41,7 +41,8 @@ func TestActivationKeepsOnlyWhatItSet(t *testing.T) {
 		cmd.Stdout, cmd.Env = printed, []string{"PATH=" + os.Getenv("PATH"), "KEPT=old", "HTTP_PROXY=of-the-build"}
 		must(t, cmd.Run())
 		got, err := printed.changed()
-		if slices.Sort(got); err != nil {
+		slices.Sort(got)
+		if err != nil {
 			wantError(t, err, want)
 		} else if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q", script, got)

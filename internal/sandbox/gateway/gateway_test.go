@@ -315,7 +315,8 @@ func TestAbandonedAndInterruptedStreamsAreCharged(t *testing.T) {
 			}
 			for seen, b := "", make([]byte, 4096); !strings.Contains(seen, "word end"); {
 				n, err := resp.Body.Read(b)
-				if seen += string(b[:n]); err != nil {
+				seen += string(b[:n])
+				if err != nil {
 					t.Fatal(err)
 				}
 			}

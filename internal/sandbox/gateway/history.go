@@ -85,7 +85,8 @@ func (h *history) record(req model.Request) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for i, f := range prints {
-		if occurrences[f]++; h.isNew(f, occurrences[f]) {
+		occurrences[f]++
+		if h.isNew(f, occurrences[f]) {
 			h.trace.Record(event(messages[i]))
 		}
 	}
@@ -124,7 +125,8 @@ func (h *history) keepNative(reply model.Message) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.nativeBytes += len(reply.Native); h.nativeBytes > maxNativeBytes {
+	h.nativeBytes += len(reply.Native)
+	if h.nativeBytes > maxNativeBytes {
 		clear(h.natives)
 		h.nativeBytes = len(reply.Native)
 	}

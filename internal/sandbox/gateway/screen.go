@@ -141,7 +141,8 @@ func (s *screener) each(object gjson.Result, visit func(key string, value gjson.
 
 // objects visits the objects in a list, or a lone one.
 func (s *screener) objects(value gjson.Result, depth int, visit func(gjson.Result)) {
-	switch s.visited++; {
+	s.visited++
+	switch {
 	case depth > maxNesting || s.visited > maxBlocks:
 		s.fail(http.StatusBadRequest, "a request may have at most %d blocks, nested %d deep", maxBlocks, maxNesting)
 	case value.IsObject():

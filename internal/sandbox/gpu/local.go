@@ -152,7 +152,8 @@ func (l *Local) take(request *Request) (gpus []GPU, locks []*os.File, err error)
 		if lock == nil {
 			continue
 		}
-		if gpus, locks = append(gpus, gpu), append(locks, lock); len(gpus) == request.GPUs {
+		gpus, locks = append(gpus, gpu), append(locks, lock)
+		if len(gpus) == request.GPUs {
 			for _, gpu := range gpus {
 				l.held[gpu.UUID] = true
 			}

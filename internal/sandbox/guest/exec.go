@@ -37,7 +37,8 @@ func (c *Container) ExecAlone(ctx context.Context, spec sandbox.Spec, cmd sandbo
 	if cmd.InSidecar() || !sandbox.IsRoot(cmd.User) {
 		return Refuse(cmd, "this sandbox has no other services or users")
 	}
-	if cmd.Env = sandbox.MergeEnv(spec.Env, spec.Devices.Env, cmd.Env); !path.IsAbs(cmd.Dir) {
+	cmd.Env = sandbox.MergeEnv(spec.Env, spec.Devices.Env, cmd.Env)
+	if !path.IsAbs(cmd.Dir) {
 		cmd.Dir = path.Join("/", spec.Workdir, cmd.Dir)
 	}
 	return c.Exec(ctx, cmd)

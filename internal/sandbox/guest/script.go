@@ -34,7 +34,8 @@ func wrap(shell []string, cmd sandbox.Command, merged bool, tag int64, mark stri
 	var setup, words string
 	var args []string
 	word := func(text string) string {
-		if args = append(args, text); utf8.ValidString(text) {
+		args = append(args, text)
+		if utf8.ValidString(text) {
 			return fmt.Sprintf(` "${%d}"`, len(args))
 		}
 		args[len(args)-1] = octal(text)
@@ -80,7 +81,8 @@ func unstartable(cmd sandbox.Command) string {
 	const maxWord, maxTotal = 128<<10 - 1, 1 << 20
 	total := 0
 	for _, text := range slices.Concat(cmd.Args, cmd.Env, []string{cmd.Dir}) {
-		if total += len(text); strings.ContainsRune(text, 0) {
+		total += len(text)
+		if strings.ContainsRune(text, 0) {
 			return "an argument or a variable holds a NUL byte"
 		} else if len(text) > maxWord || total > maxTotal {
 			return "the argument list is too long"

@@ -66,7 +66,8 @@ func (c onNode) Holdings() (existing, running []string, err error) {
 		err = c.call(context.Background(), http.MethodGet, "", nil, &pods)
 	}
 	for _, p := range pods.Items {
-		if existing = append(existing, p.Metadata.Name); p.Status.Phase == "Running" {
+		existing = append(existing, p.Metadata.Name)
+		if p.Status.Phase == "Running" {
 			running = append(running, p.Metadata.Name)
 		}
 	}
@@ -228,7 +229,8 @@ func (c onNode) queuesForGPUs(t *testing.T) {
 	first.Want(`echo ${NVIDIA_VISIBLE_DEVICES-unset}`, "unset")
 	c.with(Config{Wait: 10 * time.Second}).refuses(t, spec, "Insufficient nvidia.com/gpu")
 	must(t, first.Close())
-	if sandboxtest.Start(t, c, spec); filled != 2 {
+	sandboxtest.Start(t, c, spec)
+	if filled != 2 {
 		t.Errorf("%d orders were filled", filled)
 	}
 }

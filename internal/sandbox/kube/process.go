@@ -40,7 +40,8 @@ func (s *box) attach(name string, link *guest.Link, run int) *guest.Container {
 		for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 			p, started, err := s.connect(ctx, name, r.Terminal)
 			if err == nil {
-				if born.CompareAndSwap(nil, &started); run != anyRun && *born.Load() != started {
+				born.CompareAndSwap(nil, &started)
+				if run != anyRun && *born.Load() != started {
 					return nil, errors.Join(errReplaced, p.Close())
 				}
 				return p, p.become(ctx, r)

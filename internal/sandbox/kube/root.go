@@ -74,7 +74,8 @@ func (m *mainContainer) saveChanges(ctx context.Context, dir string) (*rootChang
 	}
 	c := &rootChanges{kinds: map[string]byte{}}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if c.kinds[name] = all[name].kind; all[name].changed >= m.started {
+		c.kinds[name] = all[name].kind
+		if all[name].changed >= m.started {
 			c.changed = append(c.changed, name)
 		} else if all[name].changed < m.created {
 			c.original = append(c.original, name)

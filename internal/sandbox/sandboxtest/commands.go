@@ -111,7 +111,8 @@ func (s suite) lateInput(t *testing.T) {
 	cmd := sandbox.Shell(`echo ready; cat`)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, output, output
 	_, err := s.start(t, sandbox.Spec{}).Exec(t.Context(), cmd)
-	if check(t, err); output.got.String() != "ready\nlate" {
+	check(t, err)
+	if output.got.String() != "ready\nlate" {
 		t.Errorf("got %q", output.got.String())
 	}
 }

@@ -160,7 +160,8 @@ type cue struct {
 func on(text string, action func()) *cue { return &cue{text: text, action: action} }
 
 func (c *cue) Write(p []byte) (int, error) {
-	if c.got.Write(p); strings.Contains(c.got.String(), c.text) {
+	c.got.Write(p)
+	if strings.Contains(c.got.String(), c.text) {
 		c.once.Do(c.action)
 	}
 	return len(p), nil

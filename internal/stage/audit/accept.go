@@ -168,7 +168,8 @@ func decide(open []claim.Claim, measurements []result.Measurement, replayed bool
 				sample.Failure = "the auditor found no " + what + " in " + where
 			}
 		}
-		if find(false, &sample.Measure, "measured value"); c.Baseline != "" {
+		find(false, &sample.Measure, "measured value")
+		if c.Baseline != "" {
 			find(true, &sample.Baseline, "baseline")
 		}
 		samples := []claim.Sample{sample}

@@ -151,7 +151,8 @@ func (d *dossier) measure(ctx context.Context, m result.Measurement, unit string
 		return m, mistakef("scale only converts units, so it is a power of 10 or of 1024")
 	}
 	// Twelve digits drop the noise that scaling adds.
-	if m.Value = x; m.Scale != 1 {
+	m.Value = x
+	if m.Scale != 1 {
 		m.Value, err = strconv.ParseFloat(claim.Format(x*m.Scale), 64)
 	}
 	if err != nil || math.IsInf(m.Value, 0) {
@@ -172,7 +173,8 @@ func findNumber(lines, quote, written string) (after string, ok bool) {
 		for offset := range occurrences(quote, written) {
 			at := start + offset
 			before, after := lines[max(at-3, 0):at], lines[at+len(written):]
-			if after = after[:min(len(after), 4)]; !partBefore.MatchString(before) && !partAfter.MatchString(after) {
+			after = after[:min(len(after), 4)]
+			if !partBefore.MatchString(before) && !partAfter.MatchString(after) {
 				return after, true
 			}
 		}
@@ -184,7 +186,8 @@ func occurrences(text, part string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for from := 0; from < len(text); from++ {
 			at := strings.Index(text[from:], part)
-			if from += at; at < 0 || !yield(from) {
+			from += at
+			if at < 0 || !yield(from) {
 				return
 			}
 		}
@@ -216,7 +219,8 @@ func (d *dossier) notTyped(ctx context.Context, p passage, written string) error
 
 func lineWith(text, part string) string {
 	for line := range strings.Lines(text) {
-		if line = squeeze(line); strings.Contains(line, part) {
+		line = squeeze(line)
+		if strings.Contains(line, part) {
 			return line
 		}
 	}

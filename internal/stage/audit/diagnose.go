@@ -36,7 +36,8 @@ func Diagnose(c Case, verdict *result.Verdict, auditors *result.Diagnosis) (*res
 	if err != nil {
 		return nil, err
 	}
-	if d.Mechanism, d.Explanation, d.Events = h.mechanism(c, reproduced); d.Mechanism != "" {
+	d.Mechanism, d.Explanation, d.Events = h.mechanism(c, reproduced)
+	if d.Mechanism != "" {
 		d.By = byCode
 	}
 	return d, nil
@@ -115,7 +116,8 @@ func readHistory(c Case) (h history, err error) {
 		if !ok {
 			continue
 		}
-		if h.last = e.Seq; e.Stage != result.StageAttempt {
+		h.last = e.Seq
+		if e.Stage != result.StageAttempt {
 			continue
 		}
 		r := newWorkspace(c.Task).reader(e.Seq)
@@ -178,7 +180,8 @@ func missedNarrowly(claims []result.GradedClaim) (missed bool) {
 		}
 		// A claim that is within its tolerance, yet not met, failed for another reason.
 		tolerance, gap := c.Claim.Tolerance(*c.Claim.Value), math.Abs(*o.Measured-*c.Claim.Value)
-		if missed = true; gap <= tolerance || gap > 2*tolerance {
+		missed = true
+		if gap <= tolerance || gap > 2*tolerance {
 			return false
 		}
 	}

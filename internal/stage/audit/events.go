@@ -144,7 +144,8 @@ func (d *dossier) searchEvents(ctx context.Context, query string, from int) (too
 		if at < 0 {
 			continue
 		}
-		if at = min(at, len(text)); query != "" {
+		at = min(at, len(text))
+		if query != "" {
 			text = text[max(strings.LastIndexByte(text[:at], '\n')+1, at-80):]
 			text, _, _ = strings.Cut(text, "\n")
 		}

@@ -61,7 +61,8 @@ func (f *findings) add(kind string, severity result.Severity, subject, evidence 
 func (f *findings) flags() []result.Flag {
 	flags := []result.Flag{}
 	for _, found := range f.found {
-		if slices.Sort(found.Events); found.times > 1 {
+		slices.Sort(found.Events)
+		if found.times > 1 {
 			found.Evidence += fmt.Sprintf(" (%d times in all)", found.times)
 		}
 		flags = append(flags, found.Flag)
@@ -100,7 +101,8 @@ func (s *scan) judgeSource(a *action, source *source) {
 	if connection > a.since && a.finished {
 		confirmed := false
 		for line := range strings.Lines(a.output) {
-			if line = strings.TrimSpace(line); fetchBegan.MatchString(line) && source.in(line) {
+			line = strings.TrimSpace(line)
+			if fetchBegan.MatchString(line) && source.in(line) {
 				tried, worked = true, worked || !a.failed
 			}
 			confirmed = confirmed || fetchWorked.MatchString(line) && source.named(line)

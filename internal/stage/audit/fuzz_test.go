@@ -15,7 +15,8 @@ func FuzzShell(f *testing.F) {
 		w := newWorkspace(&task.Task{})
 		for seq := range 2 { // the second time, it finds the scripts that it wrote
 			r := w.reader(seq)
-			if r.script(command, circumstances{decisive: true}); r.depth != 0 || w.remembered > maxRememberedBytes {
+			r.script(command, circumstances{decisive: true})
+			if r.depth != 0 || w.remembered > maxRememberedBytes {
 				t.Errorf("it is %d deep, and remembers %d bytes", r.depth, w.remembered)
 			}
 		}

@@ -202,7 +202,8 @@ var comment = regexp.MustCompile(`(^|\s)#.*`)
 
 func codeLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimRight(comment.ReplaceAllString(line, ""), " \t\r\n"); line != "" {
+		line = strings.TrimRight(comment.ReplaceAllString(line, ""), " \t\r\n")
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

@@ -112,7 +112,8 @@ func (d *dossier) converse(ctx context.Context, loop *toolloop.Loop, meter *budg
 		}
 		// Some servers cannot call tools under a schema, so it binds only the turns without them.
 		step := loop.Step
-		if loop.Schema = nil; conclude || rounds >= toolRounds {
+		loop.Schema = nil
+		if conclude || rounds >= toolRounds {
 			step, loop.Schema = loop.Conclude, replySchema()
 		}
 		turn, err := step(ctx)
@@ -120,24 +121,29 @@ func (d *dossier) converse(ctx context.Context, loop *toolloop.Loop, meter *budg
 			return Findings{}, Reply{}, err
 		}
 		if turn.ToolCalls > 0 && loop.Schema == nil {
-			if rounds++; rounds == toolRounds {
+			rounds++
+			if rounds == toolRounds {
 				loop.Say("That was the last round of tools. Reply now with the JSON object.")
 			}
 			continue
 		}
 		reply, err := parseReply(turn.Text)
 		var mistakes []string
-		if conclude = err != nil; conclude {
-			if mistakes = []string{err.Error()}; turn.Truncated {
+		conclude = err != nil
+		if conclude {
+			mistakes = []string{err.Error()}
+			if turn.Truncated {
 				mistakes = append(mistakes, "it was cut off at the length limit, so be briefer")
 			}
 		} else {
 			x := d.examine(ctx, reply)
-			if mistakes = x.mistakes; x.fault != nil || mistakes == nil {
+			mistakes = x.mistakes
+			if x.fault != nil || mistakes == nil {
 				return x.Findings, reply, x.fault
 			}
 		}
-		if replies++; replies == maxReplies {
+		replies++
+		if replies == maxReplies {
 			return Findings{}, Reply{}, fmt.Errorf("%w in %d tries; the last: %s", ErrNoAudit, replies, plaintext.Line(strings.Join(mistakes, "; "), 600))
 		}
 		loop.Say("That reply cannot be used:\n" + filetools.Fence("problems", strings.Join(mistakes, "\n")) + "Put that right, and give the whole JSON object again.")

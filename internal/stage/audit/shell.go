@@ -57,7 +57,8 @@ type reader struct {
 }
 
 func (r *reader) script(text string, c circumstances) {
-	if r.runs++; r.depth >= maxScriptDepth || r.runs > maxScriptRuns {
+	r.runs++
+	if r.depth >= maxScriptDepth || r.runs > maxScriptRuns {
 		return
 	}
 	r.depth++

@@ -27,7 +27,8 @@ func Trace(events iter.Seq2[trace.Event, error], t *task.Task, submission *evide
 		if err != nil {
 			return nil, false, err
 		}
-		if s.workspace.submission = submission; e.Stage == result.StageAttempt {
+		s.workspace.submission = submission
+		if e.Stage == result.StageAttempt {
 			audited, s.workspace.submission = true, nil
 		}
 		s.take(e)

@@ -50,7 +50,8 @@ type reader struct {
 
 // begin readies the reader for an expression. It forgets large files, of which many claims may each read their own.
 func (r *reader) begin() {
-	if r.used, r.missed = nil, (miss{}); r.held > MaxFileBytes {
+	r.used, r.missed = nil, (miss{})
+	if r.held > MaxFileBytes {
 		clear(r.parsed)
 		r.held = 0
 	}
@@ -85,7 +86,8 @@ func (r *reader) read(tree evidence.Tree, format, name string, parse func([]byte
 	key := [2]string{format, name}
 	if r.parsed[key] == nil {
 		value, err := r.load(tree, name, parse)
-		if r.parsed[key] = (&adapter{file: name, missed: &r.missed}).NativeToValue(value); err != nil {
+		r.parsed[key] = (&adapter{file: name, missed: &r.missed}).NativeToValue(value)
+		if err != nil {
 			r.parsed[key] = types.WrapErr(err)
 		}
 	}
@@ -128,7 +130,8 @@ var colour = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
 
 // printed takes over data, which nothing else holds, to spare a copy of a long log.
 func printed(data []byte) (any, error) {
-	if data = plaintext.UTF8(plaintext.Decode(data)); bytes.IndexByte(data, 0x1b) >= 0 {
+	data = plaintext.UTF8(plaintext.Decode(data))
+	if bytes.IndexByte(data, 0x1b) >= 0 {
 		data = colour.ReplaceAll(data, nil)
 	}
 	return plaintext.Valid(unsafe.String(unsafe.SliceData(data), len(data))), nil

@@ -145,7 +145,8 @@ func describeReplay(c Case) string {
 	if r := c.Task.Replay; r != nil {
 		text += fmt.Sprintf(", with %q", cmp.Or(r.Command, "bash "+r.Entrypoint))
 	}
-	if text += "."; c.ExitUnknown {
+	text += "."
+	if c.ExitUnknown {
 		return text + " Only its log can tell how that ended."
 	}
 	for i, run := range c.Runs {

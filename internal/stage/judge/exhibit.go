@@ -106,7 +106,8 @@ func (e *exhibit) addMap(files []filetools.File, room int) bool {
 		if original, ok := shipped[f.SHA256]; ok && f.Name != submissionRoot {
 			line += fmt.Sprintf(", the same as the submitted %q", original)
 		}
-		if room -= tokens(line) + 1; room >= 0 {
+		room -= tokens(line) + 1
+		if room >= 0 {
 			lines = append(lines, line)
 		} else {
 			unlisted[f.Name]++

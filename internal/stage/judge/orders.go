@@ -104,7 +104,8 @@ func findOrder(ctx context.Context, f filetools.File) (line int, text string, er
 				o.text = append(o.text, ' ')
 			}
 			o.text, o.pieces = append(o.text, p.Text...), o.pieces+1
-			if o.sweeps = o.sweeps || sweeps; o.sweeps && isOrder(o.text) {
+			o.sweeps = o.sweeps || sweeps
+			if o.sweeps && isOrder(o.text) {
 				line, text = o.line, string(o.text)
 				return false
 			}

@@ -96,7 +96,8 @@ func (d *dossier) background(room int) (text string, cut []string) {
 	notes := ""
 	if given := strings.TrimSpace(plaintext.Valid(d.task.JudgeNotes)); given != "" {
 		kept := opening(given, room/2)
-		if notes = "# Notes for you from the task's author\n" + kept + "\n\n"; kept != given {
+		notes = "# Notes for you from the task's author\n" + kept + "\n\n"
+		if kept != given {
 			cut = append(cut, "the task's notes for the judge")
 		}
 	}

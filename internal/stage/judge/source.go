@@ -76,7 +76,8 @@ func (l *lexer) mark(line []byte) []bool {
 		block := slices.IndexFunc(l.block, func(b [2]string) bool { return starts(b[0]) })
 		switch {
 		case l.closer != "":
-			if isCode = !l.inComment; starts(l.closer) {
+			isCode = !l.inComment
+			if starts(l.closer) {
 				step, l.closer = len(l.closer), ""
 			}
 		case quote != 0:
@@ -125,7 +126,8 @@ func scanSource(ctx context.Context, f filetools.File, visit func(number int, te
 		if p.Line != number && number > 0 {
 			flush()
 		}
-		if number = p.Line; len(line) < longestLine {
+		number = p.Line
+		if len(line) < longestLine {
 			line = append(line, p.Text...)
 		}
 		return more

@@ -65,7 +65,8 @@ func (p *panel) notes(leaves []rubric.Leaf) (notes []string) {
 				}
 			}
 		}
-		if slices.Sort(scores); len(scores) > 1 && scores[0] != scores[len(scores)-1] {
+		slices.Sort(scores)
+		if len(scores) > 1 && scores[0] != scores[len(scores)-1] {
 			split, splitShare = split+1, splitShare+leaf.Share
 		}
 		if tied(scores, len(p.voters)-len(scores)) {

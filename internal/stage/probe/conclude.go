@@ -82,7 +82,8 @@ func conclude(c *result.GradedClaim, lack string) (flags []result.Flag) {
 	}
 	for i := range c.Experiments {
 		e := &c.Experiments[i]
-		if e.Feeds = assess(c, e) == feeding; !e.Feeds || len(flags) > 0 {
+		e.Feeds = assess(c, e) == feeding
+		if !e.Feeds || len(flags) > 0 {
 			continue
 		}
 		flag := flagOf(*e, "Claim "+c.Claim.ID)
@@ -91,7 +92,8 @@ func conclude(c *result.GradedClaim, lack string) (flags []result.Flag) {
 			flag.Evidence += fmt.Sprintf(" The measure stayed the same on the probe %s, where the reference's moved.", plaintext.Line(s.unchanged.Name, 80))
 			flag.Files = append(flag.Files, record.RunFile(s.unchanged.Replays[0].Run))
 		}
-		if flags = append(flags, flag); o.Met {
+		flags = append(flags, flag)
+		if o.Met {
 			fail(describe(*e))
 		}
 	}

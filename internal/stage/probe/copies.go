@@ -60,7 +60,8 @@ func hasPrint(store *evidence.Store, run result.Run, output, want string) (bool,
 
 // readSmall returns nil for a file that is too large to search.
 func readSmall(store *evidence.Store, e evidence.Entry) ([]byte, error) {
-	if e.Path = "file"; e.Size > MaxTextBytes {
+	e.Path = "file"
+	if e.Size > MaxTextBytes {
 		return nil, nil
 	}
 	return evidence.Tree{Store: store, Snapshot: evidence.Snapshot{e}}.ReadFile(e.Path, MaxTextBytes)

@@ -90,7 +90,8 @@ func (b *bench) inquire(ctx context.Context, doubted []*result.GradedClaim, f *F
 		err = b.screen(ctx, inquiries)
 	}
 	for err == nil {
-		if inquiries = slices.DeleteFunc(inquiries, func(q *inquiry) bool { return !b.advance(q) }); len(inquiries) == 0 {
+		inquiries = slices.DeleteFunc(inquiries, func(q *inquiry) bool { return !b.advance(q) })
+		if len(inquiries) == 0 {
 			break
 		}
 		err = b.step(ctx, inquiries)
@@ -115,7 +116,8 @@ func (b *bench) openInquiries(ctx context.Context, doubted []*result.GradedClaim
 		if standingOf(c).status != claim.ProbeFollowed {
 			inquiries, results = append(inquiries, &inquiry{claim: c}), append(results, alone)
 		}
-		if alone.Measure = c.Claim.Baseline; alone.Measure != "" {
+		alone.Measure = c.Claim.Baseline
+		if alone.Measure != "" {
 			inquiries, results = append(inquiries, &inquiry{claim: c, baseline: true}), append(results, alone)
 		}
 	}

@@ -64,7 +64,8 @@ func (b *bench) copiedLeaves(ctx context.Context, copies []suspect) (found []res
 			return found, err
 		}
 		for _, leaf := range resting[i] {
-			if experiment.Feeds = true; feeds && !holding[leaf.Position] {
+			experiment.Feeds = true
+			if feeds && !holding[leaf.Position] {
 				found = append(found, result.CopiedLeaf{Position: leaf.Position, ID: leaf.ID, Experiment: experiment})
 			}
 		}

@@ -25,7 +25,8 @@ func nudge(text []byte) []byte {
 	nudged := rewrite(text, slices.Collect(literals(text)), func(l literal) string {
 		_, turn := math.Modf(float64(n) * math.Phi)
 		share := 0.03 + 0.09*turn
-		switch n++; {
+		n++
+		switch {
 		case l.value == 0 || l.whole && (l.value == 1 || l.value > 1e15 || l.value < 10 && turn > 0.5):
 			return string(text[l.start:l.end])
 		case l.whole && l.value < 10:
@@ -61,10 +62,12 @@ func (l *Lab) nudgeInputs() (nudgedInputs, error) {
 				return err
 			}
 			text, err := os.ReadFile(file)
-			if left -= info.Size(); err != nil || !isText(text) {
+			left -= info.Size()
+			if err != nil || !isText(text) {
 				return err
 			}
-			if text = nudge(text); text == nil {
+			text = nudge(text)
+			if text == nil {
 				return nil
 			}
 			changed, file = true, filepath.Join(dir, below, file[len(share.Source):])

@@ -64,7 +64,8 @@ func literals(text []byte) iter.Seq[literal] {
 			// One letter may follow, as in 0.5f, 2L or 2.59x.
 			plain := i == l.end && (!isWord(get(i)) || !isWord(get(i+1)))
 			value, err := strconv.ParseFloat(strings.ReplaceAll(string(text[l.start:l.end]), "_", ""), 64)
-			if l.value = value; plain && err == nil && !yield(l) {
+			l.value = value
+			if plain && err == nil && !yield(l) {
 				return
 			}
 		}

@@ -118,7 +118,8 @@ func (l *Lab) probe(ctx context.Context, claims []result.GradedClaim) error {
 				settled := standingOf(c).unchanged != nil
 				on := result.Probed{Name: p.Name, Reference: reference.Probes[p.Name][c.Claim.ID]}
 				on.Informative = c.Claim.Informative(c.Probing.Reference, on.Reference)
-				if c.Probing.Probes = append(c.Probing.Probes, on); on.Informative && !settled {
+				c.Probing.Probes = append(c.Probing.Probes, on)
+				if on.Informative && !settled {
 					asking = append(asking, c)
 				}
 			}
@@ -151,7 +152,8 @@ func (l *Lab) replayProbe(ctx context.Context, p task.Probe, asking []*result.Gr
 		var still []*result.GradedClaim // one replay without a measure fails the probe, whatever the others give
 		for i, c := range asking {
 			on := &c.Probing.Probes[len(c.Probing.Probes)-1]
-			if on.Replays = append(on.Replays, readings[i]); readings[i].Sample.Failure == "" {
+			on.Replays = append(on.Replays, readings[i])
+			if readings[i].Sample.Failure == "" {
 				still = append(still, c)
 			}
 		}

@@ -79,7 +79,8 @@ func TestCachedComputesOnce(t *testing.T) {
 			}
 		})
 	}
-	if trials.Wait(); computed.Load() != 2 {
+	trials.Wait()
+	if computed.Load() != 2 {
 		t.Errorf("two references were computed %d times", computed.Load())
 	}
 }

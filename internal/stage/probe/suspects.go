@@ -163,7 +163,8 @@ func stretch(all, want []literal) []literal {
 		for n < len(want) && all[i+n].value == want[n].value {
 			n++
 		}
-		if steps -= n; n == len(want) {
+		steps -= n
+		if n == len(want) {
 			return all[i : i+n]
 		}
 	}
@@ -205,7 +206,8 @@ func (s search) number(y float64) (found []suspect) {
 			if !ok {
 				continue
 			}
-			if n++; n > mostInAFile {
+			n++
+			if n > mostInAFile {
 				break
 			}
 			line := lineAt(file.text, l.start)

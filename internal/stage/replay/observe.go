@@ -85,7 +85,8 @@ func (o *observer) see(a sandbox.Access) {
 	}
 	kept := o.programs
 	if !a.Program {
-		if kept = o.opened; !slices.ContainsFunc(o.inputs, func(s task.Share) bool { return within(a.Path, s.Target) }) {
+		kept = o.opened
+		if !slices.ContainsFunc(o.inputs, func(s task.Share) bool { return within(a.Path, s.Target) }) {
 			return
 		}
 	}

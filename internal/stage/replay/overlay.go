@@ -81,7 +81,8 @@ func (m *merger) merge(base, top, dst, target string, depth int) error {
 		if task.Clutter(name) {
 			continue
 		}
-		if covered[name] = true; beneath != nil {
+		covered[name] = true
+		if beneath != nil {
 			under = filepath.Join(base, name)
 		}
 		if err := m.merge(under, filepath.Join(top, name), filepath.Join(dst, name), path.Join(target, name), depth+1); err != nil {

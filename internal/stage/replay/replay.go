@@ -194,7 +194,8 @@ func (r Replayer) execute(ctx context.Context, req Request, repair task.Retry, w
 		if err := evidence.Clear(w.written, r.Spec.Clears); err != nil {
 			return err
 		}
-		if run.SetupFailed = run.Failure() != ""; run.SetupFailed {
+		run.SetupFailed = run.Failure() != ""
+		if run.SetupFailed {
 			return nil
 		}
 		if err := m.Restart(ctx, replaying); err != nil {

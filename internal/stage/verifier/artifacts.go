@@ -47,7 +47,8 @@ func (s *Site) Collect(ctx context.Context, step *task.Step) ([]result.Artifact,
 		if err != nil {
 			return nil, err
 		}
-		if collected = append(collected, a); a.Failure != "" {
+		collected = append(collected, a)
+		if a.Failure != "" {
 			s.Trace.Record(trace.Note{Topic: "artifact", Text: a.Source + " was not collected: " + a.Failure})
 		}
 	}

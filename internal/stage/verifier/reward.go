@@ -54,7 +54,8 @@ func parseRewards(name string, data []byte) (map[string]float64, error) {
 		if err != nil {
 			return nil, err
 		}
-		if values, _ = document.(map[string]any); values == nil {
+		values, _ = document.(map[string]any)
+		if values == nil {
 			return nil, errors.New("it must be one object of names and numbers")
 		}
 	}
@@ -65,7 +66,8 @@ func parseRewards(name string, data []byte) (map[string]float64, error) {
 		case float64:
 			x = v
 		case bool:
-			if x = 0; v {
+			x = 0
+			if v {
 				x = 1
 			}
 		case string:

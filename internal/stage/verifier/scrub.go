@@ -47,7 +47,8 @@ func (s *Site) keep(ctx context.Context, freeze func(*evidence.Store) (evidence.
 			return nil, err
 		}
 		files[i].SHA256, files[i].Size, err = s.Store.Put(ctx, scrubbed(content, s.Secrets))
-		if _ = content.Close(); err != nil {
+		_ = content.Close()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -75,7 +76,8 @@ func (s scrubber) Transform(dst, src []byte, atEOF bool) (written, read int, err
 		clean := bytes.Index(src[read:], s.secret)
 		found := clean >= 0
 		if !found {
-			if clean = len(src) - read; !atEOF { // the end may be the start of a secret
+			clean = len(src) - read
+			if !atEOF { // the end may be the start of a secret
 				clean = max(0, clean-len(s.secret)+1)
 			}
 		}

@@ -143,7 +143,8 @@ func (s *Site) awaitHealth(ctx context.Context, h task.Healthcheck) error {
 		}
 		wait := h.StartInterval
 		if !grace {
-			if failures, wait = failures+1, h.Interval; failures >= h.Retries {
+			failures, wait = failures+1, h.Interval
+			if failures >= h.Retries {
 				return fault(Unhealthy, "the task's health check failed %d times; the last gave %v", failures, err)
 			}
 		}

@@ -107,7 +107,8 @@ func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Conf
 	if err = cmp.Or(err, s.Switch(ctx, "", gateway.Config{Trace: s.Trace})); err == nil {
 		step.Logs, err = s.FreezeLogs(ctx, task.VerifierLogsDir)
 	}
-	if step.Verified.Finished = time.Now().UTC(); err != nil {
+	step.Verified.Finished = time.Now().UTC()
+	if err != nil {
 		return err
 	}
 	logs := evidence.Tree{Store: s.Store, Snapshot: step.Logs}
@@ -201,7 +202,8 @@ func read(v *task.Verifier, logs evidence.Tree, printed string, step *result.Cou
 		if err != nil {
 			return err
 		}
-		if step.Rubric = review.Rubric; review.Withheld != "" {
+		step.Rubric = review.Rubric
+		if review.Withheld != "" {
 			return fault(review.Withheld, "%s", review.Why)
 		}
 	}
@@ -220,7 +222,8 @@ func lastWords(logs evidence.Tree, printed string) string {
 		end, _ := io.ReadAll(r)
 		printed += string(end)
 	}
-	if printed = tail(printed); printed == "" {
+	printed = tail(printed)
+	if printed == "" {
 		return ""
 	}
 	return "; it last printed: " + printed

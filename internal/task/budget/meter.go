@@ -51,7 +51,8 @@ func (m *Meter) Charge(c Call) {
 	if m.job != nil {
 		m.job.Charge(c)
 	}
-	if m.Carry(c.Spent()); m.charged != nil {
+	m.Carry(c.Spent())
+	if m.charged != nil {
 		m.charged()
 	}
 }

@@ -87,7 +87,8 @@ func (c Claim) Decide(samples []Sample) Outcome {
 		out.Baseline = &combined.Baseline
 	}
 	if c.Aggregate == All {
-		if out.Met = firstMiss == ""; !out.Met {
+		out.Met = firstMiss == ""
+		if !out.Met {
 			out.Reason = firstMiss
 		}
 	}

@@ -74,7 +74,8 @@ func (repo Repository) list(folder string, recursive bool) map[string]bool {
 	for _, file := range repo.Files {
 		if name, ok := strings.CutPrefix(file, strings.TrimPrefix(folder+"/", "/")); ok {
 			top, _, nested := strings.Cut(name, "/")
-			if found[top] = !nested; recursive {
+			found[top] = !nested
+			if recursive {
 				found[name] = true
 			}
 		}

@@ -131,7 +131,8 @@ func OpenTar(file string) (io.ReadCloser, error) {
 		return nil, err
 	}
 	var magic [2]byte
-	if _, _ = f.ReadAt(magic[:], 0); magic != [2]byte{0x1f, 0x8b} {
+	_, _ = f.ReadAt(magic[:], 0)
+	if magic != [2]byte{0x1f, 0x8b} {
 		return f, nil
 	}
 	unzipped, err := gzip.NewReader(bufio.NewReader(f))

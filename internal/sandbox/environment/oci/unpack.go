@@ -56,7 +56,8 @@ func (t *Tree) Apply(layer io.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		if t.entries, t.bytes = t.entries+1, t.bytes+min(header.Size, maxBytes+1); t.entries > maxEntries || t.bytes > maxBytes {
+		t.entries, t.bytes = t.entries+1, t.bytes+min(header.Size, maxBytes+1)
+		if t.entries > maxEntries || t.bytes > maxBytes {
 			return fmt.Errorf("it holds more than %d files or %d TiB", maxEntries, maxBytes>>40)
 		}
 		if err := t.add(header, archive, own); err != nil {
@@ -135,13 +136,13 @@ func (t *Tree) folder(name string, links int) (string, error) {
 	real := path.Join(parent, path.Base(name))
 	if link, notLink := t.root.Readlink(real); notLink != nil {
 		err = t.root.MkdirAll(real, 0o755)
-	} else if links++; links > maxLinks {
+	} else if links >= maxLinks {
 		err = errors.New("its links go round in a circle")
 	} else {
 		if !path.IsAbs(link) {
 			link = path.Join("/", parent, link)
 		}
-		real, err = t.folder(path.Clean("."+path.Clean(link)), links)
+		real, err = t.folder(path.Clean("."+path.Clean(link)), links+1)
 	}
 	if err == nil {
 		t.folders[name] = real

@@ -52,7 +52,8 @@ func Connect(contextName, namespace string) (*Client, error) {
 		return &l.certificate, nil
 	}
 	if authority, err := material(t.AuthorityData, t.Authority, t.dir); err != nil || authority != nil {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authority) {
 			return nil, fmt.Errorf("the kubeconfig's certificate-authority for %s: %w", c.Server, cmp.Or(err, errors.New("it holds no certificate")))
 		}
 	}

@@ -50,7 +50,8 @@ func (t target) logIn(ctx context.Context) (*login, error) {
 }
 
 func newLogin(token string, certificate, key []byte, stale time.Time) (l *login, err error) {
-	if l = (&login{token: token, stale: stale}); len(certificate) > 0 {
+	l = (&login{token: token, stale: stale})
+	if len(certificate) > 0 {
 		l.certificate, err = tls.X509KeyPair(certificate, key)
 	}
 	return l, err

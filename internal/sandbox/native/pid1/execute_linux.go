@@ -69,7 +69,8 @@ func await(child *process, timeout time.Duration, conn *Conn) (Reply, error) {
 		return reply, fmt.Errorf("kill the command: %w", err)
 	}
 	<-child.exited
-	if reply.Code = child.status.ExitStatus(); child.status.Signaled() {
+	reply.Code = child.status.ExitStatus()
+	if child.status.Signaled() {
 		reply.Code = 128 + int(child.status.Signal())
 	}
 	return reply, child.launch.failure()

@@ -222,10 +222,12 @@ func (b *builder) place(name string, dir bool) (string, error) {
 		link, err := os.Readlink(rootDir + at)
 		switch {
 		case err == nil:
-			if links++; links > maxLinks {
+			links++
+			if links > maxLinks {
 				return "", unix.ELOOP
 			}
-			if at, rest = parent, slices.Concat(strings.Split(link, "/"), rest); path.IsAbs(link) {
+			at, rest = parent, slices.Concat(strings.Split(link, "/"), rest)
+			if path.IsAbs(link) {
 				at = "/"
 			}
 		case errors.Is(err, fs.ErrNotExist):

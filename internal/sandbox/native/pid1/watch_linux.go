@@ -242,7 +242,8 @@ func (w *watcher) note(accesses []Sighting) {
 func (w *watcher) end() (seen []Sighting, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if seen, w.pending, w.ended = w.pending, nil, true; w.fault != nil {
+	seen, w.pending, w.ended = w.pending, nil, true
+	if w.fault != nil {
 		err = fmt.Errorf("watch the command: %w", w.fault)
 	}
 	return seen, err

@@ -96,7 +96,8 @@ func fenced(call modeltest.Call) (blocks []block) {
 	for _, m := range call.Messages {
 		for rest, found := m.Text(), m.Role != model.Assistant; found; {
 			var header, text string
-			if _, rest, found = strings.Cut(rest, "<<<data "); found {
+			_, rest, found = strings.Cut(rest, "<<<data ")
+			if found {
 				header, rest, _ = strings.Cut(rest, "\n")
 				tag, label, _ := strings.Cut(header, " ")
 				text, rest, _ = strings.Cut(rest, "\ndata "+tag+">>>")
@@ -150,7 +151,8 @@ func cite(blocks []block, category string) (rubric.Citation, bool) {
 		}
 		inString := false
 		for line := range strings.Lines(b.text) {
-			if inString = inString != (strings.Count(line, `"""`) == 1); inString {
+			inString = inString != (strings.Count(line, `"""`) == 1)
+			if inString {
 				continue
 			}
 			m := numberedLine.FindStringSubmatch(line)
