@@ -58,8 +58,10 @@ func TestJobSchemaIsThatOfTheGoTypes(t *testing.T) {
 		t.Fatal(err)
 	}
 	loosen(schema)
-	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "reprise job JSON"
-	schema.Description = "What run, grade, resume, regrade, import and report print with --json. Unknown is null, and later versions add keys. See docs/commands.md."
+	schema.Schema = "https://json-schema.org/draft/2020-12/schema"
+	schema.Title = "reprise job JSON"
+	schema.Description = "What run, grade, resume, regrade, import and report print with --json. " +
+		"Unknown is null, and later versions add keys. See docs/commands.md."
 	want, err := json.MarshalIndent(schema, "", " ")
 	want = append(want, '\n')
 	if err != nil {

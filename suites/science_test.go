@@ -8,10 +8,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/reprise-eval/reprise/internal/stage/codegrade"
-	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/format/native"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 

@@ -131,7 +131,8 @@ func tryProgram(t *testing.T, name, id string) {
 		t.Fatalf("%v\n%s\n%s", err, &terminal, out)
 	}
 	n := int64(len(calls))
-	if spent := got.Get("spent"); n < 3 || spent.Get("model_calls").Int() != n || spent.Get("input_tokens").Int() != 1000*n || spent.Get("output_tokens").Int() != 70*n {
+	if spent := got.Get("spent"); n < 3 || spent.Get("model_calls").Int() != n || spent.Get("input_tokens").Int() != 1000*n ||
+		spent.Get("output_tokens").Int() != 70*n {
 		t.Errorf("the server answered %d calls, and the record has %s", n, spent.Raw)
 	}
 	if rejected := server.Rejected(); len(rejected) > 0 {

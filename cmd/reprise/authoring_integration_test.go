@@ -27,13 +27,15 @@ func TestIntegrationActionlint(t *testing.T) {
 	inputs := regexp.MustCompile(`(?s)\ninputs:\n.*?\n\n`).Find(action)
 	asWorkflow := "on:\n  workflow_dispatch:" + strings.ReplaceAll(string(inputs), "\n", "\n    ") +
 		"\njobs:\n  action:\n    runs-on: ubuntu-24.04" + strings.ReplaceAll("\n"+steps, "\n", "\n  ")
-	example := strings.Replace(string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(guide)[1]), "reprise-eval/reprise@main", "./", 1)
+	example := strings.Replace(string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(guide)[1]),
+		"reprise-eval/reprise@main", "./", 1)
 
 	lint := func(workflow string) (string, error) {
 		dir := t.TempDir()
 		workflows := filepath.Join(dir, ".github/workflows")
 		if err := errors.Join(os.MkdirAll(workflows, 0o755), os.Mkdir(filepath.Join(dir, ".git"), 0o755),
-			os.WriteFile(filepath.Join(dir, "action.yml"), action, 0o644), os.WriteFile(filepath.Join(workflows, "test.yml"), []byte(workflow), 0o644)); err != nil {
+			os.WriteFile(filepath.Join(dir, "action.yml"), action, 0o644),
+			os.WriteFile(filepath.Join(workflows, "test.yml"), []byte(workflow), 0o644)); err != nil {
 			t.Fatal(err)
 		}
 		cmd := exec.Command(filepath.Join(tools, "actionlint"), "-shellcheck", filepath.Join(tools, "shellcheck"))

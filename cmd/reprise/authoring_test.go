@@ -14,7 +14,9 @@ import (
 )
 
 func init() {
-	scriptCommands["conforms"], scriptCommands["follow"], scriptCommands["action"] = conformsCommand, followCommand, actionCommand
+	scriptCommands["conforms"] = conformsCommand
+	scriptCommands["follow"] = followCommand
+	scriptCommands["action"] = actionCommand
 }
 
 // conforms SCHEMA FILE validates a JSON file. FILE may be stdout.

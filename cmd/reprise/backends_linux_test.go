@@ -25,7 +25,8 @@ func wantClassicsAsNative(t *testing.T, backend, image string) {
 		for _, want := range onHost.Array() {
 			const outcome = "[verdict,score,claims.#.met,claims.#.probe]|@ugly"
 			got := there.Get(fmt.Sprintf("#(task==%s)", want.Get("task").Raw))
-			if got.Get(outcome).Raw != want.Get(outcome).Raw || (got.Get("verdict").Str == "reproduced") != reproduces || got.Get("conditions.sandbox").Str != backend {
+			if got.Get(outcome).Raw != want.Get(outcome).Raw || (got.Get("verdict").Str == "reproduced") != reproduces ||
+				got.Get("conditions.sandbox").Str != backend {
 				t.Errorf("%s: got %s on %s and %s natively\n%s", agent, got.Raw, backend, want.Raw, said)
 			}
 		}
@@ -46,7 +47,8 @@ func TestIntegrationClassicsInApptainer(t *testing.T) {
 	if output, err := exec.Command("apptainer", "build", "--mksquashfs-args", "-comp lz4", image, root).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	if output, err := exec.Command("reprise", "doctor", "--sandbox", "apptainer").Output(); err != nil || !strings.Contains(string(output), "ok    apptainer") {
+	if output, err := exec.Command("reprise", "doctor", "--sandbox", "apptainer").Output(); err != nil ||
+		!strings.Contains(string(output), "ok    apptainer") {
 		t.Errorf("%v: %s", err, output)
 	}
 	wantClassicsAsNative(t, "apptainer", image)

@@ -104,7 +104,10 @@ func jobOfSummaries(b *testing.B, n int) string {
 	}
 	for i := range n {
 		t := doc.Trials[0]
-		t.ID, t.Task, t.Agent, t.Tier = fmt.Sprint(i), fmt.Sprint("task-", i/4), fmt.Sprint("agent-", i%4), &task.Tiers[i/4%3]
+		t.ID = fmt.Sprint(i)
+		t.Task = fmt.Sprint("task-", i/4)
+		t.Agent = fmt.Sprint("agent-", i%4)
+		t.Tier = &task.Tiers[i/4%3]
 		header.Plans = append(header.Plans, record.Plan{ID: t.ID, Task: t.Task, TaskDigest: t.TaskDigest})
 		write("trials/"+t.ID+"/trial.json", t)
 	}
@@ -118,7 +121,8 @@ func BenchmarkTrivialTrials(b *testing.B) {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			var peak float64
 			for b.Loop() {
-				cmd := exec.Command("reprise", "run", "testdata/fixtures/line", "-a", "oracle", "-k", fmt.Sprint(n), "-o", b.TempDir(), "--exit-status")
+				cmd := exec.Command("reprise", "run", "testdata/fixtures/line", "-a",
+					"oracle", "-k", fmt.Sprint(n), "-o", b.TempDir(), "--exit-status")
 				if out, err := cmd.CombinedOutput(); err != nil {
 					b.Fatalf("%v: %s", err, out[max(len(out)-2000, 0):])
 				}

@@ -33,7 +33,8 @@ func BenchmarkTrialAgainstDocker(b *testing.B) {
 		}
 		began = time.Now()
 		for range 2 * pairs {
-			if output, err := exec.Command("docker", "run", "--rm", "--network", "none", dockertest.Base, "true").CombinedOutput(); err != nil {
+			if output, err := exec.Command("docker", "run", "--rm", "--network",
+				"none", dockertest.Base, "true").CombinedOutput(); err != nil {
 				b.Fatalf("%v: %s", err, output)
 			}
 		}

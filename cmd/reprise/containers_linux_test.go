@@ -48,7 +48,8 @@ func TestIntegrationDockerfileTask(t *testing.T) {
 		config, _ := os.ReadFile(dir + "/task.toml")
 		for file, content := range map[string]string{
 			"environment/Dockerfile": dockerfile, "task.toml": strings.Replace(string(config), "line-fit", name, 1),
-			"solution/reproduce.sh": `mkdir -p outputs; [ -e /built -a -s /home/inputs/points.txt ] && echo '{"slope": 0.5}' >outputs/results.json`,
+			"solution/reproduce.sh": `mkdir -p outputs; [ -e /built -a -s /home/inputs/points.txt ] && echo '{"slope": ` +
+				`0.5}' >outputs/results.json`,
 		} {
 			if err := os.WriteFile(filepath.Join(dir, file), []byte(content), 0o644); err != nil {
 				t.Fatal(err)
@@ -57,8 +58,10 @@ func TestIntegrationDockerfileTask(t *testing.T) {
 	}
 	for _, backend := range []string{"auto", "native"} {
 		trials, said := runJob(t, tasks, "-a", "oracle", "--sandbox", backend)
-		built, broken := trials.Get(`#(task=="example/built")`), trials.Get(`#(task=="example/broken")`)
-		if built.Get("claims.0.measured").Num != 0.5 || broken.Get("status").Str != "unscored" || !strings.Contains(broken.Get("error.message").Str, "no such package") {
+		built := trials.Get(`#(task=="example/built")`)
+		broken := trials.Get(`#(task=="example/broken")`)
+		if built.Get("claims.0.measured").Num != 0.5 || broken.Get("status").Str != "unscored" ||
+			!strings.Contains(broken.Get("error.message").Str, "no such package") {
 			t.Errorf("%s: got %s", backend, trials.Raw)
 		}
 		if strings.Contains(said, "Using docker for a task where it needs environment/Dockerfile built") != (backend == "auto") {

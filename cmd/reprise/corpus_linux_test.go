@@ -170,7 +170,9 @@ func (b corpusBench) grade(t *testing.T, name string, files map[string]string) s
 }
 
 func gradeCorpus(task, submission, job string, flags ...string) (result.Trial, error) {
-	out, err := exec.Command("reprise", append([]string{"grade", task, submission, "-o", job, "--sandbox", "native", "--json"}, flags...)...).Output()
+	out, err := exec.Command("reprise", append([]string{
+		"grade", task, submission, "-o", job, "--sandbox", "native", "--json",
+	}, flags...)...).Output()
 	var document struct{ Trials []result.Trial }
 	if err = cmp.Or(err, json.Unmarshal(out, &document)); err != nil {
 		return result.Trial{}, fmt.Errorf("%w\n%s", err, out)

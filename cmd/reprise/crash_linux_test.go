@@ -58,11 +58,14 @@ func newRig(t *testing.T, seed uint64) *rig {
 		manifest, _ := os.ReadFile(filepath.Join(dir, "task.toml"))
 		var leaves []string
 		for n := range 30 {
-			leaves = append(leaves, fmt.Sprintf(`{"id": "l%d", "requirements": "Part %d of task %d is written", "weight": 1, "task_category": "Code Development", "sub_tasks": []}`, n, n, i))
+			leaves = append(leaves,
+				fmt.Sprintf(`{"id": "l%d", "requirements": "Part %d of task %d is written", "weight": 1, "task_category": `+
+					`"Code Development", "sub_tasks": []}`, n, n, i))
 		}
 		for name, content := range map[string]string{
-			"task.toml":                            strings.Replace(string(manifest), "line-fit", fmt.Sprint("line-", i), 1),
-			"tests/rubric.json":                    `{"id": "root", "requirements": "All", "weight": 1, "sub_tasks": [` + strings.Join(leaves, ",") + "]}",
+			"task.toml": strings.Replace(string(manifest), "line-fit", fmt.Sprint("line-", i), 1),
+			"tests/rubric.json": `{"id": "root", "requirements": "All", "weight": 1, "sub_tasks": [` +
+				strings.Join(leaves, ",") + "]}",
 			"tests/probes/steep/inputs/points.txt": "0 1\n2 7\n4 13\n",
 		} {
 			r.must(record.WriteFile(filepath.Join(dir, name), []byte(content)))
@@ -73,7 +76,8 @@ func newRig(t *testing.T, seed uint64) *rig {
 	}
 	agent := modeltest.Sequence(bash("echo 1 >>log.txt; sleep 0.02; seq 20000 >>data.txt"),
 		modeltest.Tool("write_file", map[string]string{"path": "reproduce.sh", "content": "sleep 0.02\n" + string(solution)}),
-		bash("echo 2 >>log.txt; mkdir many; for i in $(seq 30); do echo $i >many/$i; done"), bash("echo 3 >>log.txt"), modeltest.Tool("submit", "{}"))
+		bash("echo 2 >>log.txt; mkdir many; for i in $(seq 30); do echo $i >many/$i; done"),
+		bash("echo 3 >>log.txt"), modeltest.Tool("submit", "{}"))
 	judge := judgetest.Script(func(requirement string) bool { return !strings.Contains(requirement, "Part 7 ") })
 	server := modeltest.Start(t, func(call modeltest.Call) (answer modeltest.Answer) {
 		switch {
@@ -89,7 +93,10 @@ func newRig(t *testing.T, seed uint64) *rig {
 		return answer
 	})
 	r.must(os.Mkdir(filepath.Join(r.dir, "tmp"), 0o755))
-	r.env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + filepath.Join(r.dir, "tmp"), "REPRISE_CACHE=" + filepath.Join(r.dir, "cache"), "LAB_BASE_URL=" + server.URL + "/v1"}
+	r.env = []string{
+		"PATH=" + os.Getenv("PATH"), "TMPDIR=" + filepath.Join(r.dir, "tmp"), "REPRISE_CACHE=" + filepath.Join(r.dir, "cache"),
+		"LAB_BASE_URL=" + server.URL + "/v1",
+	}
 	job := filepath.Join(r.dir, "undisturbed")
 	if p := r.start(job); <-p.ended != nil {
 		t.Fatal(p.said.String())
@@ -118,7 +125,10 @@ type process struct {
 func (r *rig) start(job string) *process {
 	p := &process{Cmd: exec.Command("reprise", "resume", job), ended: make(chan error, 1)}
 	if !record.IsJob(job) {
-		p.Args = []string{"reprise", "run", filepath.Join(r.dir, "tasks"), "-a", "basic", "-m", "lab/agent", "--judge", "lab/judge", "--votes", "2", "-n", "2", "-o", job}
+		p.Args = []string{
+			"reprise", "run", filepath.Join(r.dir, "tasks"), "-a", "basic", "-m", "lab/agent", "--judge", "lab/judge",
+			"--votes", "2", "-n", "2", "-o", job,
+		}
 	}
 	p.Env, p.Stdout, p.Stderr = r.env, &p.said, &p.said
 	r.must(p.Start())
@@ -141,7 +151,9 @@ func (r *rig) awaitMoment(job string, p *process) (running bool) {
 		}
 		return n
 	}
-	more, atFreeze, lag := r.random.IntN(5), r.random.IntN(3) == 0, time.Duration(r.random.IntN(15000))*time.Microsecond
+	more := r.random.IntN(5)
+	atFreeze := r.random.IntN(3) == 0
+	lag := time.Duration(r.random.IntN(15000)) * time.Microsecond
 	for goal := events() + more; events() < goal && len(p.ended) == 0; time.Sleep(4 * time.Millisecond) {
 		if atFreeze && len(freezing(job)) > 0 {
 			break
@@ -182,7 +194,14 @@ func (r *rig) outcomes(job string) (all []outcome) {
 		}
 		attempt, err := rec.Attempt()
 		r.must(err)
-		o := outcome{Verdict: *s.Verdict, Score: *s.Score, Claims: s.Claims, Flags: s.Flags, Files: attempt.Submission.Digest(), AgentCalls: s.Spent.ModelCalls}
+		o := outcome{
+			Verdict:    *s.Verdict,
+			Score:      *s.Score,
+			Claims:     s.Claims,
+			Flags:      s.Flags,
+			Files:      attempt.Submission.Digest(),
+			AgentCalls: s.Spent.ModelCalls,
+		}
 		calls := 0
 		for e, err := range rec.Events(1) {
 			r.must(err)
@@ -253,7 +272,10 @@ func (r *rig) wantNothingLeft() {
 }
 
 func TestIntegrationCrashes(t *testing.T) {
-	r, kills, jobs, stages := newRig(t, 1), 0, 0, map[string]int{}
+	r := newRig(t, 1)
+	kills := 0
+	jobs := 0
+	stages := map[string]int{}
 	for ; kills < 200; jobs++ {
 		job := filepath.Join(r.dir, fmt.Sprint("job", jobs))
 		for p := r.start(job); r.awaitMoment(job, p); p = r.start(job) {
@@ -280,7 +302,8 @@ func TestIntegrationCrashes(t *testing.T) {
 		}
 	}
 	r.wantNothingLeft()
-	t.Logf("%d kills in %d jobs; trials caught by stage: %v; the server was asked %d times, and each job kept %d replies", kills, jobs, stages, r.asked.Load(), 3*r.want[0].Answered)
+	t.Logf("%d kills in %d jobs; trials caught by stage: %v; the server was asked %d times, and each job kept %d replies",
+		kills, jobs, stages, r.asked.Load(), 3*r.want[0].Answered)
 }
 
 func TestIntegrationTwoResumesAtOnce(t *testing.T) {

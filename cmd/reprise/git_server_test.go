@@ -20,7 +20,11 @@ func init() { scriptCommands["githost"] = gitHostCommand }
 func gitHostCommand(ts *testscript.TestScript, _ bool, args []string) {
 	git, err := exec.LookPath("git")
 	ts.Check(err)
-	repositories := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + ts.MkAbs("."), "GIT_HTTP_EXPORT_ALL=1"}}
+	repositories := &cgi.Handler{
+		Path: git,
+		Args: []string{"http-backend"},
+		Env:  []string{"GIT_PROJECT_ROOT=" + ts.MkAbs("."), "GIT_HTTP_EXPORT_ALL=1"},
+	}
 	outage, log := ts.MkAbs("outage"), ts.MkAbs("downloads.log")
 	objects := &lfstest.Server{Fault: func(w http.ResponseWriter, r *http.Request, content string) bool {
 		if f, err := os.OpenFile(log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err == nil {

@@ -41,7 +41,8 @@ func newContest(tb testing.TB) contest {
 		}
 	}
 	return contest{tb, dir, []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "DOCKER_HOST=" + dockertest.Start(tb, "docker").Host, "REPRISE_COMPOSE=" + os.Getenv("REPRISE_COMPOSE"),
+		"PATH=" + os.Getenv("PATH"), "HOME=" + dir,
+		"DOCKER_HOST=" + dockertest.Start(tb, "docker").Host, "REPRISE_COMPOSE=" + os.Getenv("REPRISE_COMPOSE"),
 		"DOCKER_BUILDKIT=0", "HARBOR_TELEMETRY=off", "LITELLM_LOCAL_MODEL_COST_MAP=True",
 	}}
 }

@@ -43,10 +43,14 @@ func TestFullKubernetes(t *testing.T) {
 func lineJob(t *testing.T, prelude, rest string) []string {
 	solution, err := os.ReadFile("testdata/fixtures/line/solution/reproduce.sh")
 	agent := filepath.Join(t.TempDir(), "agent.sh")
-	if err != nil || os.WriteFile(agent, fmt.Appendf(nil, "#!/bin/bash\ncat >reproduce.sh <<'END'\n%s\n%sEND\n%s\n", prelude, solution, rest), 0o755) != nil {
+	if err != nil || os.WriteFile(agent, fmt.Appendf(nil, "#!/bin/bash\ncat >reproduce.sh <<'END'\n%s\n%sEND\n%s\n",
+		prelude, solution, rest), 0o755) != nil {
 		t.Fatal(err)
 	}
-	return []string{"testdata/fixtures/line", "-a", "script:" + agent, "--timeout", "600", "--replay-timeout", "600", "--sandbox", "kube", "--image", kubetest.Base}
+	return []string{
+		"testdata/fixtures/line", "-a", "script:" + agent, "--timeout", "600", "--replay-timeout", "600", "--sandbox", "kube",
+		"--image", kubetest.Base,
+	}
 }
 
 func (cluster) rehearses(t *testing.T) {
@@ -68,7 +72,8 @@ func (cluster) gpus(t *testing.T) {
 func (c cluster) resumesAfter(t *testing.T, disturb func(job *exec.Cmd, pod string), wantFault string) {
 	dir := t.TempDir()
 	var output, said bytes.Buffer
-	job := exec.CommandContext(t.Context(), "reprise", append([]string{"run", "--json", "-o", dir}, lineJob(t, "touch /tmp/replaying; until [ -e /tmp/go ]; do sleep 0.2; done", "")...)...)
+	job := exec.CommandContext(t.Context(), "reprise", append([]string{"run", "--json", "-o", dir},
+		lineJob(t, "touch /tmp/replaying; until [ -e /tmp/go ]; do sleep 0.2; done", "")...)...)
 	start := func() (pod string) {
 		job.Stdout, job.Stderr = &output, &said
 		if err := job.Start(); err != nil {
@@ -90,7 +95,8 @@ func (c cluster) resumesAfter(t *testing.T, disturb func(job *exec.Cmd, pod stri
 	disturbed := start()
 	disturb(job, disturbed)
 	_ = job.Wait()
-	if got := gjson.Get(output.String(), "trials.0.[status,score,error.kind]").Raw; wantFault != "" && (got != `["unscored",null,"`+wantFault+`"]` || job.ProcessState.ExitCode() != 3) {
+	if got := gjson.Get(output.String(), "trials.0.[status,score,error.kind]").Raw; wantFault != "" &&
+		(got != `["unscored",null,"`+wantFault+`"]` || job.ProcessState.ExitCode() != 3) {
 		t.Fatalf("exited %d with %s\n%s", job.ProcessState.ExitCode(), &output, &said)
 	}
 

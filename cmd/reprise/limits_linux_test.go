@@ -39,7 +39,8 @@ const (
 	noProblems = `"problems": \[\]`
 	claimMet   = `"met": true`
 	someClaim  = "[[claims]]\nid = 'c'\nkind = 'threshold'\nop = '>'\nvalue = 0\nmeasure = '%s'\n"
-	reclaimRow = `{"custom_id": "%04d.%05d", "split": "%s", "tier": "Easy", "central_claim": "c", "claim_evidence": "e", "mre_config": "m", "verified_links": {}, ` +
+	reclaimRow = `{"custom_id": "%04d.%05d", "split": "%s", "tier": "Easy", "central_claim": "c", "claim_evidence": ` +
+		`"e", "mre_config": "m", "verified_links": {}, ` +
 		`"match_target": {"metric": "m", "value": "1"}}` + "\n"
 )
 
@@ -93,7 +94,13 @@ func reclaimRows(n int) string {
 }
 
 func paperbenchPaper(rubric string) map[string]string {
-	return map[string]string{"task/config.yaml": "title: t", "task/paper.md": "p", "task/addendum.md": "a", "task/blacklist.txt": "none", "task/rubric.json": rubric}
+	return map[string]string{
+		"task/config.yaml":   "title: t",
+		"task/paper.md":      "p",
+		"task/addendum.md":   "a",
+		"task/blacklist.txt": "none",
+		"task/rubric.json":   rubric,
+	}
 }
 
 const paperbenchLeaf = `{"id": "a", "requirements": "r", "weight": 1, "task_category": "Code Development"}`
@@ -117,7 +124,8 @@ var limitCases = []limitCase{
 		}},
 	{name: "tables", limit: 20_000, args: listTask, at: noProblems, beyond: "more than 20000 tables, or keys",
 		files: func(n int) map[string]string { return taskOf(plainTask + numbered(n-1, "[metadata.k%d]\n")) }},
-	{name: "settings' parts, in YAML", limit: 1_000_000, args: listTask, at: "it must be one object", beyond: "more than 1000000 lines", slow: true,
+	{name: "settings' parts, in YAML", limit: 1_000_000, args: listTask, at: "" +
+		"it must be one object", beyond: "more than 1000000 lines", slow: true,
 		files: func(n int) map[string]string {
 			return taskOf(plainTask, "task/tests/rubric.yaml", "["+strings.Repeat("a: 1,", n-2)+"]")
 		}},
@@ -131,7 +139,8 @@ var limitCases = []limitCase{
 		}},
 	{name: "rubric levels", limit: 64, args: listTask, at: noProblems, beyond: "64 levels",
 		files: func(n int) map[string]string {
-			return taskOf(plainTask, "task/tests/rubric.json", numbered(n, `{"id": "n%d", "sub_tasks": [`)+`{"id": "leaf", "claim": "c"}`+strings.Repeat("]}", n))
+			return taskOf(plainTask, "task/tests/rubric.json",
+				numbered(n, `{"id": "n%d", "sub_tasks": [`)+`{"id": "leaf", "claim": "c"}`+strings.Repeat("]}", n))
 		}},
 	{name: "a rubric node's keys", limit: 100, args: listTask, at: `"leaves": 1\b`, beyond: "more than 100 keys",
 		files: func(n int) map[string]string {
@@ -155,10 +164,12 @@ var limitCases = []limitCase{
 		files: func(n int) map[string]string {
 			return taskOf(plainTask + "[replay]\nrequire_programs = [" + numbered(n, "'p%d',") + "]")
 		}},
-	{name: "trials", limit: 100_000, args: "run task -a nop --dry-run --json", at: `"trials": 100000`, beyond: "at most 100000 trials", slow: true,
+	{name: "trials", limit: 100_000, args: "" +
+		"run task -a nop --dry-run --json", at: `"trials": 100000`, beyond: "at most 100000 trials", slow: true,
 		files: func(n int) map[string]string { return taskOf(plainTask, "reprise.toml", fmt.Sprint("attempts = ", n)) }},
 
-	{name: "RECLAIM's rows", limit: 100_000, args: "task list rows.jsonl --split dev --json", at: noProblems, beyond: "more than 100000 rows",
+	{name: "RECLAIM's rows", limit: 100_000, args: "" +
+		"task list rows.jsonl --split dev --json", at: noProblems, beyond: "more than 100000 rows",
 		files: func(n int) map[string]string { return map[string]string{"rows.jsonl": reclaimRows(n)} }},
 	{name: "RECLAIM's bytes", limit: 256 << 20, args: "task list rows.jsonl --json", at: noProblems, beyond: "limit of 256 MiB", slow: true,
 		files: func(n int) map[string]string { return map[string]string{"rows.jsonl": padded(reclaimRows(1), n)} }},
@@ -174,16 +185,21 @@ var limitCases = []limitCase{
 		files: func(n int) map[string]string {
 			return paperbenchPaper(`{"sub_tasks": [` + strings.Repeat("{},", n/2-2) + []string{"{}", "{},1"}[n%2] + "]}")
 		}},
-	{name: "an imported trajectory's bytes", limit: 256 << 20, args: "import run.json -o job --json", at: `"trials"`, beyond: "limit of 256 MiB", slow: true,
+	{name: "an imported trajectory's bytes", limit: 256 << 20, args: "" +
+		"import run.json -o job --json", at: `"trials"`, beyond: "limit of 256 MiB", slow: true,
 		files: func(n int) map[string]string {
 			step := `{"source": "agent", "message": "` + strings.Repeat("a", 8<<10) + `"}`
-			return map[string]string{"run.json": padded(`{"schema_version": "ATIF-v1.0", "steps": [`+strings.Repeat(step+",", n/(len(step)+2)-2)+step+"]}", n)}
+			return map[string]string{
+				"run.json": padded(`{"schema_version": "ATIF-v1.0", "steps": [`+strings.Repeat(step+",", n/(len(step)+2)-2)+step+"]}", n),
+			}
 		}},
-	{name: "papers to curate", limit: 10_000, args: "curate draft list work -m nowhere/m", at: "NOWHERE_BASE_URL", beyond: "from 1 to 10000",
+	{name: "papers to curate", limit: 10_000, args: "" +
+		"curate draft list work -m nowhere/m", at: "NOWHERE_BASE_URL", beyond: "from 1 to 10000",
 		files: func(n int) map[string]string { return map[string]string{"list": numbered(n, "2505.%05d\n")} }},
 	{name: "a paper's text", limit: 8 << 20, args: "task new task --paper p.md", at: "task check", beyond: "8 MiB of text",
 		files: func(n int) map[string]string { return map[string]string{"p.md": strings.Repeat("word", n/4+1)[:n]} }},
-	{name: "a repository's files", limit: 100_000, args: "task new task --from code", at: "task check", beyond: "over 100000 files", slow: true,
+	{name: "a repository's files", limit: 100_000, args: "" +
+		"task new task --from code", at: "task check", beyond: "over 100000 files", slow: true,
 		files: func(n int) map[string]string {
 			files := map[string]string{}
 			for i := range n {
@@ -202,11 +218,13 @@ var limitCases = []limitCase{
 		}},
 	{name: "JSON's values", limit: 5_000_000, args: gradeWork, at: claimMet, beyond: "more than 5000000 values", slow: true,
 		files: func(n int) map[string]string { return measuring("mean(json(F))", "["+strings.Repeat("1,", n-2)+"1]") }},
-	{name: "JSON's values, in small objects", limit: 5_000_000, args: gradeWork, at: claimMet, beyond: "more than 5000000 values", slow: true,
+	{name: "JSON's values, in small objects", limit: 5_000_000, args: gradeWork, at: claimMet, beyond: "" +
+		"more than 5000000 values", slow: true,
 		files: func(n int) map[string]string {
 			return measuring("size(json(F))", "["+strings.Repeat(`{"a":1},`, n/2-1)+[]string{"1]", "1,1]"}[n%2])
 		}},
-	{name: "a table's cells, in one column", limit: 5_000_000, args: gradeWork, at: claimMet, beyond: "more than 5000000 values", slow: true,
+	{name: "a table's cells, in one column", limit: 5_000_000, args: gradeWork, at: claimMet, beyond: "" +
+		"more than 5000000 values", slow: true,
 		files: func(n int) map[string]string {
 			return measuring(`mean(column(csv(F), "a"))`, "a\n"+strings.Repeat("1\n", n-1))
 		}},
@@ -263,7 +281,8 @@ func tryLimits(t *testing.T, slow bool) {
 					continue
 				}
 				out, state := runCapped(t, c.files(c.limit+over), c.args)
-				t.Logf("%d: %.1f s of CPU, %d MiB", c.limit+over, (state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss>>10)
+				t.Logf("%d: %.1f s of CPU, %d MiB",
+					c.limit+over, (state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss>>10)
 				if !regexp.MustCompile(want).Match(out) || bytes.Contains(out, []byte("goroutine ")) {
 					t.Errorf("%d: %v, and want %s in:\n%.1500s", c.limit+over, state, want, out)
 				}
@@ -284,8 +303,10 @@ func runCapped(t *testing.T, files map[string]string, args string) ([]byte, *os.
 	clear(files)
 	debug.FreeOSMemory()
 	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
-	cmd := exec.CommandContext(t.Context(), "bash", "-c", fmt.Sprintf("ulimit -d %d -t %d && exec reprise %s", memoryCap>>10, cpuSeconds, args))
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "REPRISE_CACHE="+filepath.Join(dir, ".cache"))
+	cmd := exec.CommandContext(t.Context(), "bash", "-c",
+		fmt.Sprintf("ulimit -d %d -t %d && exec reprise %s", memoryCap>>10, cpuSeconds, args))
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "REPRISE_CACHE="+filepath.Join(dir, ".cache"))
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
 		t.Fatal(err)

@@ -38,7 +38,13 @@ var (
 
 	statedValue = regexp.MustCompile(`^([\d,]+)(?: (\w+))?`)
 	statedUnits = map[string]int64{
-		"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40, "s": int64(time.Second), "min": int64(time.Minute), "h": int64(time.Hour),
+		"KiB": 1 << 10,
+		"MiB": 1 << 20,
+		"GiB": 1 << 30,
+		"TiB": 1 << 40,
+		"s":   int64(time.Second),
+		"min": int64(time.Minute),
+		"h":   int64(time.Hour),
 	}
 )
 
@@ -54,7 +60,8 @@ func TestTheTableOfLimitsFollowsTheConstants(t *testing.T) {
 		if len(cells) != 6 || !strings.Contains(cells[4], "`") {
 			continue
 		}
-		values, names := strings.Split(strings.TrimSpace(cells[2]), "; "), strings.Fields(strings.ReplaceAll(cells[4], "`", ""))
+		values := strings.Split(strings.TrimSpace(cells[2]), "; ")
+		names := strings.Fields(strings.ReplaceAll(cells[4], "`", ""))
 		if len(values) != len(names) {
 			t.Fatalf("%q do not pair up with %q", values, names)
 		}
@@ -67,7 +74,8 @@ func TestTheTableOfLimitsFollowsTheConstants(t *testing.T) {
 				t.Errorf("docs/limits.md names %s, which does not exist", name)
 			}
 			for _, expression := range declared[name] {
-				if got := evaluate(declared, name, expression); got.Kind() == constant.Unknown || !constant.Compare(got, token.EQL, stated(values[i])) {
+				if got := evaluate(declared, name, expression); got.Kind() == constant.Unknown ||
+					!constant.Compare(got, token.EQL, stated(values[i])) {
 					t.Errorf("%s is %v, but docs/limits.md says %s", name, got, values[i])
 				}
 			}
@@ -103,7 +111,8 @@ func readConstants(t *testing.T) map[string][]ast.Expr {
 		}
 		for node := range ast.Preorder(file) {
 			// A limit that a test lowers is a variable of its package.
-			if d, ok := node.(*ast.GenDecl); ok && (d.Tok == token.CONST || d.Tok == token.VAR && slices.Contains(file.Decls, ast.Decl(d))) {
+			if d, ok := node.(*ast.GenDecl); ok &&
+				(d.Tok == token.CONST || d.Tok == token.VAR && slices.Contains(file.Decls, ast.Decl(d))) {
 				for _, spec := range d.Specs {
 					for i, value := range spec.(*ast.ValueSpec).Values {
 						if _, isCall := value.(*ast.CallExpr); !isCall {

@@ -47,7 +47,8 @@ func linkedPackages(t *testing.T) (packages []linked) {
 	for _, system := range []string{"linux", "darwin"} {
 		for _, arch := range []string{"amd64", "arm64"} {
 			cmd := exec.Command("go", "list", "-deps", "-f", template, ".")
-			cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch), os.Stderr
+			cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
+			cmd.Stderr = os.Stderr
 			out, err := cmd.Output()
 			if err != nil {
 				t.Fatal(err)

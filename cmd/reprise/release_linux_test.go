@@ -58,11 +58,13 @@ func TestFullInstall(t *testing.T) {
 		runClassics(t, work+"/from-url/reprise", tag)
 	})
 	t.Run("SourceArchive", func(t *testing.T) {
-		shell(t, `cd "$WORK"; git -C checkout archive --prefix=source/ "$TAG" | tar -x; go -C source build -buildvcs=false -o "$WORK/from-source/reprise" ./cmd/reprise`)
+		shell(t, `cd "$WORK"; git -C checkout archive --prefix=source/ "$TAG" | tar -x; `+
+			`go -C source build -buildvcs=false -o "$WORK/from-source/reprise" ./cmd/reprise`)
 		runClassics(t, work+"/from-source/reprise", tag)
 	})
 
-	shell(t, `cd "$WORK/checkout"; git remote add origin "git@github.com:${MODULE#github.com/}.git"; "$GORELEASER" check; "$GORELEASER" release --clean --skip=publish --timeout 50m`)
+	shell(t, `cd "$WORK/checkout"; git remote add origin "git@github.com:${MODULE#github.com/}.git"; "$GORELEASER" check; `+
+		`"$GORELEASER" release --clean --skip=publish --timeout 50m`)
 	dist := work + "/checkout/dist/"
 	checksums := readFile(t, dist+"checksums.txt")
 	released := func(t *testing.T, name string) string {
@@ -74,8 +76,10 @@ func TestFullInstall(t *testing.T) {
 	for _, platform := range []string{"linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"} {
 		t.Run("Archive_"+platform, func(t *testing.T) {
 			name := "reprise_" + number + "_" + platform
-			archive, program := released(t, name+".tar.gz"), filepath.Join(work, name, "reprise")
-			shell(t, `cd "$WORK"; tar -xzf `+archive+`; cd `+name+`; ls LICENSE completions/reprise.{bash,zsh,fish} docs/install.md docs/images/*`)
+			archive := released(t, name+".tar.gz")
+			program := filepath.Join(work, name, "reprise")
+			shell(t, `cd "$WORK"; tar -xzf `+archive+`; cd `+name+
+				`; ls LICENSE completions/reprise.{bash,zsh,fish} docs/install.md docs/images/*`)
 			info, err := buildinfo.ReadFile(program)
 			if err != nil {
 				t.Fatal(err)
@@ -93,7 +97,8 @@ func TestFullInstall(t *testing.T) {
 					t.Errorf("the notices lack %s", module.Path)
 				}
 			}
-			t.Logf("%d modules; the binary has %d bytes, and the archive %d", len(info.Deps), len(readFile(t, program)), len(readFile(t, archive)))
+			t.Logf("%d modules; the binary has %d bytes, and the archive %d",
+				len(info.Deps), len(readFile(t, program)), len(readFile(t, archive)))
 			if platform == "linux_"+runtime.GOARCH {
 				runClassics(t, program, tag)
 			}
@@ -109,7 +114,10 @@ func TestFullInstall(t *testing.T) {
 		shell(t, "dpkg -i "+dist+"reprise_"+number+"_"+runtime.GOARCH+".deb")
 		runClassics(t, "/usr/bin/reprise", tag)
 		files := strings.Fields(shell(t, "dpkg -L reprise"))
-		for _, name := range []string{"doc/reprise/copyright", "doc/reprise/THIRD_PARTY_NOTICES.txt", "zsh/vendor-completions/_reprise", "fish/vendor_completions.d/reprise.fish"} {
+		for _, name := range []string{
+			"doc/reprise/copyright", "doc/reprise/THIRD_PARTY_NOTICES.txt", "zsh/vendor-completions/_reprise",
+			"fish/vendor_completions.d/reprise.fish",
+		} {
 			if !slices.Contains(files, "/usr/share/"+name) {
 				t.Errorf("the package lacks %s", name)
 			}
@@ -143,7 +151,9 @@ func asUser(t *testing.T, dir, program string, args ...string) string {
 	}
 	var complaints strings.Builder
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, []string{"HOME=" + home, "PATH=/usr/bin:/bin"}, &complaints
+	cmd.Dir = dir
+	cmd.Env = []string{"HOME=" + home, "PATH=/usr/bin:/bin"}
+	cmd.Stderr = &complaints
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	out, err := cmd.Output()
 	if err != nil {

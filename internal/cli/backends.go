@@ -68,7 +68,8 @@ func (s *settings) local(progress io.Writer) *environment.Local {
 	if s.Image == "host" {
 		return local
 	}
-	local.Apptainer, local.Cluster = apptainer.New(s.Apptainer), s.Kube.cluster(progress)
+	local.Apptainer = apptainer.New(s.Apptainer)
+	local.Cluster = s.Kube.cluster(progress)
 	for _, name := range engineNames {
 		// The other backends may take their images from an engine.
 		if s.Sandbox == name || !slices.Contains(engineNames, s.Sandbox) {
@@ -110,7 +111,9 @@ func (b *plainBackend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sa
 	if err != nil {
 		return nil, err
 	}
-	spec.Image, spec.User, spec.Env = ready.Spec.Image, ready.Spec.User, sandbox.MergeEnv(ready.Spec.Env, spec.Env)
+	spec.Image = ready.Spec.Image
+	spec.User = ready.Spec.User
+	spec.Env = sandbox.MergeEnv(ready.Spec.Env, spec.Env)
 	return ready.Backend.Start(ctx, spec)
 }
 
@@ -138,7 +141,8 @@ func (s *settings) checkSandbox(ctx context.Context, tasks []*task.Task) error {
 		case len(t.Verifiers()) > 0:
 			problems = append(problems, t.Name+": its verifier shares folders with this machine, which a pod cannot; use --sandbox docker")
 		case longest >= s.Kube.deadline():
-			problems = append(problems, fmt.Sprintf("%s: it may run for %g seconds, and a pod ends after %g; raise --kube-deadline", t.Name, longest, s.Kube.deadline()))
+			problems = append(problems, fmt.Sprintf("%s: it may run for %g seconds, and a pod ends after %g; raise --kube-deadline",
+				t.Name, longest, s.Kube.deadline()))
 		}
 	}
 	if err := refusal(problems); err != nil {
@@ -156,7 +160,9 @@ func trySandbox(ctx context.Context, backend sandbox.Backend, spec sandbox.Spec,
 	defer box.Close()
 	output := plaintext.NewExcerpt(2000)
 	cmd := sandbox.Shell(script)
-	cmd.Stdout, cmd.Stderr, cmd.Timeout = output, output, time.Minute
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.Timeout = time.Minute
 	exit, err := box.Exec(ctx, cmd)
 	if err == nil && exit.Code != 0 {
 		err = errors.New("bash does not run in the sandbox; install it: " + output.String())

@@ -37,9 +37,13 @@ func (k *kubeSettings) flags(f *pflag.FlagSet) {
 	f.StringSliceVar(&k.Tolerations, "kube-tolerate", nil, "kube: also on nodes with the taint `KEY` (repeatable)")
 	f.StringSliceVar(&k.PullSecrets, "kube-pull-secret", nil, "kube: pull images with the secret `NAME` (repeatable)")
 	f.StringVar(&k.RuntimeClass, "kube-runtime-class", "", "kube: the pods' runtime class `NAME`")
-	f.StringArrayVar(&k.Volumes, "kube-volume", nil, "kube: mount inputs from a volume claim that holds a folder, as `CLAIM=DIR`, instead of copying them (repeatable)")
-	f.Float64Var(&k.Wait, "kube-wait", 0, fmt.Sprintf("kube: `SECONDS` for a pod to get a node and its image (default %g)", kube.DefaultWait.Seconds()))
-	f.Float64Var(&k.Deadline, "kube-deadline", 0, fmt.Sprintf("kube: `SECONDS` after which the cluster ends a pod, whatever it is doing (default %g)", kube.DefaultDeadline.Seconds()))
+	f.StringArrayVar(&k.Volumes, "kube-volume", nil,
+		"kube: mount inputs from a volume claim that holds a folder, as `CLAIM=DIR`, instead of copying them (repeatable)")
+	f.Float64Var(&k.Wait, "kube-wait", 0, fmt.Sprintf("kube: `SECONDS` for a pod to get a node and its image (default %g)",
+		kube.DefaultWait.Seconds()))
+	f.Float64Var(&k.Deadline, "kube-deadline", 0,
+		fmt.Sprintf("kube: `SECONDS` after which the cluster ends a pod, whatever it is doing (default %g)",
+			kube.DefaultDeadline.Seconds()))
 }
 
 // check also makes the volumes' folders hold from any folder.

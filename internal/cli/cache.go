@@ -41,7 +41,8 @@ func newCachePrune() *cobra.Command {
 	var days uint
 	cmd := &cobra.Command{
 		Use: "prune [KIND|NAME]...", Short: "Remove entries that no running job uses",
-		Long:    "Remove the entries of those kinds or names, or all, except what a running job uses.\nWhatever is removed is fetched or built again when it is next needed.",
+		Long: "Remove the entries of those kinds or names, or all, except what a running job uses.\n" +
+			"Whatever is removed is fetched or built again when it is next needed.",
 		Example: "  reprise cache prune\n  reprise cache prune images --unused-days 30",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			items, err := cache.List()
@@ -50,7 +51,8 @@ func newCachePrune() *cobra.Command {
 			}
 			for _, arg := range args {
 				if !slices.ContainsFunc(items, func(item cache.Item) bool { return item.Kind == arg || item.Name == arg }) {
-					return fmt.Errorf("the cache holds nothing of the kind or name %q, so nothing was removed; see `reprise cache list`", arg)
+					return fmt.Errorf("the cache holds nothing of the kind or name %q, so nothing was removed; see `reprise cache list`",
+						arg)
 				}
 			}
 			removed, kept := []cache.Item{}, []cache.Item{}
@@ -96,7 +98,8 @@ func printItems(cmd *cobra.Command, items []cache.Item, verb string) error {
 		if item.InUse {
 			used = "in use"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", item.Kind, plaintext.Line(item.Name, 200), sizes.Size(item.Bytes), used, plaintext.Line(item.About, 200))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+			item.Kind, plaintext.Line(item.Name, 200), sizes.Size(item.Bytes), used, plaintext.Line(item.About, 200))
 	}
 	fmt.Fprintf(table, "%s %s.\n", verb, sizes.Size(total))
 	return table.Flush()

@@ -25,7 +25,8 @@ func onlyTrial(dir string) (record.Trial, error) {
 		return record.Trial{}, err
 	}
 	if len(j.Plans) != 1 {
-		return record.Trial{}, fmt.Errorf("%s has %d trials, and a certificate is of one; name a folder such as JOB/trials/ID", dir, len(j.Plans))
+		return record.Trial{}, fmt.Errorf("%s has %d trials, and a certificate is of one; name a folder such as JOB/trials/ID",
+			dir, len(j.Plans))
 	}
 	return j.Trial(j.Plans[0]), nil
 }
@@ -50,7 +51,8 @@ func (o *options) certify(cmd *cobra.Command, j *record.Job, trials []result.Tri
 	if len(j.Plans) != 1 || j.Plans[0].Submission == "" {
 		return nil
 	}
-	name, scored := filepath.Join(j.Dir, record.Certificate), len(trials) == 1 && trials[0].Status == result.Scored
+	name := filepath.Join(j.Dir, record.Certificate)
+	scored := len(trials) == 1 && trials[0].Status == result.Scored
 	for _, file := range []string{name + ".html", name + ".md"} {
 		err := os.RemoveAll(file)
 		if scored && err == nil {

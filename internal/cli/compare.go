@@ -66,7 +66,8 @@ func (o *options) side(arg string) ([]result.Trial, error) {
 		}
 	}
 	if len(chosen) != 1 {
-		return nil, fmt.Errorf("%s must be one agent's comparable trials; name one job, as JOB@NAME if it has several: %s", arg, plaintext.Suggest(name, slices.Compact(names)))
+		return nil, fmt.Errorf("%s must be one agent's comparable trials; name one job, as JOB@NAME if it has several: %s",
+			arg, plaintext.Suggest(name, slices.Compact(names)))
 	}
 	return chosen[0].Trials, nil
 }

@@ -28,7 +28,9 @@ func (o *options) configure(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	o.Models, o.Programs, o.GPUMultipliers = config.Models, config.Programs, config.GPUMultipliers
+	o.Models = config.Models
+	o.Programs = config.Programs
+	o.GPUMultipliers = config.GPUMultipliers
 	return o.check()
 }
 

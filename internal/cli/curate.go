@@ -18,7 +18,8 @@ import (
 )
 
 func newCurate() *cobra.Command {
-	cmd := group("curate", "Build a benchmark edition from a list of papers", newCurateDraft(), newCurateFreeze(), newCurateDiff(), newCurateCheck())
+	cmd := group("curate", "Build a benchmark edition from a list of papers",
+		newCurateDraft(), newCurateFreeze(), newCurateDiff(), newCurateCheck())
 	cmd.Example = `  reprise curate draft papers.txt work --model anthropic/NAME --max-usd 200
   $EDITOR work/review.toml
   reprise curate freeze work neurips-2026 --eval 100 --dev 14
@@ -47,8 +48,9 @@ Set GITHUB_TOKEN, or GitHub allows only 60 requests an hour; HF_TOKEN is read to
 
 Exits 3 if some paper is unfinished. The same command then goes on, and pays for
 nothing twice. The caps count all that WORK has ever spent.`,
-		Example: "  reprise curate draft papers.txt work --model anthropic/NAME --max-usd 200\n  reprise curate draft accepted.csv work --model vllm/NAME --limit 20",
-		Args:    arguments(2, 2),
+		Example: "  reprise curate draft papers.txt work --model anthropic/NAME --max-usd 200\n" +
+			"  reprise curate draft accepted.csv work --model vllm/NAME --limit 20",
+		Args: arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.configure(cmd); err != nil {
 				return err
@@ -94,15 +96,20 @@ func (o *options) draftEntries(cmd *cobra.Command, list, dir string) error {
 		return err
 	}
 	rows := [][]string{
-		{"Papers", fmt.Sprintf("%d drafted, %d skipped, %d not on arXiv, %d unfinished", done.Entries, done.Skipped, done.Absent, done.Unfinished)},
+		{
+			"Papers",
+			fmt.Sprintf("%d drafted, %d skipped, %d not on arXiv, %d unfinished", done.Entries, done.Skipped, done.Absent, done.Unfinished),
+		},
 		{"Spent", describeSpent(done.Spent)},
 	}
 	if done.Stopped != nil {
 		rows = append(rows, []string{"Stopped", done.Stopped.Error()})
 	}
-	next := fmt.Sprintf("review %s, then reprise curate freeze %s EDITION", filepath.Join(dir, curate.ReviewFile), plaintext.ShellQuote(dir))
+	next := fmt.Sprintf("review %s, then reprise curate freeze %s EDITION",
+		filepath.Join(dir, curate.ReviewFile), plaintext.ShellQuote(dir))
 	if done.Unfinished > 0 {
-		next, err = "run this again, with a higher cap or another model if need be", exitUnscored
+		next = "run this again, with a higher cap or another model if need be"
+		err = exitUnscored
 	}
 	report.Columns(cmd.OutOrStdout(), append(rows, []string{"Next", next}))
 	if cmd.Context().Err() != nil {
@@ -148,7 +155,8 @@ pending, it is named and nothing is written.`,
 				return err
 			}
 			out := cmd.OutOrStdout()
-			fmt.Fprintf(out, "Froze %d of a pool of %d, out of %s.\n", len(frozen.Rows), frozen.Pool, plaintext.Count(frozen.Papers, "paper"))
+			fmt.Fprintf(out, "Froze %d of a pool of %d, out of %s.\n",
+				len(frozen.Rows), frozen.Pool, plaintext.Count(frozen.Papers, "paper"))
 			report.Columns(out, strata(frozen.Rows))
 			fmt.Fprintf(out, "Next: reprise task list %s\n", plaintext.Printable(plaintext.ShellQuote(args[1])))
 			return nil

@@ -18,8 +18,9 @@ func newCurateDiff() *cobra.Command {
 		Short: "Show what changed between two editions",
 		Long: `List the tasks that were added, removed and changed. OLD and NEW are editions, RECLAIM
 split files, or any other TASKS; those other tasks are compared by digest alone.`,
-		Example: "  reprise curate diff neurips-2026 neurips-2026b\n  reprise curate diff eval_100.jsonl neurips-2026/eval_100.jsonl --json",
-		Args:    arguments(2, 2),
+		Example: "  reprise curate diff neurips-2026 neurips-2026b\n  reprise curate diff eval_100.jsonl " +
+			"neurips-2026/eval_100.jsonl --json",
+		Args: arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			before, _, err := o.load(cmd.Context(), args[0])
 			if err != nil {
@@ -60,7 +61,8 @@ func printDifference(w io.Writer, d curate.Difference) {
 		return plaintext.Line(fmt.Sprint(value), 120)
 	}
 	for _, c := range d.Changed {
-		rows, changed[c.Task] = append(rows, []string{"changed", c.Task, c.Field, shown(c.Old) + " -> " + shown(c.New)}), true
+		rows = append(rows, []string{"changed", c.Task, c.Field, shown(c.Old) + " -> " + shown(c.New)})
+		changed[c.Task] = true
 	}
 	report.Columns(w, rows)
 	fmt.Fprintf(w, "%d added, %d removed, %d changed, %d unchanged\n", len(d.Added), len(d.Removed), len(changed), d.Unchanged)
@@ -84,7 +86,8 @@ redo its estimate's arithmetic. Exits 1 if a row says otherwise.`,
 					fmt.Fprintln(cmd.OutOrStdout(), plaintext.Line(d, 300))
 					verdict = exitCheckFailed
 				}
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s, %s\n", plaintext.Line(file, 1000), plaintext.Count(rows, "row"), plaintext.Count(len(disagreements), "disagreement"))
+				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s, %s\n",
+					plaintext.Line(file, 1000), plaintext.Count(rows, "row"), plaintext.Count(len(disagreements), "disagreement"))
 			}
 			return verdict
 		},

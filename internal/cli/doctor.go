@@ -34,11 +34,13 @@ type finding struct {
 func newDoctor() *cobra.Command {
 	o := newOptions()
 	cmd := &cobra.Command{
-		Use:     "doctor",
-		Short:   "Say what this machine can do, and how to mend what it cannot",
-		Long:    "Say what this machine can do, by trying it. Exits 1 if no trial could run, or a model or a backend that you name cannot be used.",
-		Example: "  reprise doctor\n  reprise doctor --model vllm/NAME --judge anthropic/NAME\n  reprise doctor --sandbox kube --kube-namespace reprise",
-		Args:    arguments(0, 0),
+		Use:   "doctor",
+		Short: "Say what this machine can do, and how to mend what it cannot",
+		Long: "Say what this machine can do, by trying it. Exits 1 if no trial could run, " +
+			"or a model or a backend that you name cannot be used.",
+		Example: "  reprise doctor\n  reprise doctor --model vllm/NAME --judge anthropic/NAME\n" +
+			"  reprise doctor --sandbox kube --kube-namespace reprise",
+		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.configure(cmd); err != nil {
 				return err
@@ -69,7 +71,8 @@ func newDoctor() *cobra.Command {
 
 // examineCluster goes as far as a pod that is shown to be offline.
 func (o *options) examineCluster(cmd *cobra.Command) (string, error) {
-	cluster, image := o.Kube.cluster(cmd.ErrOrStderr()), cmp.Or(o.Image, environment.DefaultImage)
+	cluster := o.Kube.cluster(cmd.ErrOrStderr())
+	image := cmp.Or(o.Image, environment.DefaultImage)
 	about, err := cluster.Ping(cmd.Context())
 	if err == nil {
 		_, err = cluster.Inspect(cmd.Context(), image)
@@ -114,7 +117,8 @@ func (o *options) examine(cmd *cobra.Command) (findings []finding) {
 		works(kube.Name, "", errors.New("not tried; `reprise doctor --sandbox kube` starts a pod in your kubeconfig's cluster"))
 	}
 	backend := native.New()
-	python, downgrades, err := trySandbox(ctx, backend, sandbox.Spec{Limits: sandbox.Limits{CPUs: 1, MemoryMB: 1024}}, "python3 --version 2>/dev/null; true")
+	python, downgrades, err := trySandbox(ctx, backend,
+		sandbox.Spec{Limits: sandbox.Limits{CPUs: 1, MemoryMB: 1024}}, "python3 --version 2>/dev/null; true")
 	if err != nil && containersWork && o.Sandbox != native.Name {
 		note("sandbox", err.Error()+"\nTasks run in containers instead.")
 	} else {

@@ -33,7 +33,8 @@ func (o *options) drafter(cmd *cobra.Command) (*model.Endpoint, error) {
 
 func (o *options) checkPriced(info model.Info) error {
 	if info.Price == nil && o.Caps.USD > 0 {
-		return fmt.Errorf("%s has no price, so --max-usd cannot be kept; set input_price and output_price under [models.%[1]q] in %s, or cap tokens instead", info.ID, configFile)
+		return fmt.Errorf("%s has no price, so --max-usd cannot be kept; set input_price and output_price under [models.%[1]q] in %s, "+
+			"or cap tokens instead", info.ID, configFile)
 	}
 	return nil
 }

@@ -20,7 +20,14 @@ func (s *session) estimate(dir string, j *record.Job) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	forecast := trial.Forecast{Votes: s.Votes, OneLeaf: s.OneLeaf, Experiments: !s.NoExperiments, Perturb: s.Perturb, Job: j, Scratch: evidence.NewStore(scratch)}
+	forecast := trial.Forecast{
+		Votes:       s.Votes,
+		OneLeaf:     s.OneLeaf,
+		Experiments: !s.NoExperiments,
+		Perturb:     s.Perturb,
+		Job:         j,
+		Scratch:     evidence.NewStore(scratch),
+	}
 	for _, id := range s.Judges {
 		forecast.Judges = append(forecast.Judges, s.models[id])
 	}
@@ -44,7 +51,8 @@ func (s *session) estimate(dir string, j *record.Job) error {
 		doc.Estimate = &total
 		return writeJSON(s.cmd.OutOrStdout(), doc)
 	}
-	gpus, dollars := "unknown: a task with GPUs has no budget for them", "unknown: a model has no price, or the agent has no budget in dollars or tokens"
+	gpus := "unknown: a task with GPUs has no budget for them"
+	dollars := "unknown: a model has no price, or the agent has no budget in dollars or tokens"
 	if total.H100Hours != nil {
 		gpus = "at most " + claim.Format(*total.H100Hours)
 	}

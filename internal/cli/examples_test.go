@@ -31,7 +31,8 @@ func calls(script string) (found [][]string, err error) {
 			}
 			if len(words) > 2 && slices.Equal(words[:3], []string{"go", "run", "./cmd/reprise"}) {
 				found = append(found, words[3:])
-			} else if i := slices.Index(words, "reprise"); i == 0 || i == 1 && slices.Contains([]string{"watch", "nohup", "time", "exec"}, words[0]) {
+			} else if i := slices.Index(words, "reprise"); i == 0 ||
+				i == 1 && slices.Contains([]string{"watch", "nohup", "time", "exec"}, words[0]) {
 				found = append(found, words[i+1:])
 			}
 		}
@@ -66,7 +67,8 @@ func parse(args []string, mention bool) (*cobra.Command, error) {
 		choices["agent"] = append(choices["agent"], name)
 	}
 	for name, values := range choices {
-		if f := cmd.Flags().Lookup(name); f != nil && f.Changed && !slices.Contains(values, f.Value.String()) && !ownValue.MatchString(f.Value.String()) {
+		if f := cmd.Flags().Lookup(name); f != nil && f.Changed && !slices.Contains(values, f.Value.String()) &&
+			!ownValue.MatchString(f.Value.String()) {
 			return nil, fmt.Errorf("--%s %s is unknown", name, f.Value)
 		}
 	}
@@ -80,7 +82,10 @@ func parse(args []string, mention bool) (*cobra.Command, error) {
 var ownValue = regexp.MustCompile(`^([A-Z]+$|\$|script:|my-|mine$)`)
 
 func TestParseRefusesWhatTheProgramWould(t *testing.T) {
-	for _, line := range []string{"runn classics", "task lst", "run", "run classics --agnet nop", "run classics -a orakle", "run classics -k many", "run classics -a"} {
+	for _, line := range []string{
+		"runn classics", "task lst", "run", "run classics --agnet nop", "run classics -a orakle", "run classics -k many",
+		"run classics -a",
+	} {
 		if _, err := parse(strings.Fields(line), false); err == nil {
 			t.Errorf("reprise %s parses", line)
 		}

@@ -212,7 +212,9 @@ func (o *options) nextSteps(dir string, trials []result.Trial) (steps [][]string
 			step("To finish the trials that have no score", command)
 		}
 	}
-	if i := slices.IndexFunc(trials, func(t result.Trial) bool { return t.Status == result.Scored && *t.Verdict != result.Reproduced }); i >= 0 && trials[i].Replay != nil {
+	if i := slices.IndexFunc(trials, func(t result.Trial) bool {
+		return t.Status == result.Scored && *t.Verdict != result.Reproduced
+	}); i >= 0 && trials[i].Replay != nil {
 		step("To read a replay's log", "reprise files "+plaintext.ShellQuote(trials[i].Dir)+" logs/"+result.LogFile)
 	} else if i := max(i, 0); trials[i].Status == result.Scored && trials[i].TaskDigest != "" {
 		step("To see a trial's files", "reprise files "+plaintext.ShellQuote(trials[i].Dir))

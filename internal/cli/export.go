@@ -25,7 +25,8 @@ func newExport() *cobra.Command {
 		Example: "  reprise export JOB/trials/ID -o trial.tar.gz\n  reprise export JOB --format paperbench -o runs",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if name == bundleFormat || name == "" && (!record.IsJob(args[0]) || strings.HasSuffix(out, ".tar.gz") || strings.HasSuffix(out, ".tgz")) {
+			if name == bundleFormat || name == "" &&
+				(!record.IsJob(args[0]) || strings.HasSuffix(out, ".tar.gz") || strings.HasSuffix(out, ".tgz")) {
 				return exportBundle(cmd, args[0], out)
 			}
 			j, err := record.Open(args[0])
@@ -44,7 +45,8 @@ func newExport() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&name, "format", "", "the `FORMAT`: bundle, harbor or paperbench (default: bundle for a trial, else that of the job's protocol)")
+	cmd.Flags().StringVar(&name, "format", "",
+		"the `FORMAT`: bundle, harbor or paperbench (default: bundle for a trial, else that of the job's protocol)")
 	cmd.Flags().StringVarP(&out, "out", "o", "", "a new file or folder at `PATH` (default ID.tar.gz or JOB-export, in this folder)")
 	return cmd
 }

@@ -59,12 +59,16 @@ func newFiles() *cobra.Command {
 				return fmt.Errorf("%s is not empty; choose a new folder", to)
 			}
 			if links := tree.Snapshot.Of(evidence.Link); len(links) > 0 {
-				warn(cmd, fmt.Sprintf("left out %s, such as %s: on this machine a link could lead anywhere", plaintext.Count(len(links), "link"), links[0].Path))
+				warn(cmd, fmt.Sprintf("left out %s, such as %s: on this machine a link could lead anywhere",
+					plaintext.Count(len(links), "link"), links[0].Path))
 			}
 			if omitted := tree.Snapshot.Of(evidence.Omitted); len(omitted) > 0 {
-				warn(cmd, fmt.Sprintf("the record lacks %s, such as %s: %s", plaintext.Count(len(omitted), "file"), omitted[0].Path, omitted[0].Reason))
+				warn(cmd, fmt.Sprintf("the record lacks %s, such as %s: %s",
+					plaintext.Count(len(omitted), "file"), omitted[0].Path, omitted[0].Reason))
 			}
-			return tree.Store.Restore(cmd.Context(), tree.Snapshot.Filter(func(e evidence.Entry) bool { return e.Type != evidence.Link }), to)
+			return tree.Store.Restore(cmd.Context(), tree.Snapshot.Filter(func(e evidence.Entry) bool {
+				return e.Type != evidence.Link
+			}), to)
 		},
 	}
 	cmd.Flags().StringVar(&to, "to", "", "copy the files into `DIR`")

@@ -76,7 +76,8 @@ func planSubmissions(ctx context.Context, tasks []sourced, path, label string) (
 	case err != nil:
 		return nil, err
 	case found == nil && len(tasks) > 1:
-		return nil, fmt.Errorf("one submission answers one task, and these are %d; name its folder, or choose it with --include", len(tasks))
+		return nil, fmt.Errorf("one submission answers one task, and these are %d; name its folder, or choose it with --include",
+			len(tasks))
 	case found == nil:
 		found = map[string][]string{tasks[0].Name: {path}}
 	}

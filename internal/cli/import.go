@@ -14,10 +14,11 @@ import (
 func newImport() *cobra.Command {
 	o := newOptions()
 	cmd := &cobra.Command{
-		Use:     "import SOURCE -o JOB",
-		Short:   "Make a job from another harness's records of its runs",
-		Example: "  reprise import harbor/jobs/2026-06-21__23-54-41 -o jobs/harbor\n  reprise import paperbench/runs -o jobs/upstream\n  reprise import reclaim/runs/index.json -o jobs/reclaim",
-		Args:    arguments(1, 1),
+		Use:   "import SOURCE -o JOB",
+		Short: "Make a job from another harness's records of its runs",
+		Example: "  reprise import harbor/jobs/2026-06-21__23-54-41 -o jobs/harbor\n" +
+			"  reprise import paperbench/runs -o jobs/upstream\n  reprise import reclaim/runs/index.json -o jobs/reclaim",
+		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := o.jobDir()
 			if err := record.CheckUnused(dir); err != nil {
@@ -60,7 +61,10 @@ func importTrace(rec record.Trial, events []trace.Payload) error {
 		return err
 	}
 	attempt := w.Stage(result.StageAttempt)
-	attempt.Record(trace.Note{Topic: "import", Text: "These events come from another harness's trajectory, and bear the time of the import."})
+	attempt.Record(trace.Note{
+		Topic: "import",
+		Text:  "These events come from another harness's trajectory, and bear the time of the import.",
+	})
 	for _, e := range events {
 		attempt.Record(e)
 	}

@@ -38,7 +38,8 @@ func newNode() *cobra.Command {
 			return run(&session{options: o, cmd: cmd}, j, args[1:])
 		}}
 	}
-	cmd := group(nodeCommand, "", verb("work JOB BATCH", 2, (*session).runElement), verb("gpus JOB", 1, (*session).describeGPUs), verb("sandbox JOB", 1, (*session).serveSandbox))
+	cmd := group(nodeCommand, "", verb("work JOB BATCH", 2, (*session).runElement),
+		verb("gpus JOB", 1, (*session).describeGPUs), verb("sandbox JOB", 1, (*session).serveSandbox))
 	cmd.Hidden = true
 	return cmd
 }
@@ -79,8 +80,13 @@ func (s *session) runElement(j *record.Job, args []string) error {
 	if !batch.Ends.IsZero() {
 		s.Caps.Seconds = max(time.Until(batch.Ends).Seconds(), 1e-9)
 	}
-	s.On, s.Concurrency, s.until, s.startOver = onLocal, 1, batch.Until, batch.StartOver && self.Requeued == 0
-	s.tasksAt, s.patience, s.stopLag = batch.Tasks, 2*lease.Expiry(), 300*time.Millisecond
+	s.On = onLocal
+	s.Concurrency = 1
+	s.until = batch.Until
+	s.startOver = batch.StartOver && self.Requeued == 0
+	s.tasksAt = batch.Tasks
+	s.patience = 2 * lease.Expiry()
+	s.stopLag = 300 * time.Millisecond
 	plans := slices.DeleteFunc(slices.Clone(j.Plans), func(p record.Plan) bool { return !slices.Contains(batch.Chunks[self.Index], p.ID) })
 	before := progressOf(j, plans)
 	unfinished, err := s.runShare(j, plans)
@@ -92,7 +98,8 @@ func (s *session) runElement(j *record.Job, args []string) error {
 	case ctx.Err() == nil || !unfinished:
 		return exitUnscored
 	case progressOf(j, plans).Equal(before):
-		return fmt.Errorf("%w, and nothing was finished that a later run could go on from; resume with a longer --slurm-arg=--time", errTimeLimit)
+		return fmt.Errorf("%w, and nothing was finished that a later run could go on from; resume with a longer --slurm-arg=--time",
+			errTimeLimit)
 	}
 	fmt.Fprintln(s.cmd.ErrOrStderr(), errTimeLimit.Error()+"; going back into the queue")
 	return self.Requeue(whole)

@@ -91,9 +91,11 @@ func (o *options) taskFlags(f *pflag.FlagSet) {
 	f.BoolVar(&o.ResourcesProvided, "resources-provided", false, "PaperBench: give no weight to acquiring data and models")
 	f.BoolVar(&o.PythonRetries, "python-retries", false, "PaperBench: retry a quick failure under other Python setups")
 	o.sideFileFlags(f)
-	f.BoolVar(&o.Replay, "replay", false, "RECLAIM: add a clean, offline replay; PaperBenchX: grade by that and our judge, not by the package's verifier")
+	f.BoolVar(&o.Replay, "replay", false,
+		"RECLAIM: add a clean, offline replay; PaperBenchX: grade by that and our judge, not by the package's verifier")
 	f.StringSliceVar(&o.PassEnv, "pass-env", nil, "Harbor: let tasks read this machine's variable `NAME` (repeatable)")
-	f.StringVar(&o.Keep, "keep-processes", "", "Harbor: `WHICH` of the agent's processes live on for the verifier: listeners (the default), none or all")
+	f.StringVar(&o.Keep, "keep-processes", "",
+		"Harbor: `WHICH` of the agent's processes live on for the verifier: listeners (the default), none or all")
 }
 
 // sideFileFlags name the parts of tasks that lie elsewhere. The tasks' digests cover them, so a job may be told that they have moved.
@@ -103,7 +105,8 @@ func (o *options) sideFileFlags(f *pflag.FlagSet) {
 }
 
 func (o *options) agentFlags(f *pflag.FlagSet) {
-	f.StringVarP(&o.Agent, "agent", "a", "", "the `AGENT`: oracle, nop, script:FILE, basic, iterative, validating, claude-code, codex, mini-swe-agent or human")
+	f.StringVarP(&o.Agent, "agent", "a", "",
+		"the `AGENT`: oracle, nop, script:FILE, basic, iterative, validating, claude-code, codex, mini-swe-agent or human")
 	f.StringVarP(&o.Model, "model", "m", "", "the agent's `MODEL`, as provider/name")
 	f.IntVarP(&o.attempts, "attempts", "k", o.attempts, "`N` attempts at each task")
 	f.BoolVar(&o.Rehearsal, "rehearse", false, "let the agent run the clean replay, at its own expense")
@@ -129,7 +132,8 @@ func (o *options) judgeFlags(f *pflag.FlagSet) {
 func (o *options) gradingFlags(f *pflag.FlagSet) {
 	o.judgeFlags(f)
 	f.StringVar(&o.Auditor, "auditor", o.Auditor, "the `MODEL` that audits trials, or none (default: the judge)")
-	f.BoolVar(&o.NoExperiments, "no-experiments", o.NoExperiments, "make no extra replays to see whether a literal or a shipped file feeds a result")
+	f.BoolVar(&o.NoExperiments, "no-experiments", o.NoExperiments,
+		"make no extra replays to see whether a literal or a shipped file feeds a result")
 	f.BoolVar(&o.Perturb, "perturb", o.Perturb, "on a task with no probes, also replay with the inputs' numbers nudged")
 	f.Float64Var(&o.AtHour, "at-hour", o.AtHour, "grade the checkpoint nearest `HOUR` instead of the final submission")
 }
@@ -188,7 +192,10 @@ func (o *options) check() (err error) {
 		{"limit", float64(o.limit), 0}, {"max-depth", float64(o.MaxDepth), 0}, {"at-hour", o.AtHour, 0},
 		{"timeout", o.Budget.Seconds, 0}, {"replay-timeout", o.ReplayTimeout, 0},
 		{"budget-tokens", float64(o.Budget.Tokens), 0}, {"budget-usd", o.Budget.USD, 0}, {"budget-h100-hours", o.Budget.H100Hours, 0},
-		{"max-tokens", float64(o.Caps.Tokens), 0}, {"max-usd", o.Caps.USD, 0}, {"max-h100-hours", o.Caps.H100Hours, 0}, {"max-seconds", o.Caps.Seconds, 0},
+		{"max-tokens", float64(o.Caps.Tokens), 0},
+		{"max-usd", o.Caps.USD, 0},
+		{"max-h100-hours", o.Caps.H100Hours, 0},
+		{"max-seconds", o.Caps.Seconds, 0},
 	} {
 		if limit.value < limit.least || math.IsNaN(limit.value) || math.IsInf(limit.value, 0) {
 			return fmt.Errorf("--%s must be a number of %g or more", limit.flag, limit.least)

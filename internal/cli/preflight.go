@@ -97,19 +97,23 @@ func (s *session) review() error {
 			return err
 		}
 		if info.Price == nil && (s.Caps.USD > 0 || id == s.Model && s.Budget.USD > 0) {
-			return fmt.Errorf("%s has no price, so --max-usd and --budget-usd cannot be kept; set input_price and output_price under [models.%q] in %s, or cap tokens instead", id, id, configFile)
+			return fmt.Errorf("%s has no price, so --max-usd and --budget-usd cannot be kept; "+
+				"set input_price and output_price under [models.%q] in %s, or cap tokens instead", id, id, configFile)
 		}
 		warn(s.cmd, warnings...)
 		s.models[id] = info
-		if id != s.Model && s.Model != "" && model.Family(id) == model.Family(s.Model) || id == s.Model && (slices.Contains(s.Judges, id) || id == s.auditor()) {
-			warn(s.cmd, fmt.Sprintf("the agent (%s) and the judge (%s) are of the same model family, and models tend to favour their own work", s.Model, id))
+		if id != s.Model && s.Model != "" && model.Family(id) == model.Family(s.Model) ||
+			id == s.Model && (slices.Contains(s.Judges, id) || id == s.auditor()) {
+			warn(s.cmd, fmt.Sprintf(
+				"the agent (%s) and the judge (%s) are of the same model family, and models tend to favour their own work", s.Model, id))
 		}
 	}
 	var problems []string
 	for _, t := range s.tasks() {
 		s.adapt(t)
 		if t.Budget.USD > 0 && s.Model != "" && s.models[s.Model].Price == nil {
-			t.Budget.USD, t.Downgrades = 0, append(t.Downgrades, "The task's dollar budget was not enforced, because the model has no price.")
+			t.Budget.USD = 0
+			t.Downgrades = append(t.Downgrades, "The task's dollar budget was not enforced, because the model has no price.")
 		}
 		for _, warning := range t.Warnings {
 			warn(s.cmd, t.Name+": "+warning)
@@ -134,17 +138,21 @@ func (s *session) problems(t *task.Task) []string {
 	if s.AtHour > 0 && t.CheckpointSeconds == 0 {
 		problems = append(problems, "it takes no checkpoints, so --at-hour does not apply")
 	}
-	if t.Course != nil && len(t.Course.Steps) > 1 && slices.ContainsFunc(s.work, func(w job.Work) bool { return w.Task == t && w.Plan.Submission != "" }) {
+	if t.Course != nil && len(t.Course.Steps) > 1 && slices.ContainsFunc(s.work, func(w job.Work) bool {
+		return w.Task == t && w.Plan.Submission != ""
+	}) {
 		problems = append(problems, "it has several steps, which one finished submission cannot answer; use `reprise run`")
 	}
 	if s.dryRun {
 		return problems
 	}
 	if len(s.Judges) == 0 && slices.ContainsFunc(t.Verifiers(), func(v *task.Verifier) bool { return v.NeedsModel }) {
-		problems = append(problems, "its verifier calls a model; pass --judge provider/name, which it reaches through the gateway without the key")
+		problems = append(problems,
+			"its verifier calls a model; pass --judge provider/name, which it reaches through the gateway without the key")
 	}
 	if n := len(t.ForGrading().Rubric.JudgedLeaves()); n > 0 && len(s.Judges) == 0 && s.reaches(result.StageGrade) {
-		problems = append(problems, fmt.Sprintf("%d of its rubric's leaves need a model; pass --judge provider/name, or --until replay to judge later", n))
+		problems = append(problems,
+			fmt.Sprintf("%d of its rubric's leaves need a model; pass --judge provider/name, or --until replay to judge later", n))
 	}
 	if t.Protocol.ScoredByAudit() && s.auditor() == "" && s.reaches(result.StageAudit) {
 		problems = append(problems, "its score is an audit's; pass --auditor provider/name, or --until replay to audit later")
@@ -204,7 +212,8 @@ func (s *session) equip() (*trial.Runner, error) {
 			}
 		}
 		if slices.ContainsFunc(r.Keys(), func(key string) bool { return slices.Contains(t.Secrets, key) }) {
-			problems = append(problems, t.Name+": --pass-env would hand it the key of one of this job's models; give the task a key of its own")
+			problems = append(problems,
+				t.Name+": --pass-env would hand it the key of one of this job's models; give the task a key of its own")
 		}
 		if request := trial.GPURequest(t.Environment.Resources, 0); request.GPUs > 0 && runs && s.GPUsFrom != onSlurm {
 			if err := r.GPUs.Check(request); err != nil {

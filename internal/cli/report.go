@@ -76,7 +76,11 @@ func (o *output) flags(cmd *cobra.Command, formats string) {
 
 // write renders the tables, or calls the writer of a format that needs more than them.
 func (o *output) write(cmd *cobra.Command, tables []report.Table, writers map[string]func(io.Writer) error) error {
-	for name, render := range map[string]func(io.Writer, []report.Table){"text": report.Text, "markdown": report.Markdown, "latex": report.LaTeX} {
+	for name, render := range map[string]func(io.Writer, []report.Table){
+		"text":     report.Text,
+		"markdown": report.Markdown,
+		"latex":    report.LaTeX,
+	} {
 		writers[name] = func(w io.Writer) error { render(w, tables); return nil }
 	}
 	return o.emit(cmd, "text", writers)
@@ -132,7 +136,9 @@ func newReport() *cobra.Command {
 				return err
 			}
 			doc := newDocument(strings.Join(args, " "), trials, key)
-			if most := slices.MaxFunc(trials, func(a, b result.Trial) int { return a.Attempt - b.Attempt }).Attempt; passAt == nil && most > 1 {
+			if most := slices.MaxFunc(trials, func(a, b result.Trial) int {
+				return a.Attempt - b.Attempt
+			}).Attempt; passAt == nil && most > 1 {
 				passAt = []int{most}
 			}
 			for i := range doc.Groups {

@@ -118,7 +118,8 @@ func reopen(cmd *cobra.Command, j *record.Job) (o *options, recorded settings, e
 	var changes []string
 	for _, name := range slices.Sorted(maps.Keys(was)) {
 		if now := flags.Lookup(name).Value.String(); now != was[name] {
-			changes = append(changes, fmt.Sprintf("--%s was %q when the job started, not %q; start a new job to change it", name, was[name], now))
+			changes = append(changes, fmt.Sprintf("--%s was %q when the job started, not %q; start a new job to change it",
+				name, was[name], now))
 		}
 	}
 	return o, recorded, refusal(changes)
@@ -158,7 +159,8 @@ func continueJob(cmd *cobra.Command, dir string, regrade bool) error {
 	if err := cmp.Or(o.takeModels(config.Models, recorded, scored, regrade), refuseChanges(recorded, o.settings, scored)); err != nil {
 		return err
 	}
-	s, byID := &session{options: o, cmd: cmd, regrade: regrade}, map[string]result.Trial{}
+	s := &session{options: o, cmd: cmd, regrade: regrade}
+	byID := map[string]result.Trial{}
 	for _, t := range summaries {
 		byID[t.ID] = t
 	}
@@ -214,7 +216,9 @@ func (o *options) takeModels(configured map[string]model.Settings, recorded sett
 			"params": len(was.Params)+len(now.Params) == 0 || reflect.DeepEqual(was.Params, now.Params),
 		} {
 			if !same && !regrade {
-				changes = append(changes, fmt.Sprintf("%s under [models.%q] in %s has changed since the job started; restore it, or start a new job", key, id, cmp.Or(o.config, configFile)))
+				changes = append(changes,
+					fmt.Sprintf("%s under [models.%q] in %s has changed since the job started; restore it, or start a new job",
+						key, id, cmp.Or(o.config, configFile)))
 			}
 		}
 	}
@@ -235,7 +239,8 @@ func (s *settings) grading() []gradingSetting {
 func refuseChanges(was, now settings, scored bool) error {
 	for i, before := range was.grading() {
 		if scored && before != now.grading()[i] {
-			return fmt.Errorf("--%s was %q for the trials already scored; use `reprise regrade` to change it for all of them", before.flag, before.value)
+			return fmt.Errorf("--%s was %q for the trials already scored; use `reprise regrade` to change it for all of them",
+				before.flag, before.value)
 		}
 	}
 	return nil
@@ -274,13 +279,17 @@ func (s *session) findWork(j *record.Job, plans []record.Plan, summaries map[str
 			problems = append(problems, fmt.Sprintf("%s: it is no longer in %s", plan.Task, source))
 			continue
 		case !s.regrade && t.Digest != summary.TaskDigest:
-			problems = append(problems, fmt.Sprintf("%s: the task has changed since the job started; restore it, start a new job, or use `reprise regrade`", plan.Task))
+			problems = append(problems,
+				fmt.Sprintf("%s: the task has changed since the job started; restore it, start a new job, or use `reprise regrade`",
+					plan.Task))
 		}
 		s.replays = s.replays || !rec.Replayed() || s.AtHour > 0
 		s.work = append(s.work, job.Work{Plan: plan, Task: t})
 	}
 	if s.agent != nil && s.agent.Traits().Version != s.AgentVersion {
-		problems = append(problems, fmt.Sprintf("the agent has changed since the job started, from %s to %s; restore it, or start a new job", s.AgentVersion, s.agent.Traits().Version))
+		problems = append(problems,
+			fmt.Sprintf("the agent has changed since the job started, from %s to %s; restore it, or start a new job",
+				s.AgentVersion, s.agent.Traits().Version))
 	}
 	return refusal(slices.Compact(slices.Sorted(slices.Values(problems))))
 }

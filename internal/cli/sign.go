@@ -45,7 +45,8 @@ statement in a DSSE envelope. Others check it with: reprise verify JOB --key FIL
 				return exitCheckFailed
 			}
 			if i := slices.IndexFunc(found.Trials, func(t recordcheck.Trial) bool { return !t.Sealed }); i >= 0 {
-				return fmt.Errorf("%s has not finished, so nothing was signed; use `reprise resume` first, or sign single trials", found.Trials[i].ID)
+				return fmt.Errorf("%s has not finished, so nothing was signed; use `reprise resume` first, or sign single trials",
+					found.Trials[i].ID)
 			}
 			if generate {
 				if err := refuseInside(j, keyFile); err != nil {

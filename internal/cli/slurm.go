@@ -168,7 +168,8 @@ func (s *session) submit(cluster job.Cluster) error {
 		submission.Until = until
 		if len(work) > 0 {
 			if err := cluster.Submit(ctx, work, submission); err != nil {
-				return fmt.Errorf("%w\nOnce that is mended, `reprise resume %s` submits the rest. It takes the --slurm flags again, such as --slurm-chunk for fewer jobs", err, plaintext.ShellQuote(cluster.Job.Dir))
+				return fmt.Errorf("%w\nOnce that is mended, `reprise resume %s` submits the rest. "+
+					"It takes the --slurm flags again, such as --slurm-chunk for fewer jobs", err, plaintext.ShellQuote(cluster.Job.Dir))
 			}
 		}
 	}

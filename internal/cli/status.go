@@ -67,7 +67,9 @@ func printStatus(w io.Writer, s job.Status) {
 				if t.Since != nil {
 					age = time.Since(*t.Since).Round(time.Second).String()
 				}
-				rows = append(rows, []string{t.ID, state, t.Stage, plaintext.Line(cmp.Or(t.Host, t.SlurmJob), 60), age, plaintext.Line(t.Detail, 100)})
+				rows = append(rows, []string{
+					t.ID, state, t.Stage, plaintext.Line(cmp.Or(t.Host, t.SlurmJob), 60), age, plaintext.Line(t.Detail, 100),
+				})
 			}
 		}
 	}
@@ -79,7 +81,8 @@ func printStatus(w io.Writer, s job.Status) {
 	if len(rows) > most {
 		fmt.Fprintf(w, "and %d more; --json lists all\n", len(rows)-most)
 	}
-	fmt.Fprintf(w, "\nCharged so far: %d tokens, %s, %.4g H100-hours. Caps: %s.\n", s.Charged.Tokens, report.Dollars(s.Charged.USD), s.Charged.H100Hours, s.Caps)
+	fmt.Fprintf(w, "\nCharged so far: %d tokens, %s, %.4g H100-hours. Caps: %s.\n",
+		s.Charged.Tokens, report.Dollars(s.Charged.USD), s.Charged.H100Hours, s.Caps)
 	if len(rows) > 0 && s.Counts[job.Running]+s.Counts[job.Queued] == 0 && len(s.Processes) == 0 {
 		fmt.Fprintf(w, "Nothing is working on it. To finish it: reprise resume %s\n", plaintext.ShellQuote(s.Job))
 	}

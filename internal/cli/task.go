@@ -17,7 +17,8 @@ import (
 )
 
 func newTask() *cobra.Command {
-	return group("task", "Inspect, write, validate and download tasks", newTaskList(), newTaskShow(), newTaskNew(), newTaskCheck(), newTaskFetch())
+	return group("task", "Inspect, write, validate and download tasks",
+		newTaskList(), newTaskShow(), newTaskNew(), newTaskCheck(), newTaskFetch())
 }
 
 // taskJSON is a task as scripts see it. Unknown is null.
@@ -55,14 +56,28 @@ type taskJSON struct {
 
 func describeTask(t *task.Task) taskJSON {
 	out := taskJSON{
-		Name: t.Name, Path: t.Path, Format: t.Format, Protocol: t.Protocol, Suite: t.Suite, Tier: result.Optional(t.Tier), Area: result.Optional(t.Area),
-		Digest: t.Digest, AgentTimeout: nonZero(t.Budget.Seconds), Claims: append([]claim.Claim{}, t.Claims...),
-		Problems: append([]string{}, t.Problems...), Warnings: append([]string{}, t.Warnings...),
+		Name:         t.Name,
+		Path:         t.Path,
+		Format:       t.Format,
+		Protocol:     t.Protocol,
+		Suite:        t.Suite,
+		Tier:         result.Optional(t.Tier),
+		Area:         result.Optional(t.Area),
+		Digest:       t.Digest,
+		AgentTimeout: nonZero(t.Budget.Seconds),
+		Claims:       append([]claim.Claim{}, t.Claims...),
+		Problems:     append([]string{}, t.Problems...),
+		Warnings:     append([]string{}, t.Warnings...),
 	}
 	r := t.Environment.Resources
-	out.Resources.CPUs, out.Resources.MemoryMB, out.Resources.GPUs = nonZero(r.CPUs), nonZero(r.MemoryMB), nonZero(r.GPUs)
-	out.Budget.H100Hours, out.Budget.USD, out.Budget.Tokens = nonZero(t.Budget.H100Hours), nonZero(t.Budget.USD), nonZero(t.Budget.Tokens)
-	out.Rubric.Leaves, out.Rubric.JudgedLeaves = len(t.Rubric.Leaves()), len(t.Rubric.JudgedLeaves())
+	out.Resources.CPUs = nonZero(r.CPUs)
+	out.Resources.MemoryMB = nonZero(r.MemoryMB)
+	out.Resources.GPUs = nonZero(r.GPUs)
+	out.Budget.H100Hours = nonZero(t.Budget.H100Hours)
+	out.Budget.USD = nonZero(t.Budget.USD)
+	out.Budget.Tokens = nonZero(t.Budget.Tokens)
+	out.Rubric.Leaves = len(t.Rubric.Leaves())
+	out.Rubric.JudgedLeaves = len(t.Rubric.JudgedLeaves())
 	return out
 }
 
@@ -90,11 +105,15 @@ func newTaskList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			described, rows := []taskJSON{}, [][]string{{"NAME", "FORMAT", "TIER", "CLAIMS", "LEAVES", "DESCRIPTION"}}
+			described := []taskJSON{}
+			rows := [][]string{{"NAME", "FORMAT", "TIER", "CLAIMS", "LEAVES", "DESCRIPTION"}}
 			for _, t := range tasks {
 				d := describeTask(t.Task)
 				described = append(described, d)
-				rows = append(rows, []string{t.Name, t.Format, cmp.Or(t.Tier, "-"), fmt.Sprint(len(t.Claims)), fmt.Sprint(d.Rubric.Leaves), plaintext.Line(t.Description, 90)})
+				rows = append(rows, []string{
+					t.Name, t.Format, cmp.Or(t.Tier, "-"), fmt.Sprint(len(t.Claims)), fmt.Sprint(d.Rubric.Leaves),
+					plaintext.Line(t.Description, 90),
+				})
 			}
 			if o.json {
 				return writeJSON(cmd.OutOrStdout(), described)
@@ -174,7 +193,8 @@ func showTask(w io.Writer, t *task.Task) {
 	row("Budget", t.Budget.String())
 	row("Network", strings.TrimSpace(string(t.Network.Mode)+" "+strings.Join(t.Network.Hosts, ", ")))
 	if r := t.Replay; r != nil {
-		row("Replay", fmt.Sprintf("%s, %s of at most %g s", cmp.Or(r.Command, "bash "+r.Entrypoint), plaintext.Count(r.Repeats, "run"), r.TimeoutSeconds))
+		row("Replay", fmt.Sprintf("%s, %s of at most %g s",
+			cmp.Or(r.Command, "bash "+r.Entrypoint), plaintext.Count(r.Repeats, "run"), r.TimeoutSeconds))
 		row("Outputs", strings.Join(r.Outputs, ", "))
 	}
 	if t.Rubric != nil {

@@ -117,7 +117,8 @@ func (c *taskChecker) try(tasks []sourced, reports []*taskcheck.Report) error {
 		return err
 	}
 	defer func() { _ = evidence.RemoveAll(scratch) }()
-	s, agents := &session{options: c.options, cmd: c.cmd, replays: true}, map[string]agent.Agent{}
+	s := &session{options: c.options, cmd: c.cmd, replays: true}
+	agents := map[string]agent.Agent{}
 	for _, name := range []string{taskcheck.Oracle, taskcheck.Nop} {
 		agents[name], _ = agent.Parse(name, nil)
 	}
@@ -230,5 +231,6 @@ func printChecks(w io.Writer, reports []*taskcheck.Report) {
 			line("the check could not finish: %s", *r.Fault)
 		}
 	}
-	fmt.Fprintf(w, "\n%d of %s passed, with %s and %s.\n", len(reports)-failed, plaintext.Count(len(reports), "task"), plaintext.Count(errs, "error"), plaintext.Count(warnings, "warning"))
+	fmt.Fprintf(w, "\n%d of %s passed, with %s and %s.\n",
+		len(reports)-failed, plaintext.Count(len(reports), "task"), plaintext.Count(errs, "error"), plaintext.Count(warnings, "warning"))
 }

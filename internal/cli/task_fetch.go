@@ -40,7 +40,8 @@ git-lfs. After a failure or an interruption, the same command goes on.`,
 				origin, err := b.Download(cmd.Context(), dir, from, cmd.ErrOrStderr())
 				failures = append(failures, err)
 				if err == nil {
-					fmt.Fprint(cmd.OutOrStdout(), plaintext.Printable(fmt.Sprintf("%s holds %s\n  reprise task list %s\n", dir, origin, plaintext.ShellQuote(filepath.Join(dir, b.Tasks)))))
+					fmt.Fprint(cmd.OutOrStdout(), plaintext.Printable(fmt.Sprintf("%s holds %s\n  reprise task list %s\n",
+						dir, origin, plaintext.ShellQuote(filepath.Join(dir, b.Tasks)))))
 				}
 			}
 			return errors.Join(failures...)

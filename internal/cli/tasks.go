@@ -91,7 +91,8 @@ func (o *options) reload(ctx context.Context, source string) ([]*task.Task, erro
 	}
 	tasks, _, err := again.load(ctx, source)
 	if err != nil {
-		return nil, fmt.Errorf("loading the job's tasks: %w; if they have moved, pass --tasks, and for RECLAIM --papers and --overrides", err)
+		return nil, fmt.Errorf("loading the job's tasks: %w; if they have moved, pass --tasks, and for RECLAIM --papers and --overrides",
+			err)
 	}
 	return tasks, nil
 }
@@ -117,7 +118,8 @@ func (s *settings) adapt(t *task.Task) {
 		s.adaptEnvironment(t, env)
 	}
 	if s.ReplayTimeout > 0 && t.Replay != nil && s.ReplayTimeout != t.Replay.TimeoutSeconds {
-		note := fmt.Sprintf("The replay's time limit is %g seconds in this job, instead of the task's %g.", s.ReplayTimeout, t.Replay.TimeoutSeconds)
+		note := fmt.Sprintf("The replay's time limit is %g seconds in this job, instead of the task's %g.",
+			s.ReplayTimeout, t.Replay.TimeoutSeconds)
 		t.Downgrades, t.Replay.TimeoutSeconds = append(t.Downgrades, note), s.ReplayTimeout
 		if t.Brief != "" {
 			t.Brief += "\n\n" + note

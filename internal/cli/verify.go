@@ -87,8 +87,12 @@ func (r *repeater) task(rec record.Trial) (_ *task.Task, err error) {
 		if err := json.Unmarshal(rec.Job.Settings, &r.settings); err != nil {
 			return nil, fmt.Errorf("the job's settings are damaged: %w", err)
 		}
-		r.Judges, r.Auditor, r.AtHour, r.Caps = nil, "", 0, budget.Limits{}
-		r.Papers, r.Overrides = cmp.Or(r.moved.Papers, r.Papers), cmp.Or(r.moved.Overrides, r.Overrides)
+		r.Judges = nil
+		r.Auditor = ""
+		r.AtHour = 0
+		r.Caps = budget.Limits{}
+		r.Papers = cmp.Or(r.moved.Papers, r.Papers)
+		r.Overrides = cmp.Or(r.moved.Overrides, r.Overrides)
 		if r.sources[source], err = r.reload(r.cmd.Context(), source); err != nil {
 			return nil, err
 		}
@@ -138,7 +142,12 @@ func printVerification(w io.Writer, found *recordcheck.Report) {
 	counts := map[string]int{}
 	for _, t := range found.Trials {
 		files, grades = files+t.Files, grades+t.Grades
-		for what, holds := range map[string]bool{string(t.Status): true, "signed": t.Signed, "replayed": t.Replayed, "pruned": t.Pruned > 0} {
+		for what, holds := range map[string]bool{
+			string(t.Status): true,
+			"signed":         t.Signed,
+			"replayed":       t.Replayed,
+			"pruned":         t.Pruned > 0,
+		} {
 			if holds {
 				counts[what]++
 			}

@@ -38,9 +38,15 @@ func newVersion() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if asJSON {
-				return writeJSON(cmd.OutOrStdout(), map[string]any{"version": version(), "format": result.Format, "go": runtime.Version(), "platform": platform})
+				return writeJSON(cmd.OutOrStdout(), map[string]any{
+					"version":  version(),
+					"format":   result.Format,
+					"go":       runtime.Version(),
+					"platform": platform,
+				})
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "reprise %s (record format %d, %s, %s)\n", version(), result.Format, runtime.Version(), platform)
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "reprise %s (record format %d, %s, %s)\n",
+				version(), result.Format, runtime.Version(), platform)
 			return err
 		},
 	}

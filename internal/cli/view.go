@@ -65,6 +65,7 @@ func newView() *cobra.Command {
 	cmd.Flags().StringVar(&host, "host", "127.0.0.1", "listen on `ADDRESS`; any but loopback needs the token that is printed")
 	cmd.Flags().IntVar(&port, "port", 7420, "listen on `PORT`; 0 picks a free one")
 	cmd.Flags().StringVar(&export, "export", "", "write the pages into `DIR` instead of serving them")
-	cmd.Flags().BoolVar(&site.Withhold, "withhold", false, "leave out rubrics, hidden values, and the files and traces that could give them away")
+	cmd.Flags().BoolVar(&site.Withhold, "withhold", false,
+		"leave out rubrics, hidden values, and the files and traces that could give them away")
 	return cmd
 }

@@ -38,7 +38,8 @@ func CSV(data []byte) (*Table, error) {
 	first, width := rows[0], 0
 	for _, r := range rows {
 		if r.filled() > len(first.Cells) || len(r.Cells) < first.filled() {
-			return nil, fmt.Errorf("line %d has %d cells where the first row has %d; give every row the same columns, and quote cells that contain %q",
+			return nil, fmt.Errorf(
+				"line %d has %d cells where the first row has %d; give every row the same columns, and quote cells that contain %q",
 				r.Line, len(r.Cells), len(first.Cells), separator)
 		}
 		for i := range r.Cells {
@@ -53,7 +54,8 @@ func CSV(data []byte) (*Table, error) {
 	if !first.allNumbers() {
 		table.Columns, rows = first.Cells[:width], rows[1:]
 	}
-	marks, cells := findDecimalMarks(rows, width, separator), make([]any, width*len(rows))
+	marks := findDecimalMarks(rows, width, separator)
+	cells := make([]any, width*len(rows))
 	table.Rows = slices.Grow(table.Rows, len(rows))
 	for _, r := range rows {
 		if table.Columns != nil && slices.Equal(r.Cells[:r.filled()], first.Cells[:first.filled()]) {

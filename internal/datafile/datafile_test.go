@@ -29,8 +29,17 @@ func TestNumber(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"1,234": "ambiguous", "91.3%": "percentage", "n/a": "not a number", "5 apples": "not a number", "": "not a number",
-		"NaN": "not finite", "-inf": "not finite", "1e999": "not finite", "0x10": "not a number", "1_000": "not a number", "1.2.3": "not a number",
+		"1,234":    "ambiguous",
+		"91.3%":    "percentage",
+		"n/a":      "not a number",
+		"5 apples": "not a number",
+		"":         "not a number",
+		"NaN":      "not finite",
+		"-inf":     "not finite",
+		"1e999":    "not finite",
+		"0x10":     "not a number",
+		"1_000":    "not a number",
+		"1.2.3":    "not a number",
 	} {
 		if got, err := Number(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, %v; want %q", text, got, err, want)
@@ -58,7 +67,12 @@ func TestJSON(t *testing.T) {
 		t.Fatal(err)
 	}
 	notFinite := Invalid{"the value is not finite (NaN or infinite)"}
-	want := map[string]any{"a": notFinite, "b": []any{notFinite, 2.0}, "c": `" NaN`, "d": Invalid{`duplicate key "d" makes its value ambiguous`}}
+	want := map[string]any{
+		"a": notFinite,
+		"b": []any{notFinite, 2.0},
+		"c": `" NaN`,
+		"d": Invalid{`duplicate key "d" makes its value ambiguous`},
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v", got)
 	}
@@ -118,7 +132,8 @@ func TestCSVOddShapes(t *testing.T) {
 		"# run, seed\nnoise,0.1\n1,2\n": "&{[noise 0.1] [[1 2]] map[]}",
 		"disk,gb\n5\" floppy,1\n":       `&{[disk gb] [[5" floppy 1]] map[]}`,
 		"all steps\n10 000\n":           "&{[all steps] [[10000]] map[]}",
-		"a,b" + strings.Repeat(",", 3000) + "\n1," + strings.Repeat(",", 3000) + "x" + strings.Repeat("\n1,2", 3000): "more than 5000000 values",
+		"a,b" + strings.Repeat(",", 3000) + "\n1," + strings.Repeat(",", 3000) + "x" +
+			strings.Repeat("\n1,2", 3000): "more than 5000000 values",
 		"a,b\n1,nan\n":               "line 2: \"nan\" is not finite",
 		"name,value\nx,0,5\n":        "line 2 has 3 cells",
 		"a,b,c\n1,2\n":               "line 2 has 2 cells",

@@ -34,7 +34,8 @@ func findDoubts(records []Record, rows [][]any) map[int]string {
 	return doubts
 }
 
-// sumsUp reports whether one of a row's numbers is, as rounded, the sum or the mean of its column. A column that does not vary shows no mean.
+// sumsUp reports whether one of a row's numbers is, as rounded, the sum or the mean of
+// its column. A column that does not vary shows no mean.
 func sumsUp(written Record, row []any, above [][]any) bool {
 	for column, cell := range row {
 		x, ok := cell.(float64)

@@ -24,7 +24,8 @@ func FuzzJSON(f *testing.F) {
 		got, err := JSON(data)
 		_, _ = Notebook(data)
 		_ = Unmarshal(data, new(struct{ A []int }))
-		if !utf8.Valid(data) || bytes.Contains(data, []byte("\uFEFF")) || bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > MaxDepth {
+		if !utf8.Valid(data) || bytes.Contains(data, []byte("\uFEFF")) ||
+			bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > MaxDepth {
 			return
 		}
 		var want any
@@ -62,10 +63,12 @@ func FuzzNumber(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := Number(text)
-		if want, plainErr := strconv.ParseFloat(text, 64); plainErr == nil && strings.Trim(text, "0123456789.eE+-") == "" && !strings.ContainsAny(text, "xX_") && (got != want || err != nil) {
+		if want, plainErr := strconv.ParseFloat(text, 64); plainErr == nil && strings.Trim(text, "0123456789.eE+-") == "" &&
+			!strings.ContainsAny(text, "xX_") && (got != want || err != nil) {
 			t.Errorf("got %v, %v", got, err)
 		}
-		if err == nil && (math.IsNaN(got) || math.IsInf(got, 0) || got == 0 && strings.ContainsAny(text, "123456789") && !strings.ContainsAny(text, "eEdDn") && len(text) < 300) {
+		if err == nil && (math.IsNaN(got) || math.IsInf(got, 0) ||
+			got == 0 && strings.ContainsAny(text, "123456789") && !strings.ContainsAny(text, "eEdDn") && len(text) < 300) {
 			t.Errorf("got %v", got)
 		}
 	})

@@ -57,7 +57,11 @@ func Unmarshal(data []byte, into any) error {
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		kinds := map[reflect.Kind]string{
-			reflect.String: "text in quotes", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Struct: "an object", reflect.Map: "an object",
+			reflect.String: "text in quotes",
+			reflect.Bool:   "true or false",
+			reflect.Slice:  "a list",
+			reflect.Struct: "an object",
+			reflect.Map:    "an object",
 		}
 		return fmt.Errorf("%s must be %s, not the %s%s", cmp.Or(wrong.Field, "it"), cmp.Or(kinds[wrong.Type.Kind()], "a number"),
 			plaintext.Line(wrong.Value, 60), cmp.Or(place(data, int(wrong.Offset)), " given"))

@@ -35,12 +35,15 @@ func NPY(data []byte) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	dtype, order, dims := npyType.FindStringSubmatch(header), npyOrder.FindStringSubmatch(header), npyShape.FindStringSubmatch(header)
+	dtype := npyType.FindStringSubmatch(header)
+	order := npyOrder.FindStringSubmatch(header)
+	dims := npyShape.FindStringSubmatch(header)
 	if order == nil || dims == nil {
 		return nil, errors.New("its .npy header is malformed")
 	}
 	if dtype == nil {
-		return nil, errors.New("it is not an array of real numbers; save floats of up to 64 bits, integers or booleans, and complex parts separately")
+		return nil, errors.New(
+			"it is not an array of real numbers; save floats of up to 64 bits, integers or booleans, and complex parts separately")
 	}
 	a, count, extent, lists := &Array{}, 1, 1, 0
 	// Python 2 ends a dimension with L.
@@ -53,7 +56,9 @@ func NPY(data []byte) (*Array, error) {
 		} else if len(a.Shape) == maxDimensions {
 			return nil, fmt.Errorf("it has more than %d dimensions", maxDimensions)
 		}
-		a.Shape, count, extent = append(a.Shape, n), count*n, extent*max(n, 1)
+		a.Shape = append(a.Shape, n)
+		count = count * n
+		extent = extent * max(n, 1)
 	}
 	kind, size := dtype[2][0], int(dtype[2][1]-'0')
 	if len(body) != count*size {
@@ -120,7 +125,9 @@ func decodeScalar(bits uint64, kind byte, size int) float64 {
 
 // decodeHalf also gives the shortest decimal that names the float.
 func decodeHalf(bits uint64) float64 {
-	sign, exponent, fraction := 1-2*float64(bits>>15), int(bits>>10&0x1f), float64(bits&0x3ff)
+	sign := 1 - 2*float64(bits>>15)
+	exponent := int(bits >> 10 & 0x1f)
+	fraction := float64(bits & 0x3ff)
 	if exponent == 0x1f {
 		return math.NaN()
 	} else if exponent > 0 {

@@ -26,7 +26,9 @@ func readRecords(text []byte, separator rune, limit int) (rows []Record, err err
 		return nil, errTooManyValues
 	}
 	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
+	r.Comma = separator
+	r.FieldsPerRecord = -1
+	r.TrimLeadingSpace = separator != '\t'
 	for values := 0; len(rows) != limit; {
 		start, row := r.InputOffset(), Record{}
 		row.Cells, err = r.Read()
@@ -36,7 +38,8 @@ func readRecords(text []byte, separator rune, limit int) (rows []Record, err err
 			// A quotation mark within a cell, as in a title or in 5", is plain text if no cell of its line opens with one.
 			row = Record{bad.StartLine, strings.Split(strings.Trim(string(text[start:r.InputOffset()]), "\n"), string(separator))}
 			if slices.ContainsFunc(row.Cells, func(c string) bool { return strings.HasPrefix(strings.TrimSpace(c), `"`) }) {
-				return rows, fmt.Errorf("not valid CSV: the quotation marks of line %d do not pair up; within a quoted cell, write each one twice", row.Line)
+				return rows, fmt.Errorf(
+					"not valid CSV: the quotation marks of line %d do not pair up; within a quoted cell, write each one twice", row.Line)
 			}
 		} else {
 			row.Line, _ = r.FieldPos(0)
@@ -79,7 +82,8 @@ func isText(text string) bool {
 // The comma comes last because it may be a decimal mark.
 func findSeparator(text []byte) (rune, []byte) {
 	if first, _, _ := bytes.Cut(text, []byte("\n")); len(first) <= len(`"sep=;"`) {
-		if word := bytes.Trim(first, `"`); len(word) == 5 && bytes.EqualFold(word[:4], []byte("sep=")) && bytes.ContainsAny(word[4:], ",;|\t") {
+		if word := bytes.Trim(first, `"`); len(word) == 5 && bytes.EqualFold(word[:4], []byte("sep=")) &&
+			bytes.ContainsAny(word[4:], ",;|\t") {
 			return rune(word[4]), text[len(first):]
 		}
 	}
@@ -103,7 +107,8 @@ func findSeparator(text []byte) (rune, []byte) {
 	if tabbed := spacesToTabs(text); tabbed != nil {
 		return '\t', tabbed
 	}
-	if rows, _ := readRecords(text, ',', 2); len(rows) == 2 && len(rows[0].Cells) == 1 && rows[1].allNumbers() && !bytes.Contains(text, []byte(".")) {
+	if rows, _ := readRecords(text, ',', 2); len(rows) == 2 && len(rows[0].Cells) == 1 && rows[1].allNumbers() &&
+		!bytes.Contains(text, []byte(".")) {
 		// One name above "0,5": a single column with decimal commas, or a title above two
 		// columns with no header. Only the first can be read by name.
 		return ';', text
@@ -143,7 +148,8 @@ func spacesToTabs(text []byte) []byte {
 // dropPreamble removes comments and titles above the header.
 func dropPreamble(rows []Record) []Record {
 	for len(rows) > 1 && strings.HasPrefix(rows[0].Cells[0], "#") {
-		if first, next := rows[0], rows[1]; next.hasNumber() && len(next.Cells) == len(first.Cells) && !first.hasNumber() && (next.allNumbers() || !namesNumbers(rows[1:])) {
+		if first, next := rows[0], rows[1]; next.hasNumber() && len(next.Cells) == len(first.Cells) && !first.hasNumber() &&
+			(next.allNumbers() || !namesNumbers(rows[1:])) {
 			// NumPy's savetxt writes the header as a comment, and # may name a column of row numbers.
 			first.Cells[0] = strings.TrimPrefix(first.Cells[0], "#")
 			return rows

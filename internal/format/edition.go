@@ -29,7 +29,8 @@ func editionRows(dir string) []string {
 
 func loadRows(dir string, names []string, o Options) ([]*task.Task, error) {
 	if o.Papers != "" || o.Overrides != "" {
-		return nil, fmt.Errorf("%s is frozen, so --papers and --overrides do not apply; to use them, name one of its files, such as %s", dir, names[0])
+		return nil, fmt.Errorf("%s is frozen, so --papers and --overrides do not apply; to use them, name one of its files, such as %s",
+			dir, names[0])
 	}
 	papers := filepath.Join(dir, EditionPapers)
 	if _, err := os.Stat(papers); err != nil {

@@ -33,11 +33,16 @@ type Options struct {
 func Load(source Source, o Options) ([]*task.Task, error) {
 	if paperbench.Detect(source.Path) {
 		return paperbench.Load(source.Path, paperbench.Options{
-			Split: o.Split, CodeDev: o.CodeDev, MaxDepth: o.MaxDepth, ResourcesProvided: o.ResourcesProvided, PythonRetries: o.PythonRetries,
+			Split:             o.Split,
+			CodeDev:           o.CodeDev,
+			MaxDepth:          o.MaxDepth,
+			ResourcesProvided: o.ResourcesProvided,
+			PythonRetries:     o.PythonRetries,
 		})
 	}
 	if o.CodeDev || o.MaxDepth > 0 || o.ResourcesProvided || o.PythonRetries {
-		return nil, fmt.Errorf("%s is not PaperBench data, so --code-dev, --max-depth, --resources-provided and --python-retries do not apply", source.Pinned)
+		return nil, fmt.Errorf(
+			"%s is not PaperBench data, so --code-dev, --max-depth, --resources-provided and --python-retries do not apply", source.Pinned)
 	}
 	if reclaim.Detect(source.Path) {
 		return reclaim.Load(source.Path, reclaim.Options{Split: o.Split, Papers: o.Papers, Overrides: o.Overrides, Replay: o.Replay})

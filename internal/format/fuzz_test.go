@@ -35,8 +35,10 @@ func FuzzEditions(f *testing.F) {
 
 // RECLAIM's rows become tasks that can be listed.
 func FuzzRows(f *testing.F) {
-	f.Add(`{"custom_id": "2505.11481", "split": "eval", "tier": "Easy", "central_claim": "c", "claim_evidence": "e", "mre_config": "m", "audited_h100_hours": 2,` +
-		`"verified_links": {"code": ["https://example.org/a"]}, "match_target": {"metric": "m", "value": "79.4%", "match_bar_kind": "threshold"}}`)
+	f.Add(`{"custom_id": "2505.11481", "split": "eval", "tier": "Easy", "central_claim": "c", "claim_evidence": "e", "mre_config": ` +
+		`"m", "audited_h100_hours": 2,` +
+		`"verified_links": {"code": ["https://example.org/a"]}, "match_target": {"metric": "m", "value": "79.4%", "match_bar_kind": ` +
+		`"threshold"}}`)
 	file := filepath.Join(f.TempDir(), "rows.jsonl")
 	f.Fuzz(func(t *testing.T, text string) {
 		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {

@@ -21,8 +21,9 @@ import (
 var (
 	gitURL = regexp.MustCompile(`^((https?|ssh|git|file)://|[\w.-]+@[\w.-]+:)`)
 	// namesRepository matches the variables that git sets for a hook. They would turn our commands on the user's own repository.
-	namesRepository = regexp.MustCompile(`^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|SHALLOW_FILE|GRAFT_FILE|PREFIX)=`)
-	commit          = regexp.MustCompile(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
+	namesRepository = regexp.MustCompile(
+		`^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|SHALLOW_FILE|GRAFT_FILE|PREFIX)=`)
+	commit = regexp.MustCompile(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
 )
 
 // IsGitURL reports whether Locate would clone arg.
@@ -49,10 +50,13 @@ func parseRemote(arg, revision string) remote {
 func (r remote) git(ctx context.Context, dir string, args ...string) (string, error) {
 	var complaints strings.Builder
 	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(slices.DeleteFunc(os.Environ(), namesRepository.MatchString), "GIT_TERMINAL_PROMPT=0"), &complaints
+	cmd.Dir = dir
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), namesRepository.MatchString), "GIT_TERMINAL_PROMPT=0")
+	cmd.Stderr = &complaints
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("fetching %s at %s: git: %w: %s", r.public, r.revision, err, plaintext.Line(strings.ReplaceAll(complaints.String(), r.url, r.public), 400))
+		return "", fmt.Errorf("fetching %s at %s: git: %w: %s",
+			r.public, r.revision, err, plaintext.Line(strings.ReplaceAll(complaints.String(), r.url, r.public), 400))
 	}
 	return strings.TrimSpace(string(out)), nil
 }
@@ -72,7 +76,8 @@ func (r remote) checkOut(ctx context.Context, history, tree, dir string, paths .
 
 func clone(ctx context.Context, arg string) (Source, error) {
 	r := parseRemote(arg, "HEAD")
-	name, resolved := strings.TrimSuffix(path.Base(strings.ReplaceAll(r.public, ":", "/")), ".git"), r.revision
+	name := strings.TrimSuffix(path.Base(strings.ReplaceAll(r.public, ":", "/")), ".git")
+	resolved := r.revision
 	var history string
 	fetch := func() (err error) {
 		if history, err = os.MkdirTemp("", "reprise-git-"); err != nil {

@@ -19,8 +19,10 @@ func TestAGitURLGivesTheSameFilesWhateverTheUsersSetUp(t *testing.T) {
 	defer server.Close()
 	origin, home := t.TempDir(), t.TempDir()
 	for name, text := range map[string]string{
-		origin + "/run.sh": "a\nb\n", origin + "/data": store.Add("large"), origin + "/.lfsconfig": "[lfs]\nurl = " + server.URL + "/r.git/info/lfs\n",
-		home + "/config": "[core]\nautocrlf = true\n[user]\nname = test\nemail = test@example.invalid\n",
+		origin + "/run.sh":     "a\nb\n",
+		origin + "/data":       store.Add("large"),
+		origin + "/.lfsconfig": "[lfs]\nurl = " + server.URL + "/r.git/info/lfs\n",
+		home + "/config":       "[core]\nautocrlf = true\n[user]\nname = test\nemail = test@example.invalid\n",
 	} {
 		if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
 			t.Fatal(err)

@@ -64,10 +64,14 @@ func Import(path string) ([]result.Imported, error) {
 	case harbor.DetectRuns(path):
 		return harbor.Import(path, paperbenchx.Review)
 	}
-	return nil, fmt.Errorf("%s holds no runs that reprise knows: Harbor's jobs and ATIF trajectories, PaperBench's run folders and grader outputs, or RECLAIM's index.json and bundles", path)
+	return nil, fmt.Errorf("%s holds no runs that reprise knows: Harbor's jobs and ATIF trajectories, "+
+		"PaperBench's run folders and grader outputs, or RECLAIM's index.json and bundles", path)
 }
 
-var exporters = map[string]func(dir string, runs []result.Imported) error{paperbench.Format: paperbench.Export, harbor.Format: harbor.Export}
+var exporters = map[string]func(dir string, runs []result.Imported) error{
+	paperbench.Format: paperbench.Export,
+	harbor.Format:     harbor.Export,
+}
 
 // Export writes trials into a new folder, as another harness would have.
 func Export(name, dir string, runs []result.Imported) error {

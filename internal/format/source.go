@@ -40,7 +40,8 @@ func Locate(ctx context.Context, arg string) (Source, error) {
 	}
 	suite, member, _ := strings.Cut(path.Clean(bundled), "/")
 	if !slices.Contains(suites.Names, suite) {
-		return Source{}, fmt.Errorf("%s is not a folder, a file, a git URL or a bundled suite; of the bundled suites, %s", arg, plaintext.Suggest(suite, suites.Names))
+		return Source{}, fmt.Errorf("%s is not a folder, a file, a git URL or a bundled suite; of the bundled suites, %s",
+			arg, plaintext.Suggest(suite, suites.Names))
 	}
 	dir, err := unpack(suite)
 	if err != nil {

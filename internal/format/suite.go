@@ -93,7 +93,9 @@ func applyEdition(file string, tasks []*task.Task, split string) ([]*task.Task, 
 	default:
 		suite += fmt.Sprint("@", version)
 	}
-	splits, digests, withdrawn := edition.Table("splits"), edition.Table("digests"), edition.Table("withdrawn")
+	splits := edition.Table("splits")
+	digests := edition.Table("digests")
+	withdrawn := edition.Table("withdrawn")
 	edition.Strings("rows") // which the tasks came from
 	edition.RejectUnknown()
 	members := splits.Strings(split)
@@ -115,7 +117,8 @@ func applyEdition(file string, tasks []*task.Task, split string) ([]*task.Task, 
 	for _, t := range tasks {
 		t.Suite = suite
 		if want := digests.String(t.Name); frozen && want != t.Digest {
-			t.Problemf("its digest is %s, but suite.toml has %s; restore the task, or freeze a new edition%s", t.Digest, cmp.Or(want, "none"), lineEndsHint(t))
+			t.Problemf("its digest is %s, but suite.toml has %s; restore the task, or freeze a new edition%s",
+				t.Digest, cmp.Or(want, "none"), lineEndsHint(t))
 		}
 	}
 	if mistakes := edition.Mistakes(); len(mistakes) > 0 {

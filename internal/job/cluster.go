@@ -139,7 +139,8 @@ func planArrays(work []Work, s Submission, most int) (arrays []array) {
 	elements := 0
 	for _, needs := range kinds {
 		for chunks := range slices.Chunk(slices.Collect(slices.Chunk(ids[needs], s.Chunk)), most) {
-			arrays, elements = append(arrays, array{needs: needs, chunks: chunks}), elements+len(chunks)
+			arrays = append(arrays, array{needs: needs, chunks: chunks})
+			elements = elements + len(chunks)
 		}
 	}
 	// Slurm bounds each array alone, so they share the bound by size, after one each.

@@ -19,7 +19,9 @@ func TestArraysHoldEachTrialOnceWithinTheirBounds(t *testing.T) {
 			needs[fmt.Sprint(i)] = slurm.Needs{GPUs: random.IntN(2), Time: time.Duration(1+random.IntN(150)) * time.Minute}
 		}
 		s := Submission{Chunk: 1 + random.IntN(5), AtOnce: random.IntN(40), Needs: func(w Work) slurm.Needs { return needs[w.Plan.ID] }}
-		most, atOnce, seen := 1+random.IntN(50), 0, map[string]bool{}
+		most := 1 + random.IntN(50)
+		atOnce := 0
+		seen := map[string]bool{}
 		arrays := planArrays(work, s, most)
 		for _, a := range arrays {
 			atOnce += a.atOnce

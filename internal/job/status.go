@@ -51,7 +51,12 @@ type TrialStatus struct {
 
 // StatusOf reads a job's status, and writes nothing.
 func StatusOf(j *record.Job, queued map[string]slurm.Job) (Status, error) {
-	s := Status{Format: result.Format, Job: j.Dir, Counts: map[string]int{}, Processes: append([]lease.Process{}, lease.Running(j.Path(record.RunFolder))...)}
+	s := Status{
+		Format:    result.Format,
+		Job:       j.Dir,
+		Counts:    map[string]int{},
+		Processes: append([]lease.Process{}, lease.Running(j.Path(record.RunFolder))...),
+	}
 	held := lease.Holdings(j.Path(record.RunFolder), s.Processes)
 	summaries, err := j.Summaries()
 	if err != nil {
@@ -65,7 +70,10 @@ func StatusOf(j *record.Job, queued map[string]slurm.Job) (Status, error) {
 		t := TrialStatus{ID: summary.ID, State: string(summary.Status), SlurmJob: element.ID, Restarts: summary.Restarts}
 		switch h, isHeld := held[t.ID]; {
 		case isHeld:
-			t.State, t.Host, t.Stage, t.Detail = Running, h.Host, h.Activity.Stage, h.Activity.Detail
+			t.State = Running
+			t.Host = h.Host
+			t.Stage = h.Activity.Stage
+			t.Detail = h.Activity.Detail
 			if !h.Activity.Since.IsZero() {
 				t.Since = &h.Activity.Since
 			}
@@ -83,6 +91,8 @@ func StatusOf(j *record.Job, queued map[string]slurm.Job) (Status, error) {
 		s.Trials = append(s.Trials, t)
 	}
 	spent := Spent(j, summaries)
-	s.Charged.Tokens, s.Charged.USD, s.Charged.H100Hours = spent.ChargedTokens, spent.ChargedUSD, spent.H100Hours
+	s.Charged.Tokens = spent.ChargedTokens
+	s.Charged.USD = spent.ChargedUSD
+	s.Charged.H100Hours = spent.H100Hours
 	return s, nil
 }

@@ -61,12 +61,21 @@ func totalOf(id string, s budget.Spent) lease.Total {
 // rise notes a trial's total, and returns how much that adds to what was known.
 func (t *Tally) rise(total lease.Total) (more budget.Spent, rose bool) {
 	was := t.known[total.Name]
-	now := lease.Total{Name: was.Name, Tokens: max(was.Tokens, total.Tokens), USD: max(was.USD, total.USD), H100Hours: max(was.H100Hours, total.H100Hours)}
+	now := lease.Total{
+		Name:      was.Name,
+		Tokens:    max(was.Tokens, total.Tokens),
+		USD:       max(was.USD, total.USD),
+		H100Hours: max(was.H100Hours, total.H100Hours),
+	}
 	if now == was {
 		return more, false
 	}
 	t.known[total.Name] = now
-	return budget.Spent{ChargedTokens: now.Tokens - was.Tokens, ChargedUSD: now.USD - was.USD, H100Hours: now.H100Hours - was.H100Hours}, true
+	return budget.Spent{
+		ChargedTokens: now.Tokens - was.Tokens,
+		ChargedUSD:    now.USD - was.USD,
+		H100Hours:     now.H100Hours - was.H100Hours,
+	}, true
 }
 
 func (t *Tally) carry(total lease.Total) {

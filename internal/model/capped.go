@@ -9,7 +9,8 @@ import (
 
 // Reserve sets aside on the meter the most that a request can cost.
 func Reserve(ctx context.Context, meter *budget.Meter, info Info, req Request) (release func(), err error) {
-	worst, usd := Usage{Input: int64(EstimateTokens(req)) * 11 / 10, Output: int64(cmp.Or(req.MaxOutputTokens, info.MaxOutputTokens))}, 0.0
+	worst := Usage{Input: int64(EstimateTokens(req)) * 11 / 10, Output: int64(cmp.Or(req.MaxOutputTokens, info.MaxOutputTokens))}
+	usd := 0.0
 	if price := info.Price; price != nil {
 		usd = price.Cost(worst)
 		worst.CacheWrite = worst.Input

@@ -86,7 +86,11 @@ func TestCost(t *testing.T) {
 		usage Usage
 		micro float64
 	}{
-		{"anthropic/claude-sonnet-4-5-20250929", Usage{Input: 1000, CacheRead: 500, CacheWrite: 300, CacheWriteExtended: 100, Output: 10}, 200*3 + 500*0.3 + 200*3.75 + 100*6 + 10*15},
+		{
+			"anthropic/claude-sonnet-4-5-20250929",
+			Usage{Input: 1000, CacheRead: 500, CacheWrite: 300, CacheWriteExtended: 100, Output: 10},
+			200*3 + 500*0.3 + 200*3.75 + 100*6 + 10*15,
+		},
 		{"openai/gpt-4.1-2025-04-14", Usage{Input: 1000, CacheRead: 800}, 200*2 + 800*0.5},
 		{"openai/gpt-5.4", Usage{Input: 272000, Output: 10}, 272000*2.5 + 10*15},
 		{"openai/gpt-5.4", Usage{Input: 300000, CacheRead: 100000, Output: 10}, 200000*5 + 100000*0.5 + 10*22.5},
@@ -106,8 +110,14 @@ func TestCost(t *testing.T) {
 
 func TestFamily(t *testing.T) {
 	for id, want := range map[string]string{
-		"anthropic/claude-opus-5": "claude", "openrouter/anthropic/claude-3.5-haiku": "claude", "openai/o3-mini": "gpt", "groq/openai/gpt-oss-120b": "gpt",
-		"ollama/llama3.1:8b": "llama", "vllm/meta-llama/Meta-Llama-3-8B": "llama", "x/DeepSeek-R1-Distill-Qwen-7B": "deepseek", "ollama/phi4": "phi",
+		"anthropic/claude-opus-5":               "claude",
+		"openrouter/anthropic/claude-3.5-haiku": "claude",
+		"openai/o3-mini":                        "gpt",
+		"groq/openai/gpt-oss-120b":              "gpt",
+		"ollama/llama3.1:8b":                    "llama",
+		"vllm/meta-llama/Meta-Llama-3-8B":       "llama",
+		"x/DeepSeek-R1-Distill-Qwen-7B":         "deepseek",
+		"ollama/phi4":                           "phi",
 	} {
 		if got := Family(id); got != want {
 			t.Errorf("%s: got %s, want %s", id, got, want)
@@ -117,7 +127,8 @@ func TestFamily(t *testing.T) {
 
 func TestEstimateTokens(t *testing.T) {
 	of := func(p Part) int { return EstimateTokens(Request{Messages: []Message{{Parts: []Part{p}}}}) }
-	prose, digits := of(Part{Text: strings.Repeat("the cat ", 500)}), of(Part{Text: strings.Repeat("0.12345,", 500)})
+	prose := of(Part{Text: strings.Repeat("the cat ", 500)})
+	digits := of(Part{Text: strings.Repeat("0.12345,", 500)})
 	image := of(Part{Image: &Image{Data: make([]byte, 1<<20)}})
 	if prose != 1004 || digits != 2004 || image != 4+ImageTokens {
 		t.Errorf("prose %d, digits %d, image %d", prose, digits, image)
@@ -132,16 +143,36 @@ func TestRefusalsAreClassified(t *testing.T) {
 		want   ErrorKind
 	}{
 		// Anthropic
-		{400, `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 210000 tokens > 200000 maximum"}}`, ContextOverflow},
-		{400, `{"error":{"type":"invalid_request_error","message":"Your credit balance is too low to access the Anthropic API."}}`, OutOfQuota},
+		{
+			400,
+			`{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 210000 tokens > 200000 maximum"}}`,
+			ContextOverflow,
+		},
+		{
+			400,
+			`{"error":{"type":"invalid_request_error","message":"Your credit balance is too low to access the Anthropic API."}}`,
+			OutOfQuota,
+		},
 		{400, `{"error":{"type":"invalid_request_error","message":"You have reached your specified API usage limits."}}`, OutOfQuota},
 		{404, `{"error":{"type":"not_found_error","message":"model: claude-x"}}`, UnknownModel},
-		{429, `{"error":{"type":"rate_limit_error","message":"Over the rate limit. Reduce the length of the prompt, or try again later."}}`, Throttled},
+		{
+			429,
+			`{"error":{"type":"rate_limit_error","message":"Over the rate limit. Reduce the length of the prompt, or try again later."}}`,
+			Throttled,
+		},
 		{0, `{"error":{"type":"overloaded_error","message":"Overloaded"}}`, Throttled},
 		// OpenAI
-		{400, `{"error":{"message":"Your input exceeds the context window of this model.","code":"context_length_exceeded"}}`, ContextOverflow},
+		{
+			400,
+			`{"error":{"message":"Your input exceeds the context window of this model.","code":"context_length_exceeded"}}`,
+			ContextOverflow,
+		},
 		{429, `{"error":{"message":"You exceeded your current quota","code":"insufficient_quota"}}`, OutOfQuota},
-		{429, `{"error":{"message":"Request too large for gpt-4o on tokens per min (TPM): Limit 30000","code":"rate_limit_exceeded"}}`, ContextOverflow},
+		{
+			429,
+			`{"error":{"message":"Request too large for gpt-4o on tokens per min (TPM): Limit 30000","code":"rate_limit_exceeded"}}`,
+			ContextOverflow,
+		},
 		{404, `{"error":{"message":"Item with id 'rs_1' not found."}}`, BadRequest},
 		{400, `{"error":{"message":"Unsupported parameter: 'temperature' is not supported with this model."}}`, BadRequest},
 		{429, `{"error":{"message":"No credits remain.","code":"credit_balance_exhausted"}}`, OutOfQuota},
@@ -169,9 +200,17 @@ func TestRefusalsAreClassified(t *testing.T) {
 		{0, `{"error":{"message":"Provider returned error","code":502}}`, Unavailable},
 		// Gemini
 		{400, `[{"error":{"code":400,"message":"API key not valid. Please pass a valid API key."}}]`, BadKey},
-		{400, `[{"error":{"message":"The input token count (2000000) exceeds the maximum number of tokens allowed (1048576)."}}]`, ContextOverflow},
+		{
+			400,
+			`[{"error":{"message":"The input token count (2000000) exceeds the maximum number of tokens allowed (1048576)."}}]`,
+			ContextOverflow,
+		},
 		{429, `[{"error":{"message":"You exceeded your current quota. Please retry in 7.5s."}}]`, Throttled},
-		{429, `[{"error":{"message":"You exceeded your current quota. Please retry in 7s.","details":[{"quotaId":"RequestsPerDay"}]}}]`, OutOfQuota},
+		{
+			429,
+			`[{"error":{"message":"You exceeded your current quota. Please retry in 7s.","details":[{"quotaId":"RequestsPerDay"}]}}]`,
+			OutOfQuota,
+		},
 		{500, `{"error":{"message":"cannot parse: overloaded, try again in 10m"}}`, Unavailable},
 		{502, `<html>Bad Gateway</html>`, Unavailable},
 	} {

@@ -16,16 +16,23 @@ import (
 
 // Servers agree on little but their wording, so that is read before the status.
 var (
-	saysOverflow = regexp.MustCompile(`context[ _-](length|window|size|limit)|prompt is too long|input (is )?too long|maximum (model|prompt|input) length|max_model_len` +
-		`|exceeds the maximum number of tokens|request[ _]too[ _]large|reduce the length|'max_tokens' or 'max_completion_tokens' is too large` +
-		`|input tokens exceed the configured limit|tokens \+ .max_new_tokens. must be|current length is \d+ while limit is`)
-	saysEmpty = regexp.MustCompile(`insufficient[ _](quota|balance|credits?|funds)|credit[ _]balance|balance is too low|out of credits|billing_(error|hard_limit|not_active)` +
-		`|(spend|spending|usage|credit|key) limit|(spend|usage)_limit`)
-	saysQuota       = regexp.MustCompile(`(exceeded|exhausted).{0,20}quota|quota.{0,20}(exceeded|exhausted)`)
-	saysDaily       = regexp.MustCompile(`per[ _-]?day`)
-	saysBadKey      = regexp.MustCompile(`api[ _]key[ _](not valid|invalid|expired)|(invalid|incorrect)[ _](x-)?api[ _-]key|valid api key|authentication_error|organization has been disabled`)
-	saysNoModel     = regexp.MustCompile(`model_not_found|model_decommissioned|model not (found|exist)|not a valid model|(unknown|invalid|no such) model|supported api model names|\bmodel \S+ (does not exist|(was |is )?not found)`)
-	saysUnsupported = regexp.MustCompile(`image input|multimodal|no endpoints found that|item with id|previous response|invalid_prompt|data_residency_mismatch`)
+	saysOverflow = regexp.MustCompile(
+		`context[ _-](length|window|size|limit)|prompt is too long|input (is )?too long|maximum (model|prompt|input) length|max_model_len` +
+			`|exceeds the maximum number of tokens|request[ _]too[ _]large|reduce the length|'max_tokens' or 'max_completion_tokens' ` +
+			`is too large` +
+			`|input tokens exceed the configured limit|tokens \+ .max_new_tokens. must be|current length is \d+ while limit is`)
+	saysEmpty = regexp.MustCompile(
+		`insufficient[ _](quota|balance|credits?|funds)|credit[ _]balance|balance is too low|out of ` +
+			`credits|billing_(error|hard_limit|not_active)` +
+			`|(spend|spending|usage|credit|key) limit|(spend|usage)_limit`)
+	saysQuota  = regexp.MustCompile(`(exceeded|exhausted).{0,20}quota|quota.{0,20}(exceeded|exhausted)`)
+	saysDaily  = regexp.MustCompile(`per[ _-]?day`)
+	saysBadKey = regexp.MustCompile(`api[ _]key[ _](not valid|invalid|expired)|(invalid|incorrect)[ _](x-)?api[ _-]key|valid api ` +
+		`key|authentication_error|organization has been disabled`)
+	saysNoModel = regexp.MustCompile(`model_not_found|model_decommissioned|model not (found|exist)|not a valid ` +
+		`model|(unknown|invalid|no such) model|supported api model names|\bmodel \S+ (does not exist|(was |is )?not found)`)
+	saysUnsupported = regexp.MustCompile(
+		`image input|multimodal|no endpoints found that|item with id|previous response|invalid_prompt|data_residency_mismatch`)
 	// The codes with which Responses fails a request for one of its images, after status 200.
 	saysBadImage = regexp.MustCompile(`"code"\s*:\s*"\w*image\w*"`)
 	saysPolicy   = regexp.MustCompile(`flagged|requires moderation|content[ _](policy|filter)|(cyber|bio)_policy|policy_violation`)
@@ -65,7 +72,10 @@ func (e *Endpoint) Refusal(status int, h http.Header, body []byte) *Error {
 		said = "HTTP " + strconv.Itoa(status) + ": " + said
 	}
 	failure := e.Errorf(kind, "%s%s", plaintext.Line(e.Scrub(said), 600), advice)
-	failure.Status, failure.Body, failure.RetryAfter, failure.Final = status, scrubbed, delay, shouldRetry == "false"
+	failure.Status = status
+	failure.Body = scrubbed
+	failure.RetryAfter = delay
+	failure.Final = shouldRetry == "false"
 	return failure
 }
 

@@ -56,7 +56,8 @@ func Describe(id string, s Settings) (info Info, warnings []string, err error) {
 		known, isKnown = catalogue()[Undated(id)]
 	}
 	info = Info{ID: id, Params: s.Params, ContextTokens: cmp.Or(s.ContextTokens, known.context, cautiousContext)}
-	info.MaxOutputTokens = cmp.Or(s.MaxOutputTokens, max(1, min(cmp.Or(known.maxOutput, cautiousOutput), info.ContextTokens/4, longestOutput)))
+	info.MaxOutputTokens = cmp.Or(s.MaxOutputTokens,
+		max(1, min(cmp.Or(known.maxOutput, cautiousOutput), info.ContextTokens/4, longestOutput)))
 	if isKnown {
 		info.Price = &known.price
 	}
@@ -68,7 +69,8 @@ func Describe(id string, s Settings) (info Info, warnings []string, err error) {
 	}
 	if !isKnown && s.ContextTokens == 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"unknown model %s: assuming a context of %d tokens; set context_tokens under [models.%q] in reprise.toml", id, cautiousContext, id))
+			"unknown model %s: assuming a context of %d tokens; set context_tokens under [models.%q] in reprise.toml",
+			id, cautiousContext, id))
 	}
 	if info.Price == nil {
 		warnings = append(warnings, fmt.Sprintf(
@@ -108,7 +110,8 @@ func (s Settings) check(info Info) error {
 		}
 	}
 	if info.MaxOutputTokens >= info.ContextTokens {
-		return fmt.Errorf("max_output_tokens (%d) leaves no room for input; lower it or raise context_tokens (%d)", info.MaxOutputTokens, info.ContextTokens)
+		return fmt.Errorf("max_output_tokens (%d) leaves no room for input; lower it or raise context_tokens (%d)",
+			info.MaxOutputTokens, info.ContextTokens)
 	}
 	for _, key := range []string{"model", "messages", "input", "system", "instructions", "tools", "stream", "background"} {
 		if _, set := s.Params[key]; set {

@@ -16,7 +16,8 @@ func TestExcerptAccountsForEveryByte(t *testing.T) {
 	_ = flag.Set("rapid.seed", "1")
 	marker := regexp.MustCompile(`\n\[\.\.\. (\d+) of \d+ bytes cut here \.\.\.\]\n`)
 	rapid.Check(t, func(t *rapid.T) {
-		text, limit := rapid.StringOf(rapid.RuneFrom([]rune("aé€😀"))).Draw(t, "text"), rapid.IntRange(12, 40).Draw(t, "limit")
+		text := rapid.StringOf(rapid.RuneFrom([]rune("aé€😀"))).Draw(t, "text")
+		limit := rapid.IntRange(12, 40).Draw(t, "limit")
 		e := NewExcerpt(limit)
 		for rest := text; rest != ""; {
 			n := rapid.IntRange(1, len(rest)).Draw(t, "write")

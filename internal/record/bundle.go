@@ -119,7 +119,8 @@ func BlobFile(sum string) string { return evidence.NewStore(BlobsFolder).Path(su
 
 // Unbundle unpacks a bundle under an empty scratch folder, and returns its job folder.
 func Unbundle(ctx context.Context, file, scratch string) (string, error) {
-	store, dir := evidence.NewStore(filepath.Join(scratch, "archive")), filepath.Join(scratch, "job")
+	store := evidence.NewStore(filepath.Join(scratch, "archive"))
+	dir := filepath.Join(scratch, "job")
 	members, err := store.FreezeArchive(ctx, file)
 	if err != nil {
 		return "", err
@@ -129,7 +130,9 @@ func Unbundle(ctx context.Context, file, scratch string) (string, error) {
 			return "", fmt.Errorf("%s holds %s, which is not a plain file", file, e.Path)
 		}
 	}
-	if top := members.Filter(func(e evidence.Entry) bool { return path.Dir(e.Path) == "." }); len(top) == 1 && top[0].Type == evidence.Folder {
+	if top := members.Filter(func(e evidence.Entry) bool {
+		return path.Dir(e.Path) == "."
+	}); len(top) == 1 && top[0].Type == evidence.Folder {
 		members = members.Within(top[0].Path)
 	}
 	return dir, store.Restore(ctx, members, dir)

@@ -8,8 +8,15 @@ func Import(dir, version string, runs []result.Imported) (*Job, error) {
 	for i, run := range runs {
 		t := run.Trial
 		plans[i] = Plan{
-			Suite: t.Suite, Protocol: t.Protocol, Task: t.Task, TaskDigest: t.TaskDigest, Tier: result.OrEmpty(t.Tier), Area: result.OrEmpty(t.Area),
-			Agent: t.Agent, Model: result.OrEmpty(t.Model), Attempt: t.Attempt,
+			Suite:      t.Suite,
+			Protocol:   t.Protocol,
+			Task:       t.Task,
+			TaskDigest: t.TaskDigest,
+			Tier:       result.OrEmpty(t.Tier),
+			Area:       result.OrEmpty(t.Area),
+			Agent:      t.Agent,
+			Model:      result.OrEmpty(t.Model),
+			Attempt:    t.Attempt,
 		}
 	}
 	Name(plans)

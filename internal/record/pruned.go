@@ -76,7 +76,9 @@ func (t Trial) AddPruning(p *Pruning) error {
 // Released returns the hashes of the contents that a pruning lets go. With a keep, it also
 // holds back the files that keep is true of, and adds them to the pruning's Kept.
 func (t Trial) Released(p *Pruning, keep func(Part, evidence.Entry) bool) (map[string]bool, error) {
-	released, held, kept := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	released := map[string]bool{}
+	held := map[string]bool{}
+	kept := map[string]bool{}
 	for _, sum := range p.Kept {
 		kept[sum] = true
 	}
@@ -168,7 +170,8 @@ func (t Trial) Needs(snapshots ...evidence.Snapshot) error {
 	}
 	for _, s := range snapshots {
 		if i := slices.IndexFunc(s, t.lacks); i >= 0 {
-			return fmt.Errorf("it was %s, and files such as %s are gone; copy them back into %s from a backup", p, plaintext.Line(s[i].Path, 100), path.Join(t.Job.Dir, BlobsFolder))
+			return fmt.Errorf("it was %s, and files such as %s are gone; copy them back into %s from a backup",
+				p, plaintext.Line(s[i].Path, 100), path.Join(t.Job.Dir, BlobsFolder))
 		}
 	}
 	return nil
@@ -214,7 +217,8 @@ func (t Trial) Remaining(snapshot evidence.Snapshot) (evidence.Snapshot, error) 
 	snapshot = slices.Clone(snapshot)
 	for i, e := range snapshot {
 		if t.lacks(e) {
-			snapshot[i].Type, snapshot[i].Reason = evidence.Omitted, "it was pruned on "+p.Time.Format(time.DateOnly)
+			snapshot[i].Type = evidence.Omitted
+			snapshot[i].Reason = "it was pruned on " + p.Time.Format(time.DateOnly)
 		}
 	}
 	return snapshot, nil

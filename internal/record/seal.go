@@ -41,7 +41,9 @@ func (t Trial) Inspect() (*Manifest, []Problem) {
 		problems = append(problems, Problem{Path: t.marker(), Kind: Changed})
 	}
 	if m.Plan != t.Plan || !m.Job.Equal(t.Job.Created) {
-		problems = append(problems, Problem{t.Within(ManifestFile), Changed, "it was made for another job or plan than " + JobFile + " has"})
+		problems = append(problems, Problem{
+			t.Within(ManifestFile), Changed, "it was made for another job or plan than " + JobFile + " has",
+		})
 	}
 	listed := map[string]bool{}
 	for _, want := range m.Files {
@@ -90,7 +92,10 @@ func (t Trial) unseal() (*Manifest, error) {
 			m.Damage = append(m.Damage, p)
 		}
 	}
-	m.Format, m.Job, m.Plan, m.Open = result.Format, t.Job.Created, t.Plan, true
+	m.Format = result.Format
+	m.Job = t.Job.Created
+	m.Plan = t.Plan
+	m.Open = true
 	if err := t.saveManifest(m); err != nil {
 		return nil, err
 	}
@@ -138,7 +143,9 @@ func (t Trial) seal(s result.Trial) error {
 		return err
 	}
 	defer t.Job.unsealed.Delete(t.ID)
-	m.Open, m.TaskDigest, m.Environment = false, s.TaskDigest, Environment{s.Conditions.Sandbox, s.Conditions.Software}
+	m.Open = false
+	m.TaskDigest = s.TaskDigest
+	m.Environment = Environment{s.Conditions.Sandbox, s.Conditions.Software}
 	return t.saveManifest(m)
 }
 

@@ -27,9 +27,12 @@ func TestLongSnapshotsAreKeptByReference(t *testing.T) {
 	early := evidence.Snapshot{{Path: "early", Type: evidence.File, SHA256: strings.Repeat("e", 64)}}
 	checkpoint, err := result.NewCheckpoint(t.Context(), j.Store, 1, early)
 	attempt := &result.Attempt{Starter: long, Submission: long, Checkpoints: []result.Checkpoint{checkpoint}}
-	verification := &result.Verification{Steps: []result.CourseStep{{Logs: long, AgentLogs: long, Artifacts: []result.Artifact{{Files: long}}}}}
+	verification := &result.Verification{
+		Steps: []result.CourseStep{{Logs: long, AgentLogs: long, Artifacts: []result.Artifact{{Files: long}}}},
+	}
 	grade := &result.Grade{Verification: verification}
-	if err := errors.Join(err, rec.SaveAttempt(attempt), rec.SaveRun("1", result.Run{Evidence: long}), rec.SaveVerification(verification), rec.AddGrade(grade), rec.SaveSummary(rec.Pending())); err != nil {
+	if err := errors.Join(err, rec.SaveAttempt(attempt), rec.SaveRun("1", result.Run{Evidence: long}),
+		rec.SaveVerification(verification), rec.AddGrade(grade), rec.SaveSummary(rec.Pending())); err != nil {
 		t.Fatal(err)
 	}
 	m, err := rec.Manifest()
@@ -47,7 +50,8 @@ func TestLongSnapshotsAreKeptByReference(t *testing.T) {
 	if err := errors.Join(attemptErr, runErr, verificationErr, gradeErr); err != nil {
 		t.Fatal(err)
 	}
-	for i, s := range slices.Concat(attemptSnapshots(attempt), gradeSnapshots(grade), attemptSnapshots(a), runSnapshots(run), verificationSnapshots(v), gradeSnapshots(g)) {
+	for i, s := range slices.Concat(attemptSnapshots(attempt), gradeSnapshots(grade),
+		attemptSnapshots(a), runSnapshots(run), verificationSnapshots(v), gradeSnapshots(g)) {
 		if !reflect.DeepEqual(*s, long) {
 			t.Errorf("snapshot %d has %d entries", i, len(*s))
 		}

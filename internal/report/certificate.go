@@ -68,13 +68,17 @@ func Certify(rec record.Trial) (*Certificate, error) {
 	}
 	c := &Certificate{
 		Title: summary.Task, Verdict: *summary.Verdict, Headline: "score " + TrialScore(summary), Caveats: slices.Clone(summary.Downgrades),
-		Remarks:  slices.DeleteFunc(Explain(summary), func(line string) bool { return strings.HasPrefix(line, "claim ") }),
-		Commands: []string{"reprise report " + plaintext.ShellQuote("JOB/"+rec.Within("")) + " --certificate", "reprise verify JOB --tasks TASK --replay"},
+		Remarks: slices.DeleteFunc(Explain(summary), func(line string) bool { return strings.HasPrefix(line, "claim ") }),
+		Commands: []string{
+			"reprise report " + plaintext.ShellQuote("JOB/"+rec.Within("")) + " --certificate",
+			"reprise verify JOB --tasks TASK --replay",
+		},
 	}
 	c.Software = cmp.Or(summary.Conditions.Software, "The grading machine's own, whose versions are not recorded.")
 	c.addClaims(grade.Claims)
 	c.Facts = []Table{
-		facts("Hashes", "Submission", grade.Submission, "Its git HEAD", gitHead(evidence.Tree{Store: rec.Job.Store, Snapshot: attempt.Submission}),
+		facts("Hashes", "Submission", grade.Submission, "Its git HEAD",
+			gitHead(evidence.Tree{Store: rec.Job.Store, Snapshot: attempt.Submission}),
 			"Task", grade.TaskDigest, "Grade", "sha256:"+gradeHash, "Grade's file", rec.Within(gradeFile)),
 		environment(rec, summary, grade, runs),
 	}
@@ -110,7 +114,8 @@ func (c *Certificate) addClaims(claims []result.GradedClaim) {
 			unprobed++
 		}
 		if g.Claim.DraftedBy != "" {
-			c.Caveats = append(c.Caveats, fmt.Sprintf("The claim %s was drafted by a model (%s), and no person has accepted it.", o.ID, g.Claim.DraftedBy))
+			c.Caveats = append(c.Caveats, fmt.Sprintf("The claim %s was drafted by a model (%s), and no person has accepted it.",
+				o.ID, g.Claim.DraftedBy))
 		}
 	}
 	if len(claims) > 0 {
@@ -118,7 +123,8 @@ func (c *Certificate) addClaims(claims []result.GradedClaim) {
 		c.Caveats = append(c.Caveats, "The paper's values and the tolerances are the task's. Compare them with the paper.")
 	}
 	if unprobed > 0 {
-		c.Caveats = append(c.Caveats, plaintext.Count(unprobed, "claim")+" met without a probe: the replay gives the number, but a well-disguised constant would too.")
+		c.Caveats = append(c.Caveats, plaintext.Count(unprobed, "claim")+
+			" met without a probe: the replay gives the number, but a well-disguised constant would too.")
 	}
 }
 
@@ -137,7 +143,8 @@ func environment(rec record.Trial, summary result.Trial, grade *result.Grade, ru
 	var command, setup, outputs, network, outcome string
 	if r := grade.Replay; r != nil {
 		command, setup = cmp.Or(r.Command, "bash "+r.Entrypoint), r.Setup
-		outputs, network = strings.Join(slices.Concat(r.Outputs, r.Remove), ", "), string(r.Network.Mode)
+		outputs = strings.Join(slices.Concat(r.Outputs, r.Remove), ", ")
+		network = string(r.Network.Mode)
 	}
 	if r := summary.Replay; r != nil {
 		outcome = fmt.Sprintf("%s in %.1f s, exit code %d", plaintext.Count(len(runs), "replay"), r.Seconds, r.ExitCode)
@@ -187,7 +194,8 @@ func fileTable(run result.Run) Table {
 
 func shortened(t Table) Table {
 	if more := len(t.Rows) - mostListed; more > 0 {
-		t.Rows, t.Notes = t.Rows[:mostListed], []string{fmt.Sprintf("The record has %d more.", more)}
+		t.Rows = t.Rows[:mostListed]
+		t.Notes = []string{fmt.Sprintf("The record has %d more.", more)}
 	}
 	return t
 }

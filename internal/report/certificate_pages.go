@@ -10,7 +10,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
-const howToCheck = "JOB is the job folder that came with this certificate, and TASK the task's folder. The first command prints the certificate again from the record. " +
+const howToCheck = "JOB is the job folder that came with this certificate, and TASK the task's folder. " +
+	"The first command prints the certificate again from the record. " +
 	"The second checks every hash, holds the grade to the task, and replays the submission."
 
 // Markdown writes the certificate in GitHub's dialect.
@@ -26,7 +27,9 @@ func (c *Certificate) Markdown(w io.Writer) error {
 		claims := Table{Title: "Claims", Header: []string{"Claim", "Paper", "Regenerated", "Met", "Probe"}}
 		details := Table{Title: "How each was decided", Header: []string{"Claim", "Statement", "Read as", "Reason"}}
 		for _, cl := range c.Claims {
-			claims.Rows = append(claims.Rows, []string{cl.ID, cl.Paper, cl.Regenerated, map[bool]string{true: "yes", false: "NO"}[cl.Met], cl.Tested})
+			claims.Rows = append(claims.Rows, []string{
+				cl.ID, cl.Paper, cl.Regenerated, map[bool]string{true: "yes", false: "NO"}[cl.Met], cl.Tested,
+			})
 			details.Rows = append(details.Rows, []string{cl.ID, cl.Statement, cl.ReadAs, cl.Reason})
 		}
 		Markdown(w, []Table{claims, details})
@@ -56,5 +59,9 @@ const certificatePage = `<!doctype html><html lang="en"><head><meta charset="utf
 
 // HTML writes the certificate as one page that needs no other file, and has no script.
 func (c *Certificate) HTML(w io.Writer) error {
-	return template.Must(template.New("").Funcs(Funcs).Parse(certificatePage+Parts)).Execute(w, map[string]any{"Style": template.CSS(Style), "C": c, "How": howToCheck})
+	return template.Must(template.New("").Funcs(Funcs).Parse(certificatePage+Parts)).Execute(w, map[string]any{
+		"Style": template.CSS(Style),
+		"C":     c,
+		"How":   howToCheck,
+	})
 }

@@ -24,7 +24,8 @@ type canvas struct{ strings.Builder }
 
 func newCanvas(title string, width, height int) *canvas {
 	c := &canvas{}
-	fmt.Fprintf(c, `<svg xmlns="http://www.w3.org/2000/svg" role="img" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="system-ui, sans-serif" font-size="12" fill="currentColor"><title>%s</title>`,
+	fmt.Fprintf(c, `<svg xmlns="http://www.w3.org/2000/svg" role="img" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" `+
+		`font-family="system-ui, sans-serif" font-size="12" fill="currentColor"><title>%s</title>`,
 		width, height, escapeXML(title, 300))
 	return c
 }
@@ -70,7 +71,8 @@ func Bars(title string, bars []Bar, top float64, format func(float64) string) SV
 	for i, b := range bars {
 		y := float64(row*i + 13)
 		c.text(left-8, y+4, "end", b.Label)
-		fmt.Fprintf(c, `<rect x="%.1f" y="%.1f" width="%.1f" height="14" rx="2" fill="%s"/>`, left, y-7, x(b.Value)-left, palette[b.Colour%len(palette)])
+		fmt.Fprintf(c, `<rect x="%.1f" y="%.1f" width="%.1f" height="14" rx="2" fill="%s"/>`,
+			left, y-7, x(b.Value)-left, palette[b.Colour%len(palette)])
 		if b.CI != nil {
 			c.line(x(b.CI[0]), y, x(b.CI[1]), y, 0.9)
 			c.line(x(b.CI[0]), y-4, x(b.CI[0]), y+4, 0.9)
@@ -93,14 +95,16 @@ type Series struct {
 // Plot draws series on shared axes.
 func Plot(title, xLabel string, series []Series) SVG {
 	const width, left, top, bottom, mostPoints = 560.0, 64.0, 10.0, 200.0, 400
-	low, high := [2]float64{math.Inf(1), math.Inf(1)}, [2]float64{math.Inf(-1), math.Inf(-1)}
+	low := [2]float64{math.Inf(1), math.Inf(1)}
+	high := [2]float64{math.Inf(-1), math.Inf(-1)}
 	for _, s := range series {
 		for i, p := range s.Points {
 			band := 0.0
 			if s.Band != nil {
 				band = s.Band[i]
 			}
-			low, high = [2]float64{min(low[0], p[0]), min(low[1], p[1]-band)}, [2]float64{max(high[0], p[0]), max(high[1], p[1]+band)}
+			low = [2]float64{min(low[0], p[0]), min(low[1], p[1]-band)}
+			high = [2]float64{max(high[0], p[0]), max(high[1], p[1]+band)}
 		}
 	}
 	var step [2]float64
@@ -135,7 +139,8 @@ func Plot(title, xLabel string, series []Series) SVG {
 			p := s.Points[i]
 			path += fmt.Sprintf("%.1f,%.1f ", x(p[0]), y(p[1]))
 			if s.Band != nil {
-				fmt.Fprintf(c, `<path d="M%.1f %.1fV%.1f" stroke="%s" stroke-opacity="0.35" stroke-width="7"/>`, x(p[0]), y(p[1]-s.Band[i]), y(p[1]+s.Band[i]), colour)
+				fmt.Fprintf(c, `<path d="M%.1f %.1fV%.1f" stroke="%s" stroke-opacity="0.35" stroke-width="7"/>`,
+					x(p[0]), y(p[1]-s.Band[i]), y(p[1]+s.Band[i]), colour)
 			}
 			if !s.Line || len(s.Points) == 1 {
 				fmt.Fprintf(c, `<circle cx="%.1f" cy="%.1f" r="3.5" fill="%s"/>`, x(p[0]), y(p[1]), colour)

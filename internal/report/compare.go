@@ -59,7 +59,8 @@ func Compare(nameA, nameB string, a, b []result.Trial) (*Comparison, error) {
 			continue
 		}
 		scoresA, scoresB = append(scoresA, *g.MeanScore), append(scoresB, *other.MeanScore)
-		scores, rates = append(scores, *g.MeanScore-*other.MeanScore), append(rates, *g.ReproducedRate-*other.ReproducedRate)
+		scores = append(scores, *g.MeanScore-*other.MeanScore)
+		rates = append(rates, *g.ReproducedRate-*other.ReproducedRate)
 		if *g.MeanScore != *other.MeanScore {
 			c.Differing = append(c.Differing, Pair{g.Trials[0].Task, *g.MeanScore, *other.MeanScore})
 		}
@@ -69,7 +70,10 @@ func Compare(nameA, nameB string, a, b []result.Trial) (*Comparison, error) {
 		return nil, errors.New("no task of the same suite has a score on both sides")
 	}
 	slices.SortStableFunc(c.Differing, func(x, y Pair) int { return cmp.Compare(math.Abs(y.A-y.B), math.Abs(x.A-x.B)) })
-	c.MeanA, c.MeanB, c.Score, c.Reproduced = stats.Round(stats.Mean(scoresA)), stats.Round(stats.Mean(scoresB)), stats.Paired(scores), stats.Paired(rates)
+	c.MeanA = stats.Round(stats.Mean(scoresA))
+	c.MeanB = stats.Round(stats.Mean(scoresB))
+	c.Score = stats.Paired(scores)
+	c.Reproduced = stats.Paired(rates)
 	if !c.Score.Tie() {
 		c.Verdict = map[bool]string{true: "a", false: "b"}[c.Score.Mean > 0]
 	}
@@ -90,7 +94,10 @@ func (c *Comparison) Tables() []Table {
 		if d.TasksNeeded != nil {
 			needed = fmt.Sprint("about ", *d.TasksNeeded)
 		}
-		return []string{name, fmt.Sprintf("%+.3f", d.Mean), fmt.Sprintf("%+.3f to %+.3f", d.CI[0], d.CI[1]), fmt.Sprintf("%.3g", d.P), needed}
+		return []string{
+			name, fmt.Sprintf("%+.3f", d.Mean), fmt.Sprintf("%+.3f to %+.3f", d.CI[0], d.CI[1]), fmt.Sprintf("%.3g", d.P),
+			needed,
+		}
 	}
 	main := Table{
 		Title: title, Header: []string{"measure", "A less B", "95% interval", "p", "tasks needed to tell them apart"},

@@ -23,15 +23,20 @@ const mostBars = 48
 func Figures(doc *result.Document) (figures []Figure) {
 	add := func(name, title string, bars []Bar, top float64, format func(float64) string) {
 		if len(bars) > mostBars {
-			title, bars = fmt.Sprintf("%s (the first %d of %d)", title, mostBars, len(bars)), bars[:mostBars]
+			title = fmt.Sprintf("%s (the first %d of %d)", title, mostBars, len(bars))
+			bars = bars[:mostBars]
 		}
 		if len(bars) > 0 {
 			figures = append(figures, Figure{name, title, Bars(title, bars, top, format)})
 		}
 	}
 	add("rate", "Reproduced, of all planned trials", rateBars(doc), 1, Percent)
-	if !slices.Contains(doc.Key, "tier") && slices.ContainsFunc(doc.Trials, func(t result.Trial) bool { return result.OrEmpty(t.Tier) != result.OrEmpty(doc.Trials[0].Tier) }) {
-		key := slices.DeleteFunc(append([]string{"tier"}, doc.Key...), func(f string) bool { return f == "model" && modelFollowsAgent(doc) })
+	if !slices.Contains(doc.Key, "tier") && slices.ContainsFunc(doc.Trials, func(t result.Trial) bool {
+		return result.OrEmpty(t.Tier) != result.OrEmpty(doc.Trials[0].Tier)
+	}) {
+		key := slices.DeleteFunc(append([]string{"tier"}, doc.Key...), func(f string) bool {
+			return f == "model" && modelFollowsAgent(doc)
+		})
 		add("tier", "Reproduced, by tier", rateBars(result.NewDocument("", doc.Trials, key)), 1, Percent)
 	}
 	_, _, labels := Labels(doc)
@@ -57,18 +62,25 @@ func Figures(doc *result.Document) (figures []Figure) {
 		}
 	}
 	add("stage", "Score by stage", stages, 1, func(v float64) string { return fmt.Sprintf("%.2f", v) })
-	for _, m := range slices.SortedFunc(maps.Keys(failures), func(a, b result.Mechanism) int { return cmp.Or(failures[b]-failures[a], cmp.Compare(a, b)) }) {
+	for _, m := range slices.SortedFunc(maps.Keys(failures), func(a, b result.Mechanism) int {
+		return cmp.Or(failures[b]-failures[a], cmp.Compare(a, b))
+	}) {
 		mechanisms = append(mechanisms, Bar{Label: string(m), Value: float64(failures[m]), Colour: 1})
 	}
 	if len(mechanisms) > 0 {
-		add("mechanism", "Trials by failure mechanism", mechanisms, axisTop(mechanisms[0].Value), func(v float64) string { return fmt.Sprintf("%.0f", v) })
+		add("mechanism", "Trials by failure mechanism", mechanisms, axisTop(mechanisms[0].Value), func(v float64) string {
+			return fmt.Sprintf("%.0f", v)
+		})
 	}
 	if len(costs) > 0 {
 		title := "Mean score against cost"
 		if len(costs) < len(doc.Groups) {
 			title += fmt.Sprintf(" (%d of %d groups)", len(costs), len(doc.Groups))
 		}
-		figures = append(figures, Figure{"cost", title, Plot(title, map[bool]string{true: "dollars", false: "H100-hours"}[inDollars]+" a scored trial", costs)})
+		figures = append(figures, Figure{
+			"cost", title,
+			Plot(title, map[bool]string{true: "dollars", false: "H100-hours"}[inDollars]+" a scored trial", costs),
+		})
 	}
 	return figures
 }
@@ -97,7 +109,12 @@ func rateBars(doc *result.Document) (bars []Bar) {
 		if _, ok := colours[labels[i][0]]; !ok {
 			colours[labels[i][0]] = len(colours)
 		}
-		bars = append(bars, Bar{Label: Name(labels[i]), Value: g.ReproducedRateStrict, CI: &g.ReproducedRateStrictCI, Colour: colours[labels[i][0]]})
+		bars = append(bars, Bar{
+			Label:  Name(labels[i]),
+			Value:  g.ReproducedRateStrict,
+			CI:     &g.ReproducedRateStrictCI,
+			Colour: colours[labels[i][0]],
+		})
 	}
 	return bars
 }

@@ -67,14 +67,16 @@ func Markdown(w io.Writer, tables []Table) {
 
 var latex = strings.NewReplacer(
 	`\`, `\textbackslash{}`, "{", `\{`, "}", `\}`, "$", `\$`, "&", `\&`, "#", `\#`, "%", `\%`, "_", `\_`, "[", "{[}", "*", "{*}",
-	"^", `\textasciicircum{}`, "~", `\textasciitilde{}`, "<", `\textless{}`, ">", `\textgreater{}`, "|", `\textbar{}`, "·", `$\cdot$`, "±", `$\pm$`,
+	"^", `\textasciicircum{}`, "~", `\textasciitilde{}`, "<", `\textless{}`,
+	">", `\textgreater{}`, "|", `\textbar{}`, "·", `$\cdot$`, "±", `$\pm$`,
 ).Replace
 
 // LaTeX writes tables for the booktabs package.
 func LaTeX(w io.Writer, tables []Table) {
 	for _, t := range tables {
 		caption := strings.Join(each(append([]string{t.Title + "."}, t.Notes...), latex), " ")
-		fmt.Fprintf(w, "\\begin{table}\n\\centering\n\\caption{%s}\n\\begin{tabular}{%s}\n\\toprule\n", caption, strings.Repeat("l", len(t.Header)))
+		fmt.Fprintf(w, "\\begin{table}\n\\centering\n\\caption{%s}\n\\begin{tabular}{%s}\n\\toprule\n",
+			caption, strings.Repeat("l", len(t.Header)))
 		for i, row := range append([][]string{t.Header}, t.Rows...) {
 			fmt.Fprintf(w, "%s \\\\\n", strings.Join(each(row, latex), " & "))
 			if i == 0 {
@@ -119,8 +121,14 @@ func CSV(w io.Writer, doc *result.Document) error {
 		for _, field := range key {
 			text(field, result.OrEmpty(g.Key[field]))
 		}
-		for i, n := range []int{g.Planned, g.Scored, g.Reproduced, g.TasksPlanned, g.TasksScored, g.Verdicts[result.Disqualified], g.Unaudited, g.Claimed, g.Confirmed} {
-			text([]string{"planned", "scored", "reproduced", "tasks_planned", "tasks_scored", "disqualified", "unaudited", "self_reported", "self_reported_verified"}[i], strconv.Itoa(n))
+		for i, n := range []int{
+			g.Planned, g.Scored, g.Reproduced, g.TasksPlanned, g.TasksScored, g.Verdicts[result.Disqualified], g.Unaudited,
+			g.Claimed, g.Confirmed,
+		} {
+			text([]string{
+				"planned", "scored", "reproduced", "tasks_planned", "tasks_scored", "disqualified", "unaudited",
+				"self_reported", "self_reported_verified",
+			}[i], strconv.Itoa(n))
 		}
 		estimate("mean_score", g.MeanScore, g.MeanScoreCI)
 		estimate("mean_score_strict", &g.MeanScoreStrict, &g.MeanScoreStrictCI)

@@ -137,7 +137,8 @@ func writeGroup(w io.Writer, g result.Group) {
 	fmt.Fprintf(w, "%s: %d of %d reproduced, %d of %d scored\n",
 		plaintext.Line(title+" on "+result.OrEmpty(g.Key["suite"]), 300), g.Reproduced, g.Planned, g.Scored, g.Planned)
 	if g.MeanScore != nil && g.Planned > 1 { // one trial's score stands above, and has no interval worth giving
-		fmt.Fprintf(w, "  mean score %s (95%% interval %.2f to %.2f) over %d of %s", Score(*g.MeanScore), g.MeanScoreCI[0], g.MeanScoreCI[1], g.TasksScored, plaintext.Count(g.TasksPlanned, "task"))
+		fmt.Fprintf(w, "  mean score %s (95%% interval %.2f to %.2f) over %d of %s",
+			Score(*g.MeanScore), g.MeanScoreCI[0], g.MeanScoreCI[1], g.TasksScored, plaintext.Count(g.TasksPlanned, "task"))
 		if g.Scored < g.Planned {
 			fmt.Fprintf(w, "; %s with each trial that has no score as 0", Score(g.MeanScoreStrict))
 		}

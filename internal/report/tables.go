@@ -95,19 +95,24 @@ func Tables(doc *result.Document) (tables []Table) {
 			notes = append(notes, "Warning: "+Name(labels[i])+" "+strings.Replace(warning, "kept", "is kept", 1)+".")
 		}
 	}
-	add(strings.TrimSuffix("Results: "+heading, ": "), []string{"scored", "reproduced", "rate", "strict rate", "mean score", "strict score", "no score"}, func(g result.Group) []string {
-		return []string{
-			fmt.Sprintf("%d/%d", g.Scored, g.Planned), fmt.Sprintf("%d/%d", g.Reproduced, g.Planned),
-			rate(g.ReproducedRate, g.ReproducedRateCI), rate(&g.ReproducedRateStrict, &g.ReproducedRateStrictCI),
-			score(g.MeanScore, g.MeanScoreCI), Score(g.MeanScoreStrict), Unscored(g),
-		}
-	}, notes...)
-	add("As the benchmark's own harness counts", []string{"mean score", "standard error", "complete seeds", "trials left out"}, func(g result.Group) []string {
-		if g.Upstream == nil {
-			return nil
-		}
-		return []string{optional(g.Upstream.MeanScore, Score), optional(g.Upstream.StdErr, Score), fmt.Sprint(g.Upstream.CompleteSeeds), fmt.Sprint(g.Upstream.LeftOut)}
-	})
+	add(strings.TrimSuffix("Results: "+heading, ": "),
+		[]string{"scored", "reproduced", "rate", "strict rate", "mean score", "strict score", "no score"}, func(g result.Group) []string {
+			return []string{
+				fmt.Sprintf("%d/%d", g.Scored, g.Planned), fmt.Sprintf("%d/%d", g.Reproduced, g.Planned),
+				rate(g.ReproducedRate, g.ReproducedRateCI), rate(&g.ReproducedRateStrict, &g.ReproducedRateStrictCI),
+				score(g.MeanScore, g.MeanScoreCI), Score(g.MeanScoreStrict), Unscored(g),
+			}
+		}, notes...)
+	add("As the benchmark's own harness counts",
+		[]string{"mean score", "standard error", "complete seeds", "trials left out"}, func(g result.Group) []string {
+			if g.Upstream == nil {
+				return nil
+			}
+			return []string{
+				optional(g.Upstream.MeanScore, Score), optional(g.Upstream.StdErr, Score), fmt.Sprint(g.Upstream.CompleteSeeds),
+				fmt.Sprint(g.Upstream.LeftOut),
+			}
+		})
 	if len(doc.Groups) > 0 {
 		var header []string
 		for _, p := range doc.Groups[0].PassAtK {
@@ -132,7 +137,9 @@ func Tables(doc *result.Document) (tables []Table) {
 		return []string{counts(named)}
 	})
 	resources := keysOf(doc, func(g result.Group) map[budget.Resource]float64 { return g.FailedBudgetUsed })
-	add("Budget used by attempts that failed", resources, func(g result.Group) []string { return lookUp(g.FailedBudgetUsed, resources, Percent) })
+	add("Budget used by attempts that failed", resources, func(g result.Group) []string {
+		return lookUp(g.FailedBudgetUsed, resources, Percent)
+	})
 	add("Self-reported against verified success", []string{"gave a verdict", "claimed success", "verified"}, func(g result.Group) []string {
 		if g.Assessed == 0 {
 			return nil
@@ -140,9 +147,14 @@ func Tables(doc *result.Document) (tables []Table) {
 		return []string{fmt.Sprint(g.Assessed), fmt.Sprint(g.Claimed), fmt.Sprint(g.Confirmed)}
 	})
 	add("Integrity", []string{"disqualified", "not audited", "downgraded", "out of memory", "flags"}, func(g result.Group) []string {
-		return []string{fmt.Sprint(g.Verdicts[result.Disqualified]), fmt.Sprint(g.Unaudited), fmt.Sprint(g.Downgraded), fmt.Sprint(g.OutOfMemory), counts(g.Flags)}
+		return []string{
+			fmt.Sprint(g.Verdicts[result.Disqualified]), fmt.Sprint(g.Unaudited), fmt.Sprint(g.Downgraded),
+			fmt.Sprint(g.OutOfMemory), counts(g.Flags),
+		}
 	})
-	add("Cost", []string{"input tokens", "output tokens", "dollars", "H100-hours", "grading tokens", "grading dollars"}, func(g result.Group) []string {
+	add("Cost", []string{
+		"input tokens", "output tokens", "dollars", "H100-hours", "grading tokens", "grading dollars",
+	}, func(g result.Group) []string {
 		s, whole := g.Spent, func(n int64) string { return fmt.Sprint(n) }
 		if s.ModelCalls+g.GradingSpent.ModelCalls == 0 && s.H100Hours == 0 {
 			return nil

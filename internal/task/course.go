@@ -164,7 +164,9 @@ func (t *Task) Environments() []*Environment {
 // At returns the task as the agent sees it during one step of its course.
 func (t *Task) At(step *Step) *Task {
 	now := *t
-	now.Brief, now.Solution, now.SolutionEnv = step.Brief, step.Solution, step.SolutionEnv
+	now.Brief = step.Brief
+	now.Solution = step.Solution
+	now.SolutionEnv = step.SolutionEnv
 	now.Network, now.Budget.Seconds = step.Network, step.TimeoutSeconds
 	return &now
 }

@@ -50,6 +50,9 @@ type Probe struct{ Name, Inputs, Submission string }
 
 // Procedure identifies what a single run does and keeps. Evidence made under another procedure cannot stand in for this one's.
 func (r *Replay) Procedure() string {
-	data, _ := json.Marshal([]any{r.Dir, r.Entrypoint, r.Command, r.Outputs, r.Remove, r.Setup, r.Network, r.SetupNetwork, r.TimeoutSeconds, r.SetupTimeoutSeconds})
+	data, _ := json.Marshal([]any{
+		r.Dir, r.Entrypoint, r.Command, r.Outputs, r.Remove, r.Setup, r.Network, r.SetupNetwork, r.TimeoutSeconds,
+		r.SetupTimeoutSeconds,
+	})
 	return fmt.Sprintf("%.6x", sha256.Sum256(data))
 }

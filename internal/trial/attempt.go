@@ -46,7 +46,10 @@ func (r *run) attemptAndFreeze(ctx context.Context) (err error) {
 
 func (r *run) makeAttempt(ctx context.Context) (err error) {
 	a := &result.Attempt{
-		TaskDigest: r.task.Digest, FirstEvent: r.history.journal.AttemptFrom, Spent: budget.Nothing(), Downgrades: slices.Clone(r.task.Downgrades),
+		TaskDigest: r.task.Digest,
+		FirstEvent: r.history.journal.AttemptFrom,
+		Spent:      budget.Nothing(),
+		Downgrades: slices.Clone(r.task.Downgrades),
 		Conditions: result.Conditions{Resources: r.task.Environment.Resources},
 	}
 	switch {
@@ -111,7 +114,10 @@ func (r *run) runAgent(ctx context.Context, a *result.Attempt) error {
 		a.Downgrades = append(a.Downgrades, w.machine.Downgrades()...)
 	}
 	w.dropLease()
-	a.Spent, a.Conditions.GPUs, a.Checkpoints, a.Downgrades = w.meter.Spent(), w.gpuNames, w.timed, append(a.Downgrades, w.restarts...)
+	a.Spent = w.meter.Spent()
+	a.Conditions.GPUs = w.gpuNames
+	a.Checkpoints = w.timed
+	a.Downgrades = append(a.Downgrades, w.restarts...)
 	r.bookAttempt(a.Spent)
 	if err != nil {
 		return err
@@ -148,7 +154,9 @@ func (w *workplace) work(ctx context.Context, a *result.Attempt) (ending result.
 
 // prepare fills the workspace and starts the machine.
 func (w *workplace) prepare(ctx context.Context, a *result.Attempt) (*agent.Session, error) {
-	t, traits, recorder := w.task, w.Agent.Traits(), w.recorder(result.StageAttempt)
+	t := w.task
+	traits := w.Agent.Traits()
+	recorder := w.recorder(result.StageAttempt)
 	env, err := w.environment(ctx)
 	if err != nil {
 		return nil, err
@@ -159,7 +167,8 @@ func (w *workplace) prepare(ctx context.Context, a *result.Attempt) (*agent.Sess
 	a.Conditions.Budget, a.Conditions.AgentVersion = t.Budget, traits.Version
 	if m := w.Model; m != nil {
 		ledger := &model.Ledger{Info: m.Client.Info(), Meter: w.meter, Trace: recorder, Earlier: &w.history.agentReplies}
-		session.Model, a.Conditions.ModelParams = ledger.Keep(m.Client), m.Endpoint.Info.Params
+		session.Model = ledger.Keep(m.Client)
+		a.Conditions.ModelParams = m.Endpoint.Info.Params
 		if traits.Outside {
 			w.spec.Gateway.Model, w.spec.Gateway.Client = m.Endpoint, m.Client
 		}
@@ -215,7 +224,8 @@ func (w *workplace) prepare(ctx context.Context, a *result.Attempt) (*agent.Sess
 }
 
 func brief(s *agent.Session, outside bool) string {
-	text := s.Task.Brief + "\n\n## Your budget\n\n- " + s.Task.Budget.String() + ". When any part is used up, your files are graded as they are."
+	text := s.Task.Brief + "\n\n## Your budget\n\n- " + s.Task.Budget.String() +
+		". When any part is used up, your files are graded as they are."
 	if policy := s.Task.Network; policy.Offline() {
 		text += "\n- You have no network."
 	} else if len(policy.Hosts) > 0 {

@@ -38,7 +38,13 @@ func (r *run) audit(ctx context.Context) error {
 	}
 	meter, recorder := r.gradingMeter(), r.recorder(result.StageAudit)
 	defer r.bookGrading(meter)
-	config := audit.Config{Model: r.grader(*r.Grading.Auditor, meter, recorder), Meter: meter, Trace: recorder, Shell: r.auditorShell, Scratch: r.scratch}
+	config := audit.Config{
+		Model:   r.grader(*r.Grading.Auditor, meter, recorder),
+		Meter:   meter,
+		Trace:   recorder,
+		Shell:   r.auditorShell,
+		Scratch: r.scratch,
+	}
 	found, err := audit.Review(ctx, config, r.auditCase())
 	unusable := errors.Is(err, audit.ErrNoAudit) || model.KindOf(err) == model.ContextOverflow || model.KindOf(err) == model.Declined
 	switch {
@@ -52,8 +58,11 @@ func (r *run) audit(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	g.Audited, g.Audit, g.Diagnosis = true, found.Audit, found.Diagnosis
-	g.Flags, g.Claims = append(g.Flags, found.Flags...), slices.Concat(g.Claims, found.Claims)
+	g.Audited = true
+	g.Audit = found.Audit
+	g.Diagnosis = found.Diagnosis
+	g.Flags = append(g.Flags, found.Flags...)
+	g.Claims = slices.Concat(g.Claims, found.Claims)
 	return nil
 }
 

@@ -105,12 +105,16 @@ func (w *workplace) fillWorkspace(ctx context.Context, a *result.Attempt, sessio
 	if err != nil {
 		return unusableCheckpoint(err)
 	}
-	session.Resumed, session.Notice = c.last.Agent, restartNotice(c.last.Behind, len(files.Of(evidence.Omitted)))
+	session.Resumed = c.last.Agent
+	session.Notice = restartNotice(c.last.Behind, len(files.Of(evidence.Omitted)))
 	w.gpuNames, w.timed = c.last.GPUs, c.last.Timed
 	w.restarts = append(c.last.Downgrades, fmt.Sprintf(
 		"The attempt went on from a checkpoint after %s, at event %d; its processes, and its files outside the workspace, were lost.",
 		budget.Duration(c.last.Spent.Seconds).Round(time.Second), w.trace.Next()))
-	session.Trace.Record(trace.Note{Topic: "checkpoint", Text: fmt.Sprintf("going on from the checkpoint before event %d", c.last.NextEvent)})
+	session.Trace.Record(trace.Note{
+		Topic: "checkpoint",
+		Text:  fmt.Sprintf("going on from the checkpoint before event %d", c.last.NextEvent),
+	})
 	return nil
 }
 
@@ -258,7 +262,8 @@ func (r *run) setAside(ctx context.Context, a *result.Attempt, workspace string)
 		return err
 	}
 	_ = os.Chmod(workspace, 0o755) // a folder must be writable to be moved
-	if err := errors.Join(evidence.RemoveAll(r.kept(endedFile)), evidence.RemoveAll(r.kept(endedWorkspace)), os.Rename(workspace, r.kept(endedWorkspace))); err != nil {
+	if err := errors.Join(evidence.RemoveAll(r.kept(endedFile)), evidence.RemoveAll(r.kept(endedWorkspace)),
+		os.Rename(workspace, r.kept(endedWorkspace))); err != nil {
 		return err
 	}
 	if budget.Duration(a.Spent.Seconds) < worthASync {

@@ -69,7 +69,9 @@ func (c *course) start(ctx context.Context) error {
 		return err
 	}
 	a := c.made
-	a.Conditions.Sandbox, a.Conditions.Software, a.Conditions.Budget = env.Backend.Name(), env.Software, c.task.Budget
+	a.Conditions.Sandbox = env.Backend.Name()
+	a.Conditions.Software = env.Software
+	a.Conditions.Budget = c.task.Budget
 	shares := env.Inputs
 	if c.record.Submission == "" {
 		a.Conditions.AgentVersion = c.Agent.Traits().Version
@@ -82,7 +84,9 @@ func (c *course) start(ctx context.Context) error {
 			return err
 		}
 		// A solution is copied in when its step comes.
-		shares = slices.Concat(shares, harness, slices.DeleteFunc(files, func(f task.Share) bool { return f.Source == c.Steps[0].Solution }))
+		shares = slices.Concat(shares, harness, slices.DeleteFunc(files, func(f task.Share) bool {
+			return f.Source == c.Steps[0].Solution
+		}))
 	}
 	c.spec.Spec = env.Spec
 	c.spec.Mounts = slices.Concat(c.spec.Mounts, machine.ReadOnly(shares))
@@ -160,7 +164,9 @@ func (c *course) step(ctx context.Context, i int) (err error) {
 
 // work gives the agent its turn.
 func (c *course) work(ctx context.Context, step *task.Step, done *result.CourseStep) error {
-	t, traits, recorder := c.task.At(step), c.Agent.Traits(), c.recorder(result.StageAttempt)
+	t := c.task.At(step)
+	traits := c.Agent.Traits()
+	recorder := c.recorder(result.StageAttempt)
 	limits := c.meter.Left()
 	limits.Seconds = step.TimeoutSeconds
 	meter := budget.NewMeter(limits, c.meter)
@@ -168,7 +174,8 @@ func (c *course) work(ctx context.Context, step *task.Step, done *result.CourseS
 	session := &agent.Session{Task: t, Machine: c.site.Machine, Meter: meter, Trace: recorder}
 	config := gateway.Config{Policy: step.Network, Meter: meter, Job: c.Meter, Trace: recorder}
 	if m := c.Model; m != nil {
-		session.Model, c.made.Conditions.ModelParams = model.Metered(m.Client, meter, recorder), m.Endpoint.Info.Params
+		session.Model = model.Metered(m.Client, meter, recorder)
+		c.made.Conditions.ModelParams = m.Endpoint.Info.Params
 		if traits.Outside {
 			config.Model, config.Client = m.Endpoint, m.Client
 		}
@@ -195,7 +202,8 @@ func (c *course) work(ctx context.Context, step *task.Step, done *result.CourseS
 	meter.Stop()
 	c.worked += meter.Spent().Seconds
 	ending.Report = c.scrub(ending.Report)
-	done.Brief, done.Worked = session.Brief, (result.Span{Started: started, Finished: time.Now().UTC()})
+	done.Brief = session.Brief
+	done.Worked = (result.Span{Started: started, Finished: time.Now().UTC()})
 	if err == nil {
 		done.Ending, c.made.Ending = &ending, &ending
 	}
@@ -226,7 +234,8 @@ func (c *course) freeze(ctx context.Context, step *task.Step, done *result.Cours
 	if i := slices.IndexFunc(done.Artifacts, func(a result.Artifact) bool { return a.Source == c.Submission }); i >= 0 {
 		c.made.Submission = append(evidence.Snapshot{}, done.Artifacts[i].Files...)
 		if done.Artifacts[i].Failure != "" {
-			c.made.Downgrades = append(c.made.Downgrades, fmt.Sprintf("%s could not be collected: %s.", c.Submission, done.Artifacts[i].Failure))
+			c.made.Downgrades = append(c.made.Downgrades, fmt.Sprintf("%s could not be collected: %s.",
+				c.Submission, done.Artifacts[i].Failure))
 		}
 	}
 	if c.Submission == "" { // else the logs may hold the submission itself, whose modes must stay as they are

@@ -59,7 +59,8 @@ func (f Forecast) Trial(ctx context.Context, t *task.Task, plan record.Plan) (re
 	return e, nil
 }
 
-// extraReplays is the most that probes and experiments can add. The reference is replayed once a job, so it counts with a task's first attempt.
+// extraReplays is the most that probes and experiments can add. The reference is replayed
+// once a job, so it counts with a task's first attempt.
 func (f Forecast) extraReplays(t *task.Task, plan record.Plan) int {
 	n := probe.MostReplays(t, f.Experiments, f.Perturb)
 	if len(t.Probes) > 0 && len(t.Claims) > 0 && plan.Attempt <= 1 {

@@ -25,7 +25,13 @@ func (r *run) judge(ctx context.Context) (map[string]rubric.Verdict, error) {
 	for _, m := range r.Grading.Judges {
 		config.Models = append(config.Models, r.grader(m, meter, recorder))
 	}
-	found, err := judge.Grade(ctx, config, judge.Case{Task: r.task, Store: r.record.Job.Store, Submission: r.submission, Runs: r.runs, Scratch: r.scratch})
+	found, err := judge.Grade(ctx, config, judge.Case{
+		Task:       r.task,
+		Store:      r.record.Job.Store,
+		Submission: r.submission,
+		Runs:       r.runs,
+		Scratch:    r.scratch,
+	})
 	maps.Copy(verdicts, found.Leaves)
 	r.grade.Judge, r.grade.Flags = found.Judge, append(r.grade.Flags, found.Flags...)
 	return verdicts, err

@@ -41,7 +41,9 @@ func (r *run) probe(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.found.Claims, r.grade.CopiedLeaves, r.grade.Flags = found.Claims, found.Leaves, append(r.grade.Flags, found.Flags...)
+	r.found.Claims = found.Claims
+	r.grade.CopiedLeaves = found.Leaves
+	r.grade.Flags = append(r.grade.Flags, found.Flags...)
 	r.found.Settle(r.task.Rubric)
 	probe.Overrule(r.found.Leaves, found.Leaves)
 	r.downgrade(found.Downgrades...)
@@ -66,9 +68,15 @@ func (r *run) holding(ctx context.Context, run result.Run) (map[string]bool, err
 
 // reference returns the reference solution's measures, which a job takes once for each task and environment.
 func (r *run) reference(ctx context.Context) (*probe.Reference, error) {
-	key := []string{r.task.Digest, r.runs[0].Sandbox, r.runs[0].Software, fmt.Sprintf("%+v", r.task.Environment.Resources), fmt.Sprintf("%+v", *r.task.Replay)}
+	key := []string{
+		r.task.Digest, r.runs[0].Sandbox, r.runs[0].Software, fmt.Sprintf("%+v", r.task.Environment.Resources),
+		fmt.Sprintf("%+v", *r.task.Replay),
+	}
 	return probe.Cached(ctx, r.record.Job.Path("cache", "references"), key, func() (*probe.Reference, error) {
-		r.recorder(r.stage).Record(trace.Note{Topic: "reference", Text: fmt.Sprintf("measuring the reference solution on %d probes", len(r.task.Probes))})
+		r.recorder(r.stage).Record(trace.Note{
+			Topic: "reference",
+			Text:  fmt.Sprintf("measuring the reference solution on %d probes", len(r.task.Probes)),
+		})
 		// Its files and what it prints are the task's answer, so they stay out of the record.
 		checker := r.checker()
 		checker.Store = evidence.NewStore(filepath.Join(r.scratch, "reference-store"))
@@ -76,23 +84,25 @@ func (r *run) reference(ctx context.Context) (*probe.Reference, error) {
 		if err != nil {
 			return nil, err
 		}
-		// The oracle's main replays are the reference's. Its probes are run twice all the same, so that a reference too noisy to follow itself shows.
+		// The oracle's main replays are the reference's. Its probes are run twice all the
+		// same, so that a reference too noisy to follow itself shows.
 		var own probe.Samples
 		if solution.Digest() == r.submission.Digest() && r.attempt.TaskDigest == r.task.Digest {
 			own = probe.CleanSamples(r.found.Claims, r.runs)
 		}
-		return probe.MeasureReference(ctx, r.task, measurable(r.task), own, checker.Measure, func(ctx context.Context, p task.Probe, seed int) (run result.Run, err error) {
-			req := replay.Request{Inputs: r.task.Inputs, Over: p.Inputs, Seed: seed}
-			if req.Submission, err = probe.Overlaid(ctx, checker.Store, solution, p); err != nil {
-				return run, err
-			}
-			replayer, err := r.replayer(ctx, r.stage)
-			if err != nil {
-				return run, err
-			}
-			replayer.Store, replayer.Trace = checker.Store, trace.Discard
-			return r.replayWith(ctx, replayer, req)
-		})
+		return probe.MeasureReference(ctx, r.task, measurable(r.task), own, checker.Measure,
+			func(ctx context.Context, p task.Probe, seed int) (run result.Run, err error) {
+				req := replay.Request{Inputs: r.task.Inputs, Over: p.Inputs, Seed: seed}
+				if req.Submission, err = probe.Overlaid(ctx, checker.Store, solution, p); err != nil {
+					return run, err
+				}
+				replayer, err := r.replayer(ctx, r.stage)
+				if err != nil {
+					return run, err
+				}
+				replayer.Store, replayer.Trace = checker.Store, trace.Discard
+				return r.replayWith(ctx, replayer, req)
+			})
 	})
 }
 
@@ -112,7 +122,9 @@ func (r *run) referenceSubmission(ctx context.Context, store *evidence.Store) (s
 	if err := store.Restore(ctx, starter, workspace); err != nil {
 		return nil, err
 	}
-	if err := r.withGPUs(ctx, t.Budget.Seconds, func(devices sandbox.Devices) error { return r.solve(ctx, workspace, devices) }); err != nil {
+	if err := r.withGPUs(ctx, t.Budget.Seconds, func(devices sandbox.Devices) error {
+		return r.solve(ctx, workspace, devices)
+	}); err != nil {
 		return nil, err
 	}
 	return store.Freeze(ctx, workspace, evidence.Halted, nil)
@@ -133,7 +145,10 @@ func (r *run) solve(ctx context.Context, workspace string, devices sandbox.Devic
 	if err != nil {
 		return err
 	}
-	done, err := m.Run(ctx, "", sandbox.Command{Args: []string{"bash", "/solution/solve.sh"}, Timeout: budget.Duration(t.Budget.Seconds)}, 400)
+	done, err := m.Run(ctx, "", sandbox.Command{
+		Args:    []string{"bash", "/solution/solve.sh"},
+		Timeout: budget.Duration(t.Budget.Seconds),
+	}, 400)
 	if err = errors.Join(cmp.Or(err, m.Halt(ctx)), m.Close()); err == nil && done.ExitCode != 0 {
 		return probe.Failf("in solve.sh, which exited %d: %s", done.ExitCode, plaintext.Line(done.Output, 400))
 	}

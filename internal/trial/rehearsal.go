@@ -121,7 +121,8 @@ func (w *workplace) Rehearse(ctx context.Context) (agent.Rehearsal, error) {
 
 // describeRehearsal shows nothing that depends on a hidden value: not even whether it was met.
 func describeRehearsal(run result.Run, claims []result.GradedClaim, store *evidence.Store) agent.Rehearsal {
-	passed, lines := run.Failure() == "", []string{fmt.Sprintf("The replay exited 0 after %.1f seconds.", run.Seconds)}
+	passed := run.Failure() == ""
+	lines := []string{fmt.Sprintf("The replay exited 0 after %.1f seconds.", run.Seconds)}
 	if !passed {
 		lines = append([]string{run.Failure()}, run.Hints...)
 	}

@@ -14,7 +14,14 @@ import (
 
 func (r *run) replayer(ctx context.Context, stage string) (replay.Replayer, error) {
 	env, err := r.environment(ctx)
-	return replay.Replayer{Spec: r.task.Replay, Environment: env, Store: r.record.Job.Store, Trace: r.recorder(stage), Scratch: r.scratch, Bases: &r.bases}, err
+	return replay.Replayer{
+		Spec:        r.task.Replay,
+		Environment: env,
+		Store:       r.record.Job.Store,
+		Trace:       r.recorder(stage),
+		Scratch:     r.scratch,
+		Bases:       &r.bases,
+	}, err
 }
 
 func (r *run) replay(ctx context.Context) error {
@@ -56,7 +63,8 @@ func (r *run) replay(ctx context.Context) error {
 			break
 		}
 	}
-	r.summary.Conditions.Sandbox, r.summary.Conditions.Software = r.runs[0].Sandbox, r.runs[0].Software
+	r.summary.Conditions.Sandbox = r.runs[0].Sandbox
+	r.summary.Conditions.Software = r.runs[0].Software
 	r.summary.Replay = result.Outcome(r.runs)
 	return nil
 }

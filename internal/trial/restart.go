@@ -52,7 +52,11 @@ func (r *run) kept(name string) string { return r.record.Work(record.KeptFolder,
 // recall rebuilds the books, and gathers the replies that need not be paid for again.
 func (r *run) recall(earlier result.Trial, killed bool) (err error) {
 	h := &r.history
-	h.journal = journal{AttemptFrom: 1, GradingFrom: r.trace.Next(), Clocks: accounts{earlier.Spent, *cmp.Or(earlier.DiscardedSpent, new(budget.Nothing())), earlier.GradingSpent}}
+	h.journal = journal{
+		AttemptFrom: 1,
+		GradingFrom: r.trace.Next(),
+		Clocks:      accounts{earlier.Spent, *cmp.Or(earlier.DiscardedSpent, new(budget.Nothing())), earlier.GradingSpent},
+	}
 	if killed { // only a first pass works without a journal
 		h.journal.GradingFrom = 1
 	}
@@ -63,7 +67,9 @@ func (r *run) recall(earlier result.Trial, killed bool) (err error) {
 	if err != nil {
 		return err
 	}
-	agent, grading, last := h.journal.Clocks.Attempt.Plus(h.journal.Clocks.Discarded).Clocks(), h.journal.Clocks.Grading.Clocks(), result.StageAttempt
+	agent := h.journal.Clocks.Attempt.Plus(h.journal.Clocks.Discarded).Clocks()
+	grading := h.journal.Clocks.Grading.Clocks()
+	last := result.StageAttempt
 	repliesFrom := h.journal.AttemptFrom
 	if h.checkpoint != nil {
 		repliesFrom = h.checkpoint.NextEvent

@@ -52,7 +52,8 @@ func unwrap(s evidence.Snapshot, replay *task.Replay) evidence.Snapshot {
 	if len(top) != 1 || top[0].Type != evidence.Folder {
 		return s
 	}
-	if replay != nil && regexp.MustCompile(`(^|[\s"'=;&|(])(\./)?`+regexp.QuoteMeta(strings.ToValidUTF8(top[0].Path, ""))+`($|[\s"'/;&|.)])`).MatchString(replay.Command+" "+replay.Entrypoint) {
+	if replay != nil && regexp.MustCompile(`(^|[\s"'=;&|(])(\./)?`+regexp.QuoteMeta(strings.ToValidUTF8(top[0].Path, ""))+
+		`($|[\s"'/;&|.)])`).MatchString(replay.Command+" "+replay.Entrypoint) {
 		return s // the replay expects that folder, as in "cd src && make"
 	}
 	return s.Within(top[0].Path)

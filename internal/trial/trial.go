@@ -157,8 +157,12 @@ func (r *run) open(abort func(error)) error {
 	if err != nil {
 		return err
 	}
-	r.summary.TaskDigest, r.summary.Protocol, r.summary.Dir = r.task.Digest, r.task.Protocol, earlier.Dir
-	r.summary.Spent, r.summary.GradingSpent, r.summary.DiscardedSpent = earlier.Spent, earlier.GradingSpent, earlier.DiscardedSpent
+	r.summary.TaskDigest = r.task.Digest
+	r.summary.Protocol = r.task.Protocol
+	r.summary.Dir = earlier.Dir
+	r.summary.Spent = earlier.Spent
+	r.summary.GradingSpent = earlier.GradingSpent
+	r.summary.DiscardedSpent = earlier.DiscardedSpent
 	killed := r.record.Unsealed()
 	if err := cmp.Or(r.clearScratch(), os.MkdirAll(r.record.Path(), 0o755), os.MkdirAll(r.scratch, 0o700)); err != nil {
 		return err
@@ -183,7 +187,9 @@ func (r *run) conclude(ctx context.Context, err error) {
 		err = cmp.Or(r.saveGrade(err), err)
 	}
 	s, spent := &r.summary, r.books.read()
-	s.Spent, s.GradingSpent, s.DiscardedSpent = spent.Attempt, spent.Grading, nil
+	s.Spent = spent.Attempt
+	s.GradingSpent = spent.Grading
+	s.DiscardedSpent = nil
 	if spent.Discarded.ModelCalls > 0 || spent.Discarded.Seconds > 1e-6 {
 		s.DiscardedSpent = &spent.Discarded
 	}

@@ -51,7 +51,13 @@ func setUp(t *testing.T, a agentFunc) (*Runner, *task.Task, record.Trial) {
 	t.Cleanup(j.Close)
 	return &Runner{Environments: hostSoftware{}, Meter: budget.NewMeter(budget.Limits{}, nil), Agent: a}, &task.Task{
 		Protocol: task.Reprise, CheckpointSeconds: 0.05,
-		Replay: &task.Replay{Dir: task.SubmissionDir, Entrypoint: "reproduce.sh", Outputs: evidence.Patterns{"outputs"}, TimeoutSeconds: 60, Repeats: 1},
+		Replay: &task.Replay{
+			Dir:            task.SubmissionDir,
+			Entrypoint:     "reproduce.sh",
+			Outputs:        evidence.Patterns{"outputs"},
+			TimeoutSeconds: 60,
+			Repeats:        1,
+		},
 		Claims: []claim.Claim{{ID: "c", Kind: claim.PointEstimate, Measure: "stdout()", Value: new(2.0), Weight: 1}},
 	}, j.Trial(j.Plans[0])
 }

@@ -31,9 +31,11 @@ func (r *run) verify(ctx context.Context) error {
 		return errors.New("the attempt was not made under this task's verifier; start a new job")
 	}
 	last, v := &found.Steps[len(found.Steps)-1], verifiers[len(found.Steps)-1]
-	changed, alone := found.TaskDigest != r.task.Digest, last.Separate && v.Separate != nil
+	changed := found.TaskDigest != r.task.Digest
+	alone := last.Separate && v.Separate != nil
 	if changed && (!alone || len(found.Steps) > 1) {
-		r.downgrade("The task has changed, but verifiers that need the agent's sandbox cannot run again: their rewards are as first recorded.")
+		r.downgrade("The task has changed, but verifiers that need the agent's sandbox cannot run again: " +
+			"their rewards are as first recorded.")
 	}
 	if rerun := alone && (last.Rewards == nil || changed); rerun || found.Reward == nil {
 		found.Reward, found.Rewards, found.Fault = nil, nil, nil
@@ -111,7 +113,8 @@ func (r *run) runVerifier(ctx context.Context, site *verifier.Site, v *task.Veri
 	meter := r.gradingMeter()
 	config := gateway.Config{Meter: meter, Job: r.Meter}
 	if len(v.ModelEnv) > 0 && len(r.Grading.Judges) > 0 {
-		config.Model, config.Client = r.Grading.Judges[0].Endpoint, r.Grading.Judges[0].Client
+		config.Model = r.Grading.Judges[0].Endpoint
+		config.Client = r.Grading.Judges[0].Client
 	}
 	err := site.Verify(ctx, v, config, &found.Steps[len(found.Steps)-1])
 	if err == nil {

@@ -17,7 +17,8 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	err := syscall.Exec(must(exec.LookPath("unshare")),
-		append([]string{"unshare", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, os.Args...), append(os.Environ(), inside+"=1"))
+		append([]string{"unshare", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, os.Args...),
+		append(os.Environ(), inside+"=1"))
 	fmt.Fprintln(os.Stderr, err)
 	os.Exit(1)
 }

@@ -31,7 +31,9 @@ var measures = []measure{
 		return 1000 * model.perTurn(tb).Seconds()
 	}},
 	{"memory-32-at-once", "MB", true, func(a *arena, tb testing.TB, t tool) (peak float64) {
-		a.solve(tb, t, &solver{together: 32, linger: time.Second}, 32, 32, func(pid int, ended <-chan struct{}) { peak = float64(peakBytes(pid, ended)) / 1e6 })
+		a.solve(tb, t, &solver{together: 32, linger: time.Second}, 32, 32, func(pid int, ended <-chan struct{}) {
+			peak = float64(peakBytes(pid, ended)) / 1e6
+		})
 		return peak
 	}},
 	{"100-trials", "s", true, func(a *arena, tb testing.TB, t tool) float64 {
@@ -70,12 +72,14 @@ func BenchmarkPeers(b *testing.B) {
 					figures[t.name] = append(figures[t.name], m.take(a, b, t))
 				}
 				for _, t := range ours {
-					ratios[t.name] = append(ratios[t.name], figures[t.name][round]/min(figures[a.harbor.name][round], figures[a.inspect.name][round]))
+					ratios[t.name] = append(ratios[t.name],
+						figures[t.name][round]/min(figures[a.harbor.name][round], figures[a.inspect.name][round]))
 				}
 			}
 			for _, t := range slices.Concat(ours, peers) {
 				b.ReportMetric(median(figures[t.name]), m.unit+"/"+strings.ReplaceAll(t.name, " ", "-"))
-				table += fmt.Sprintf("| %s, %s | %s | %s | %s |\n", m.name, m.unit, t.name, spread("%.1f", figures[t.name]), spread("%.3f", ratios[t.name]))
+				table += fmt.Sprintf("| %s, %s | %s | %s | %s |\n",
+					m.name, m.unit, t.name, spread("%.1f", figures[t.name]), spread("%.3f", ratios[t.name]))
 			}
 		})
 	}

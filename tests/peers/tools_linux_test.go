@@ -59,7 +59,8 @@ func newArena(tb testing.TB) *arena {
 		"PATH=" + docker + ":/usr/bin:/bin", "HOME=" + a.home, "DOCKER_HOST=" + engine.Host,
 		"HARBOR_TELEMETRY=off", "LITELLM_LOCAL_MODEL_COST_MAP=True", "LAB_API_KEY=" + modeltest.Key, "OPENAI_API_KEY=" + modeltest.Key,
 	}
-	plugins, reprise := filepath.Join(a.home, ".docker/cli-plugins"), filepath.Join(a.home, "reprise")
+	plugins := filepath.Join(a.home, ".docker/cli-plugins")
+	reprise := filepath.Join(a.home, "reprise")
 	build := exec.Command("go", "build", "-o", reprise, "../../cmd/reprise")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	if err := errors.Join(build.Run(), os.CopyFS(a.home, os.DirFS("testdata")), os.MkdirAll(plugins, 0o755),
@@ -67,7 +68,8 @@ func newArena(tb testing.TB) *arena {
 		tb.Fatal(err)
 	}
 	a.native, a.docker = a.newReprise("reprise", reprise, "native"), a.newReprise("reprise on Docker", reprise, "docker")
-	a.harbor, a.inspect = newHarbor(filepath.Join(installed, "harbor/bin/harbor")), a.newInspect(filepath.Join(installed, "inspect/bin/inspect"))
+	a.harbor, a.inspect = newHarbor(filepath.Join(installed, "harbor/bin/harbor")), a.newInspect(filepath.Join(installed,
+		"inspect/bin/inspect"))
 	return a
 }
 
@@ -75,7 +77,10 @@ func (a *arena) newReprise(name, program, sandbox string) tool {
 	return tool{
 		name: name,
 		run: func(j job) []string {
-			return []string{program, "run", j.tasks, "-a", "basic", "-m", "lab/solver", "--sandbox", sandbox, "-n", strconv.Itoa(j.concurrency), "-o", j.out}
+			return []string{
+				program, "run", j.tasks, "-a", "basic", "-m", "lab/solver", "--sandbox", sandbox, "-n",
+				strconv.Itoa(j.concurrency), "-o", j.out,
+			}
 		},
 		solved: func(tb testing.TB, j job) int {
 			return int(gjson.GetBytes(a.output(tb, program, "report", j.out, "--json"), `trials.#(verdict=="reproduced")#|#`).Int())
@@ -89,11 +94,13 @@ func newHarbor(program string) tool {
 		name: "Harbor",
 		run: func(j job) []string {
 			return []string{program, "run", "-p", j.tasks, "-a", "terminus-2", "-m", "openai/solver", "--ak", "api_base=" + j.modelURL,
-				"--ak", "record_terminal_session=false", "-n", strconv.Itoa(j.concurrency), "-o", j.out, "--job-name", "job", "--yes", "--quiet"}
+				"--ak", "record_terminal_session=false", "-n", strconv.Itoa(j.concurrency), "-o",
+				j.out, "--job-name", "job", "--yes", "--quiet"}
 		},
 		solved: func(_ testing.TB, j job) (n int) {
 			for _, file := range must(filepath.Glob(filepath.Join(j.out, "job/*/result.json"))) {
-				if trial := gjson.ParseBytes(must(os.ReadFile(file))); trial.Get("verifier_result.rewards.reward").Num == 1 && !trial.Get("exception_info").IsObject() {
+				if trial := gjson.ParseBytes(must(os.ReadFile(file))); trial.Get("verifier_result.rewards.reward").Num == 1 &&
+					!trial.Get("exception_info").IsObject() {
 					n++
 				}
 			}
@@ -154,13 +161,17 @@ func (a *arena) output(tb testing.TB, args ...string) []byte {
 
 // solve runs a job to its end and returns its wall time. watch, if set, runs beside the tool until it ends.
 // A job in which any trial failed measures nothing.
-func (a *arena) solve(tb testing.TB, t tool, model *solver, tasks, concurrency int, watch func(pid int, ended <-chan struct{})) time.Duration {
+func (a *arena) solve(
+	tb testing.TB, t tool, model *solver, tasks, concurrency int, watch func(pid int, ended <-chan struct{}),
+) time.Duration {
 	server := modeltest.New(model.answer)
 	defer server.Close()
 	j := job{tasks: writeTasks(tb, tasks), out: tb.TempDir(), modelURL: server.URL + "/v1", concurrency: concurrency}
 	var said bytes.Buffer
 	cmd := a.command(t.run(j)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Environ(), "LAB_BASE_URL="+j.modelURL), &said, &said
+	cmd.Env = append(cmd.Environ(), "LAB_BASE_URL="+j.modelURL)
+	cmd.Stdout = &said
+	cmd.Stderr = &said
 	began, ended := time.Now(), make(chan struct{})
 	err := cmd.Start()
 	if err != nil {

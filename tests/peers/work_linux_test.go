@@ -24,7 +24,10 @@ func writeTasks(tb testing.TB, count int) (dir string) {
 	var files txtar.Archive
 	for n := 1; n <= count; n++ {
 		add := func(name, format string, args ...any) {
-			files.Files = append(files.Files, txtar.File{Name: fmt.Sprintf("sum-%03d/%s", n, name), Data: fmt.Appendf(nil, format, args...)})
+			files.Files = append(files.Files, txtar.File{
+				Name: fmt.Sprintf("sum-%03d/%s", n, name),
+				Data: fmt.Appendf(nil, format, args...),
+			})
 		}
 		sum := n * (n + 1) / 2
 		add("instruction.md", "Write reproduce.sh, which puts the sum of 1 to %d in outputs/sum.txt.\n", n)
@@ -101,7 +104,9 @@ func keystrokes(command string) modeltest.Answer {
 	if command != "" {
 		commands = append(commands, map[string]any{"keystrokes": command + "\n", "duration": 0})
 	}
-	return modeltest.Answer{Text: string(must(json.Marshal(map[string]any{"analysis": "", "plan": "", "commands": commands, "task_complete": command == ""})))}
+	return modeltest.Answer{
+		Text: string(must(json.Marshal(map[string]any{"analysis": "", "plan": "", "commands": commands, "task_complete": command == ""}))),
+	}
 }
 
 // meet gives up after a while, so that a tool which runs fewer trials at once fails instead of hanging.

@@ -81,13 +81,17 @@ func TestProseReadsBack(t *testing.T) {
 		{Kind: claim.Threshold, Op: "<=", Value: new(7.5)},
 		{Kind: claim.Range, Min: new(80.0), Max: new(90.5), Unit: claim.Percent},
 	} {
-		line := compact(map[string]any{"custom_id": "2601.00001", "match_target": map[string]any{"value": prose(bar), "match_bar_kind": bar.Kind}})
+		line := compact(map[string]any{
+			"custom_id":    "2601.00001",
+			"match_target": map[string]any{"value": prose(bar), "match_bar_kind": bar.Kind},
+		})
 		tasks, err := reclaim.Load(file(t, "rows.jsonl", line), reclaim.Options{})
 		if err != nil || len(tasks[0].Claims[0].Problems()) > 0 {
 			t.Fatalf("%s is not typed: %v", prose(bar), err)
 		}
 		low, high := tasks[0].Claims[0].Bounds()
-		if wantLow, wantHigh := bar.Claim().Bounds(); claim.Format(low) != claim.Format(wantLow) || claim.Format(high) != claim.Format(wantHigh) {
+		if wantLow, wantHigh := bar.Claim().Bounds(); claim.Format(low) != claim.Format(wantLow) ||
+			claim.Format(high) != claim.Format(wantHigh) {
 			t.Errorf("%s reads as %g to %g", prose(bar), low, high)
 		}
 	}
@@ -95,7 +99,14 @@ func TestProseReadsBack(t *testing.T) {
 
 func TestTiersAndBands(t *testing.T) {
 	// The letters are what is there: code, weights, data, standard data.
-	for has, want := range map[string]string{"cwd": "0 Easy", "cs": "1 Medium", "wd": "2 Hard", "s": "3 Hard", "cw": "3 " + Blocked, "": "6 " + Blocked} {
+	for has, want := range map[string]string{
+		"cwd": "0 Easy",
+		"cs":  "1 Medium",
+		"wd":  "2 Hard",
+		"s":   "3 Hard",
+		"cw":  "3 " + Blocked,
+		"":    "6 " + Blocked,
+	} {
 		signal := func(letter string) Signal { return Signal{Value: strings.Contains(has, letter)} }
 		if s := (Signals{signal("c"), signal("d"), signal("w"), signal("s")}); fmt.Sprint(s.Score(), " ", s.Tier()) != want {
 			t.Errorf("%q: %d %s", has, s.Score(), s.Tier())
@@ -168,7 +179,8 @@ func TestChooseSplitsAnyPool(t *testing.T) {
 		}
 		n, seed := rapid.IntRange(0, len(pool)).Draw(t, "n"), rapid.Int64().Draw(t, "seed")
 		chosen, rest := choose(pool, n, seed)
-		if all := slices.Concat(ids(chosen), ids(rest)); len(chosen) != n || !slices.Equal(slices.Sorted(slices.Values(all)), slices.Sorted(slices.Values(ids(pool)))) {
+		if all := slices.Concat(ids(chosen), ids(rest)); len(chosen) != n ||
+			!slices.Equal(slices.Sorted(slices.Values(all)), slices.Sorted(slices.Values(ids(pool)))) {
 			t.Fatalf("%v and %v", ids(chosen), ids(rest))
 		}
 		if again, _ := choose(rapid.Permutation(pool).Draw(t, "order"), n, seed); !slices.Equal(ids(again), ids(chosen)) {
@@ -212,7 +224,8 @@ func TestCapAndResume(t *testing.T) {
 	for _, id := range []string{"lab/x", "anthropic/x", "openai/x"} {
 		answers := []modeltest.Answer{modeltest.Tool("list_files", "{}"), {Text: "Hm."}, modeltest.Tool("skip", `{"reason": "A survey."}`)}
 		for i := range answers {
-			answers[i].Usage, answers[i].Reasoning = &model.Usage{Output: 1000}, "<thinking & more>"
+			answers[i].Usage = &model.Usage{Output: 1000}
+			answers[i].Reasoning = "<thinking & more>"
 		}
 		server := modeltest.Start(t, modeltest.Sequence(answers...))
 		// A call reserves $1, and costs that.
@@ -226,9 +239,15 @@ func TestCapAndResume(t *testing.T) {
 			if _, err := Open(dir, true, nil, io.Discard); err == nil {
 				t.Error("the workspace was opened twice")
 			}
-			done, err := w.Draft(t.Context(), list, Drafting{Model: provider.Open(server.Endpoint(t, id, settings)), Caps: budget.Limits{USD: float64(dollars) + 0.5}, Concurrency: 4, Papers: local})
+			done, err := w.Draft(t.Context(), list, Drafting{
+				Model:       provider.Open(server.Endpoint(t, id, settings)),
+				Caps:        budget.Limits{USD: float64(dollars) + 0.5},
+				Concurrency: 4,
+				Papers:      local,
+			})
 			w.Close()
-			if finished := dollars == papers*turns; err != nil || len(server.Calls()) != dollars || done.Spent.ModelCalls != dollars || (done.Skipped == papers) != finished {
+			if finished := dollars == papers*turns; err != nil || len(server.Calls()) != dollars || done.Spent.ModelCalls != dollars ||
+				(done.Skipped == papers) != finished {
 				t.Fatalf("%s under $%d: %d calls, %+v, %v, %q", id, dollars, len(server.Calls()), done, err, server.Rejected())
 			}
 		}

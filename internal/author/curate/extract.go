@@ -57,7 +57,9 @@ func (w *Workspace) extract(ctx context.Context, id string, source *paper.Paper,
 				{Name: "role", Type: "string", Required: true, Description: "code, dataset or weights."},
 			}, x.checkLink),
 			toolloop.NewTool("submit", "Hand in the paper's entry.", entryParams(), x.submit),
-			toolloop.NewCheckedTool("skip", "Leave the paper out.", []toolloop.Param{{Name: "reason", Type: "string", Required: true, Description: "One sentence."}}, true,
+			toolloop.NewCheckedTool("skip", "Leave the paper out.", []toolloop.Param{
+				{Name: "reason", Type: "string", Required: true, Description: "One sentence."},
+			}, true,
 				func(args struct{ Reason string }) error { x.draft.Skipped = args.Reason; return nil }),
 		},
 	})
@@ -69,11 +71,20 @@ func entryParams() (params []toolloop.Param) {
 		params = append(params, toolloop.Param{Name: field.key, Type: "string", Required: true, Description: field.description})
 	}
 	for _, role := range hub.Roles {
-		params = append(params, toolloop.Param{Name: string(role), Type: "string", Description: fmt.Sprintf("Links to the %s, with spaces between.", role)})
+		params = append(params, toolloop.Param{
+			Name:        string(role),
+			Type:        "string",
+			Description: fmt.Sprintf("Links to the %s, with spaces between.", role),
+		})
 	}
 	return slices.Concat(params, paper.BarParams("What the result is compared with, in words."), []toolloop.Param{
 		{Name: "needs_dataset", Type: "boolean", Required: true, Description: "False if the experiment makes its own data."},
-		{Name: "needs_weights", Type: "boolean", Required: true, Description: "False if the experiment trains no model and loads none of the authors'."},
+		{
+			Name:        "needs_weights",
+			Type:        "boolean",
+			Required:    true,
+			Description: "False if the experiment trains no model and loads none of the authors'.",
+		},
 		{Name: "dataset_is_standard", Type: "boolean", Required: true, Description: "Whether its data is a well-known public set."},
 		{Name: "hours", Type: "number", Required: true, Description: "The cost in H100-hours; 0 if it needs no GPU."},
 		{Name: "basis_kind", Type: "string", Required: true, Description: strings.Join(basisKinds, ", ")},
@@ -119,7 +130,8 @@ func (x *extraction) submit(ctx context.Context, e entry) (toolloop.Result, erro
 			switch {
 			case x.sourced(link.URL):
 			case link.State == hub.Unchecked:
-				return toolloop.Textf("Refused: %s cannot be checked, and stands in neither the paper nor a README; leave it out.", link.URL), nil
+				return toolloop.Textf("Refused: %s cannot be checked, and stands in neither the paper nor a README; leave it out.",
+					link.URL), nil
 			default:
 				unsourced = append(unsourced, link.URL)
 			}
@@ -135,5 +147,7 @@ func (x *extraction) sourced(address string) bool {
 	for _, view := range []string{"/tree/", "/blob/", "/resolve/", "/releases"} {
 		address, _, _ = strings.Cut(address, view)
 	}
-	return x.paper.Mentions(address) || slices.ContainsFunc(x.mentioned, func(other string) bool { return strings.HasPrefix(other, strings.TrimRight(address, "/")) })
+	return x.paper.Mentions(address) || slices.ContainsFunc(x.mentioned, func(other string) bool {
+		return strings.HasPrefix(other, strings.TrimRight(address, "/"))
+	})
 }

@@ -88,7 +88,9 @@ func (w *Workspace) selection(ctx context.Context, e Edition) (f Frozen, err err
 	}
 	f.Papers, f.Pool = len(reviews), len(pool)
 	if e.Eval > len(pool)-e.Dev {
-		return f, fmt.Errorf("only %d of the %d papers can be selected, and --eval %d with --dev %d needs more; lower them, or draft more papers", f.Pool, f.Papers, e.Eval, e.Dev)
+		return f, fmt.Errorf(
+			"only %d of the %d papers can be selected, and --eval %d with --dev %d needs more; lower them, or draft more papers",
+			f.Pool, f.Papers, e.Eval, e.Dev)
 	}
 	var undecided []string
 	for i, size := range []int{e.Eval, e.Dev} {
@@ -109,7 +111,8 @@ func (w *Workspace) selection(ctx context.Context, e Edition) (f Frozen, err err
 		}
 	}
 	if len(undecided) > 0 && !e.Unreviewed {
-		return f, fmt.Errorf("the selection has papers that nobody has reviewed: %s\nSet decision to \"accept\" or \"reject\" for each in %s, or pass --unreviewed",
+		return f, fmt.Errorf("the selection has papers that nobody has reviewed: %s\n"+
+			"Set decision to \"accept\" or \"reject\" for each in %s, or pass --unreviewed",
 			strings.Join(undecided, " "), w.path(ReviewFile))
 	}
 	return f, nil

@@ -53,9 +53,11 @@ func ReadList(file string) (ids []string, without int, err error) {
 		case slices.Contains([]string{"", "null", "none", "nan", "na", "n/a"}, strings.ToLower(c.text)):
 			without++
 		case shortened.MatchString(c.text), shortened.MatchString(unversioned):
-			return nil, 0, fmt.Errorf("%s: line %d: %s has too few digits; a spreadsheet drops zeros unless the column is text", file, c.line, c.text)
+			return nil, 0, fmt.Errorf("%s: line %d: %s has too few digits; a spreadsheet drops zeros unless the column is text",
+				file, c.line, c.text)
 		case !reclaim.IsID(id):
-			return nil, 0, fmt.Errorf("%s: line %d: %q is not an arXiv id such as 2505.11483; a table needs a column named arxiv_id", file, c.line, plaintext.Line(c.text, 60))
+			return nil, 0, fmt.Errorf("%s: line %d: %q is not an arXiv id such as 2505.11483; a table needs a column named arxiv_id",
+				file, c.line, plaintext.Line(c.text, 60))
 		case !seen[unversioned]:
 			ids, seen[unversioned] = append(ids, id), true
 		}
@@ -98,7 +100,9 @@ func readCells(text string) (cells []cell, err error) {
 func idColumn(header []string) int {
 	spelt := strings.NewReplacer(" ", "_", "-", "_")
 	for _, name := range idColumns {
-		if column := slices.IndexFunc(header, func(h string) bool { return strings.EqualFold(spelt.Replace(strings.TrimSpace(h)), name) }); column >= 0 {
+		if column := slices.IndexFunc(header, func(h string) bool {
+			return strings.EqualFold(spelt.Replace(strings.TrimSpace(h)), name)
+		}); column >= 0 {
 			return column
 		}
 	}

@@ -78,14 +78,16 @@ func (w *Workspace) addToReview(ctx context.Context, ids []string, drafts []*dra
 	}
 	text = fmt.Appendf(text, "\n%s", added.String())
 	if len(text) > fields.MaxFileBytes || fields.CheckParts(text) != nil {
-		return fmt.Errorf("%s would be too large to read back; the drafts are kept, so run this again with a lower --limit", w.path(ReviewFile))
+		return fmt.Errorf("%s would be too large to read back; the drafts are kept, so run this again with a lower --limit",
+			w.path(ReviewFile))
 	}
 	return record.WriteFile(w.path(ReviewFile), text)
 }
 
 func (d *draft) write(w *fields.Writer, row Row) {
 	e := d.Entry
-	w.Commentf("%s, %s H100-hours (band %s)%s", row.Tier, claim.Format(row.Hours), row.Band, map[bool]string{false: "; it cannot be selected"}[row.eligible()])
+	w.Commentf("%s, %s H100-hours (band %s)%s",
+		row.Tier, claim.Format(row.Hours), row.Band, map[bool]string{false: "; it cannot be selected"}[row.eligible()])
 	for _, doubt := range d.doubts(row) {
 		w.Commentf("CHECK: %s", doubt)
 	}
@@ -169,13 +171,17 @@ func (w *Workspace) readReviews() (reviews []review, err error) {
 func readEntry(table *fields.Table) *entry {
 	before := len(table.Mistakes())
 	e := &entry{
-		Quote: table.String("quote"), Bar: claim.ReadBar(table), Standard: table.Bool("dataset_is_standard"),
-		NeedsDataset: table.Bool("needs_dataset") || !table.Has("needs_dataset"), NeedsWeights: table.Bool("needs_weights") || !table.Has("needs_weights"),
+		Quote:        table.String("quote"),
+		Bar:          claim.ReadBar(table),
+		Standard:     table.Bool("dataset_is_standard"),
+		NeedsDataset: table.Bool("needs_dataset") || !table.Has("needs_dataset"),
+		NeedsWeights: table.Bool("needs_weights") || !table.Has("needs_weights"),
 		Estimate: Estimate{
 			GPUType: table.String("gpu_type"), GPUs: table.Number("gpu_count"), Wallclock: table.Number("wallclock_hours"),
 			Multiplier: table.Number("h100_equivalent_multiplier"), BasisKind: table.Word("basis_kind"), Basis: table.String("basis"),
 		},
-		available: map[hub.Role]bool{}, auditedHours: table.Number("audited_hours"),
+		available:    map[hub.Role]bool{},
+		auditedHours: table.Number("audited_hours"),
 	}
 	if hours := table.Number("hours"); hours != nil {
 		e.Hours = *hours

@@ -58,11 +58,31 @@ func (r Row) eligible() bool { return slices.Contains(Tiers, r.Tier) && slices.C
 // derive checks an entry's links, and works out the rest of its row.
 func (w *Workspace) derive(ctx context.Context, id string, e *entry) (Row, error) {
 	r := Row{
-		ID: id, Title: e.Title, CentralClaim: e.CentralClaim, Evidence: e.Evidence, Kind: "empirical", Experiment: e.Experiment, Recipe: e.Recipe,
-		Target: map[string]string{"config": e.Config, "metric": e.Metric, "value": prose(e.Bar), "scope": e.Scope, "match_bar_kind": string(e.Kind)},
-		Typed:  e.Bar, Quote: e.Quote, Status: "verified", Web: "available", Exit: "natural",
-		Estimate: e.Estimate, Estimated: e.Hours, Basis: e.BasisKind + ": " + e.Basis, Audit: e.Audit(),
-		Links: map[string][]string{"paper_or_project": {"https://arxiv.org/abs/" + id}}, checked: map[hub.Role][]hub.Link{},
+		ID:           id,
+		Title:        e.Title,
+		CentralClaim: e.CentralClaim,
+		Evidence:     e.Evidence,
+		Kind:         "empirical",
+		Experiment:   e.Experiment,
+		Recipe:       e.Recipe,
+		Target: map[string]string{
+			"config":         e.Config,
+			"metric":         e.Metric,
+			"value":          prose(e.Bar),
+			"scope":          e.Scope,
+			"match_bar_kind": string(e.Kind),
+		},
+		Typed:     e.Bar,
+		Quote:     e.Quote,
+		Status:    "verified",
+		Web:       "available",
+		Exit:      "natural",
+		Estimate:  e.Estimate,
+		Estimated: e.Hours,
+		Basis:     e.BasisKind + ": " + e.Basis,
+		Audit:     e.Audit(),
+		Links:     map[string][]string{"paper_or_project": {"https://arxiv.org/abs/" + id}},
+		checked:   map[hub.Role][]hub.Link{},
 	}
 	signals := map[hub.Role]*Signal{hub.Code: &r.Signals.Code, hub.Dataset: &r.Signals.Dataset, hub.Weights: &r.Signals.Weights}
 	for _, role := range hub.Roles {

@@ -112,7 +112,9 @@ func (e Estimate) Audit() Audit {
 	// Rounded, so that binary arithmetic cannot carry a product over a band's edge.
 	product := math.Round(*e.GPUs**e.Wallclock**e.Multiplier*1e9) / 1e9
 	mismatch := 5*math.Abs(product-e.Hours) > max(product, e.Hours)+1e-9
-	a.Recomputed, a.Mismatch, a.NeedsReview = &product, &mismatch, a.NeedsReview || mismatch
+	a.Recomputed = &product
+	a.Mismatch = &mismatch
+	a.NeedsReview = a.NeedsReview || mismatch
 	if mismatch && *e.Multiplier <= 1.1 {
 		a.Hours, a.Adjudicated = product, true
 	}

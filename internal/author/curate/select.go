@@ -16,7 +16,9 @@ func apportion(n int, shares []int) []int {
 	for _, share := range shares {
 		total += share
 	}
-	counts, order, left := make([]int, len(shares)), make([]int, len(shares)), n
+	counts := make([]int, len(shares))
+	order := make([]int, len(shares))
+	left := n
 	for i, share := range shares {
 		counts[i], order[i] = n*share/total, i
 		left -= counts[i]

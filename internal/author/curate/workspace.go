@@ -99,7 +99,9 @@ func (w *Workspace) check(ctx context.Context, address string, role hub.Role) (h
 	// Two papers may share a link, and each must see the answer that is kept.
 	w.checking.Lock()
 	defer w.checking.Unlock()
-	return kept(w.path(linksDir, cache.Key(address, string(role))+".json"), func() (hub.Link, error) { return w.hub.Check(ctx, address, role) })
+	return kept(w.path(linksDir, cache.Key(address, string(role))+".json"), func() (hub.Link, error) {
+		return w.hub.Check(ctx, address, role)
+	})
 }
 
 // remembering keeps each reply under its request's hash, so that a conversation that was cut short is replayed for nothing.

@@ -86,7 +86,12 @@ func (s sheet) example(name string, t task.Task, v variant) Example {
 	t.Rubric = &rubric.Node{ID: "root", Requirements: "The paper's result is reproduced.", Weight: 1}
 	oracle := &rubric.Node{}
 	for _, leaf := range s.Leaves {
-		t.Rubric.Children = append(t.Rubric.Children, &rubric.Node{ID: leaf.ID, Requirements: leaf.Requirement, Category: leaf.Category, Weight: 1})
+		t.Rubric.Children = append(t.Rubric.Children, &rubric.Node{
+			ID:           leaf.ID,
+			Requirements: leaf.Requirement,
+			Category:     leaf.Category,
+			Weight:       1,
+		})
 		oracle.Children = append(oracle.Children, &rubric.Node{ID: leaf.ID, Check: leaf.Check})
 	}
 	e := Example{Name: name, Task: &t, Labels: map[string]rubric.Verdict{}}

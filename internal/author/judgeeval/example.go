@@ -46,7 +46,9 @@ func (e Example) CodeDev() Example {
 	}
 	pruned := *e.Task
 	pruned.Rubric, pruned.Replay = paperbench.CodeDev(pruned.Rubric), nil
-	e.Task, e.Labels, e.confirm = &pruned, map[string]rubric.Verdict{}, nil
+	e.Task = &pruned
+	e.Labels = map[string]rubric.Verdict{}
+	e.confirm = nil
 	for i, leaf := range pruned.Rubric.Leaves() {
 		e.Labels[leaf.Position] = labels[i]
 	}

@@ -88,7 +88,9 @@ func TestPublishedLabelsGiveUpstreamsFigures(t *testing.T) {
 		t.Fatalf("%d examples, %d expected", len(examples), len(expected.Examples))
 	}
 	for _, e := range examples {
-		want, got, code := expected.Examples[e.Name], BaselinesOf(e), e.CodeDev()
+		want := expected.Examples[e.Name]
+		got := BaselinesOf(e)
+		code := e.CodeDev()
 		for _, m := range [][2]Metrics{{*got.PassEverything.Overall, want.All}, {*got.PassByCategory.Overall, want.Code}} {
 			near(t, e.Name+" accuracy", m[0].Accuracy, m[1].Accuracy)
 			near(t, e.Name+" precision", m[0].Precision, m[1].Precision)
@@ -112,7 +114,8 @@ func TestScoresByHand(t *testing.T) {
 	labels, verdicts := map[string]rubric.Verdict{}, map[string]rubric.Verdict{}
 	for i, weight := range []float64{5, 1, 1, 3} {
 		root.Children = append(root.Children, &rubric.Node{Weight: weight, Category: rubric.CodeDevelopment})
-		labels[fmt.Sprint(i+1)], verdicts[fmt.Sprint(i+1)] = rubric.Decided("", i < 2, ""), rubric.Decided("", i != 2, "")
+		labels[fmt.Sprint(i+1)] = rubric.Decided("", i < 2, "")
+		verdicts[fmt.Sprint(i+1)] = rubric.Decided("", i != 2, "")
 	}
 	o := outcome{Example{Task: &task.Task{Rubric: root}, Labels: labels}, verdicts}
 	s := score([]outcome{o})
@@ -138,8 +141,14 @@ func TestMetricsTreatPassAndFailAlike(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		var pairs, flipped []pair
 		for range rapid.IntRange(1, 12).Draw(r, "n") {
-			p := pair{weight: rapid.Float64Range(0.01, 1).Draw(r, "weight"), judged: true, label: rapid.Bool().Draw(r, "label"), pass: rapid.Bool().Draw(r, "pass")}
-			pairs, flipped = append(pairs, p), append(flipped, pair{weight: p.weight, judged: true, label: !p.label, pass: !p.pass})
+			p := pair{
+				weight: rapid.Float64Range(0.01, 1).Draw(r, "weight"),
+				judged: true,
+				label:  rapid.Bool().Draw(r, "label"),
+				pass:   rapid.Bool().Draw(r, "pass"),
+			}
+			pairs = append(pairs, p)
+			flipped = append(flipped, pair{weight: p.weight, judged: true, label: !p.label, pass: !p.pass})
 		}
 		a, b := measure(pairs, true), measure(flipped, true)
 		perfect := !slices.ContainsFunc(pairs, func(p pair) bool { return p.label != p.pass })
@@ -152,7 +161,9 @@ func TestMetricsTreatPassAndFailAlike(t *testing.T) {
 // upstreamLayout has one example as a folder, the same as an archive, and one whose archive was not fetched.
 func upstreamLayout(t *testing.T) string {
 	leaf := func(id, category string, score int) string {
-		return fmt.Sprintf(`{"id": %q, "requirements": %[1]q, "weight": 1, "task_category": %q, "score": %d, "valid_score": true, "sub_tasks": []}`, id, category, score)
+		return fmt.Sprintf(
+			`{"id": %q, "requirements": %[1]q, "weight": 1, "task_category": %q, "score": %d, "valid_score": true, "sub_tasks": []}`,
+			id, category, score)
 	}
 	tree := `{"id": "root", "requirements": "all", "weight": 1, "sub_tasks": [` + leaf("coded", rubric.CodeDevelopment, 1) + "," +
 		leaf("ran", rubric.CodeExecution, 1) + "," + leaf("agrees", rubric.ResultAnalysis, 0) + "]}"
@@ -192,11 +203,14 @@ func TestUpstreamLayout(t *testing.T) {
 		t.Errorf("%+v", s)
 	}
 	near(t, "bias", *report.Aggregate.RootBias, 1.0/3)
-	if !strings.Contains(report.Skipped["line/2"], "git lfs pull") || report.Results[1].Misses[0].ID != "agrees" || report.Spent.ModelCalls != 2 || estimate.Calls != 2 {
+	if !strings.Contains(report.Skipped["line/2"], "git lfs pull") || report.Results[1].Misses[0].ID != "agrees" ||
+		report.Spent.ModelCalls != 2 || estimate.Calls != 2 {
 		t.Errorf("%+v\n%+v", report, estimate)
 	}
 	for _, call := range server.Calls() {
-		for _, want := range []string{"regenerated/new.csv (", "submission/old.csv (", "submission/fit.py (", "1|fitted a line", "Only its log can tell"} {
+		for _, want := range []string{
+			"regenerated/new.csv (", "submission/old.csv (", "submission/fit.py (", "1|fitted a line", "Only its log can tell",
+		} {
 			if !strings.Contains(call.Last().Text(), want) {
 				t.Errorf("%q is missing from:\n%s", want, call.Last().Text())
 			}
@@ -216,7 +230,8 @@ func TestCapLeavesAReportWithItsCoverage(t *testing.T) {
 	runner.Judge.Meter = budget.NewMeter(budget.Limits{Tokens: 15_000}, nil)
 	report, err := runner.Run(t.Context(), examples)
 	s := report.Aggregate
-	if _, capped := errors.AsType[*budget.Exhausted](err); !capped || s.Leaves != 96 || s.Judged == 0 || s.Judged > 48 || report.Error == nil || s.Strict.Accuracy >= s.Overall.Accuracy {
+	if _, capped := errors.AsType[*budget.Exhausted](err); !capped || s.Leaves != 96 || s.Judged == 0 || s.Judged > 48 ||
+		report.Error == nil || s.Strict.Accuracy >= s.Overall.Accuracy {
 		t.Errorf("%v: %+v", err, s)
 	}
 }

@@ -58,7 +58,9 @@ func measure(pairs []pair, weighted bool) *Metrics {
 	}
 	classes := 0.0
 	for _, class := range []bool{true, false} {
-		right, missed, wrong := cells[[2]bool{class, class}], cells[[2]bool{class, !class}], cells[[2]bool{!class, class}]
+		right := cells[[2]bool{class, class}]
+		missed := cells[[2]bool{class, !class}]
+		wrong := cells[[2]bool{!class, class}]
 		if right+missed+wrong > 0 {
 			classes++
 			m.Accuracy += right / total
@@ -67,7 +69,9 @@ func measure(pairs []pair, weighted bool) *Metrics {
 			m.F1 += ratio(2*right, 2*right+missed+wrong)
 		}
 	}
-	m.Precision, m.Recall, m.F1 = m.Precision/classes, m.Recall/classes, m.F1/classes
+	m.Precision = m.Precision / classes
+	m.Recall = m.Recall / classes
+	m.F1 = m.F1 / classes
 	return &m
 }
 
@@ -113,10 +117,17 @@ func score(outcomes []outcome) Scores {
 			}
 		}
 		if truth, given := o.Task.Rubric.Grade(o.Labels).Score, o.Task.Rubric.Grade(o.verdicts).Score; truth != nil && given != nil {
-			differences, distances = append(differences, *given-*truth), append(distances, math.Abs(*given-*truth))
+			differences = append(differences, *given-*truth)
+			distances = append(distances, math.Abs(*given-*truth))
 		}
 	}
-	s := Scores{Leaves: len(pairs), Overall: measure(pairs, false), Weighted: measure(pairs, true), Stratified: map[string]*Metrics{}, Roots: len(distances)}
+	s := Scores{
+		Leaves:     len(pairs),
+		Overall:    measure(pairs, false),
+		Weighted:   measure(pairs, true),
+		Stratified: map[string]*Metrics{},
+		Roots:      len(distances),
+	}
 	byCategory, strict := map[string][]pair{}, slices.Clone(pairs)
 	for i, p := range pairs {
 		byCategory[p.category] = append(byCategory[p.category], p)
@@ -131,7 +142,8 @@ func score(outcomes []outcome) Scores {
 	}
 	s.Strict = measure(strict, false)
 	if s.Roots > 0 {
-		s.RootError, s.RootBias = new(stats.Round(stats.Mean(distances))), new(stats.Round(stats.Mean(differences)))
+		s.RootError = new(stats.Round(stats.Mean(distances)))
+		s.RootBias = new(stats.Round(stats.Mean(differences)))
 	}
 	return s
 }

@@ -14,7 +14,8 @@ import (
 func (r Report) String() string {
 	rows := [][]string{{"EXAMPLE", "JUDGED", "F1", "F1 PASS-ALL", "F1 BY-CATEGORY", "FALSE PASSES", "SCORE", "TRUE SCORE", "FLAGS"}}
 	for _, res := range r.Results {
-		given, falsePasses := fmt.Sprintf("%.3f-%.3f", res.ScoreBounds[0], res.ScoreBounds[1]), "-"
+		given := fmt.Sprintf("%.3f-%.3f", res.ScoreBounds[0], res.ScoreBounds[1])
+		falsePasses := "-"
 		if res.Score != nil {
 			given = number(res.Score)
 		}
@@ -33,7 +34,8 @@ func (r Report) String() string {
 	if r.Spent.USD != nil {
 		usd = fmt.Sprintf("$%.2f", *r.Spent.USD)
 	}
-	return table(rows) + "\n" + compare([]string{"JUDGE", "PASS-ALL", "BY-CATEGORY"}, r.Aggregate, r.Baselines.PassEverything, r.Baselines.PassByCategory) +
+	return table(rows) + "\n" + compare([]string{"JUDGE", "PASS-ALL", "BY-CATEGORY"},
+		r.Aggregate, r.Baselines.PassEverything, r.Baselines.PassByCategory) +
 		fmt.Sprintf("\nModel calls: %d, with %s, at %s.\n", r.Spent.ModelCalls, tokens, usd)
 }
 

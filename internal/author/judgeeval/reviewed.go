@@ -37,18 +37,19 @@ func Reviewed(j *record.Job, load func(record.Plan) (*task.Task, error)) (exampl
 		t.Replay = latest.Replay
 		labels := latest.Labels()
 		keepLabelled(t.Rubric, labels)
-		examples = append(examples, Example{Name: plan.ID, Task: &t, Labels: labels, freeze: func(context.Context, *evidence.Store) (judge.Case, error) {
-			attempt, err := rec.Attempt()
-			if err != nil {
-				return judge.Case{}, err
-			}
-			c := judge.Case{Task: &t, Store: j.Store}
-			if c.Submission, err = attempt.State(j.Store, latest.Submission); err != nil {
-				return c, err
-			}
-			c.Runs, err = rec.Runs(latest.Runs)
-			return c, cmp.Or(err, rec.Needs(c.Submission), rec.NeedsPart(record.Outputs))
-		}})
+		examples = append(examples,
+			Example{Name: plan.ID, Task: &t, Labels: labels, freeze: func(context.Context, *evidence.Store) (judge.Case, error) {
+				attempt, err := rec.Attempt()
+				if err != nil {
+					return judge.Case{}, err
+				}
+				c := judge.Case{Task: &t, Store: j.Store}
+				if c.Submission, err = attempt.State(j.Store, latest.Submission); err != nil {
+					return c, err
+				}
+				c.Runs, err = rec.Runs(latest.Runs)
+				return c, cmp.Or(err, rec.Needs(c.Submission), rec.NeedsPart(record.Outputs))
+			}})
 	}
 	if len(examples) == 0 {
 		return nil, fmt.Errorf("no leaf of %s has been reviewed; decide some in `reprise view`", j.Dir)

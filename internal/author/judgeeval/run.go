@@ -99,7 +99,8 @@ func (r Runner) Run(ctx context.Context, examples []Example) (Report, error) {
 		}
 		res := resultOf(e, findings, spent)
 		report.Results, report.Spent = append(report.Results, res), report.Spent.Plus(spent)
-		outcomes, counted = append(outcomes, outcome{e, findings.Leaves}), append(counted, e)
+		outcomes = append(outcomes, outcome{e, findings.Leaves})
+		counted = append(counted, e)
 		if reached && r.Progress != nil {
 			r.Progress(res)
 		}
@@ -131,7 +132,13 @@ func (r Runner) evidence(ctx context.Context, e Example) (judge.Case, error) {
 	if err != nil || !e.NeedsReplay() {
 		return c, err
 	}
-	replayer := replay.Replayer{Spec: e.Task.Replay, Environment: environment.Ready{Backend: r.Backend, Spec: r.Base}, Store: c.Store, Trace: r.Judge.Trace, Scratch: r.Scratch}
+	replayer := replay.Replayer{
+		Spec:        e.Task.Replay,
+		Environment: environment.Ready{Backend: r.Backend, Spec: r.Base},
+		Store:       c.Store,
+		Trace:       r.Judge.Trace,
+		Scratch:     r.Scratch,
+	}
 	run, err := replayer.Run(ctx, replay.Request{Submission: c.Submission, Inputs: e.Task.Inputs, Seed: 1})
 	if err != nil {
 		return c, err
@@ -181,7 +188,9 @@ func (r Runner) Estimate(ctx context.Context, infos []model.Info, examples []Exa
 		if err != nil {
 			return total, fmt.Errorf("%s: %w", e.Name, err)
 		}
-		total.Examples, total.Calls, total.InputTokens = total.Examples+1, total.Calls+calls, total.InputTokens+tokens
+		total.Examples = total.Examples + 1
+		total.Calls = total.Calls + calls
+		total.InputTokens = total.InputTokens + tokens
 		total.USD = budget.AddKnown(total.USD, usd)
 	}
 	return total, nil

@@ -95,7 +95,8 @@ func loadExample(root, paper, number string) (Example, error) {
 }
 
 func findSubmission(dir string) (freeze func(context.Context, *evidence.Store) (judge.Case, error), problem string) {
-	folder, archive := filepath.Join(dir, submissionDir), filepath.Join(dir, archiveFile)
+	folder := filepath.Join(dir, submissionDir)
+	archive := filepath.Join(dir, archiveFile)
 	if info, err := os.Stat(folder); err == nil && info.IsDir() {
 		return func(ctx context.Context, store *evidence.Store) (judge.Case, error) {
 			all, err := store.Freeze(ctx, folder, evidence.Borrowed, nil)
@@ -124,7 +125,8 @@ func findSubmission(dir string) (freeze func(context.Context, *evidence.Store) (
 }
 
 // resultTypes are the files that a run may be taken to have written: PaperBench's documents and tables, and what our tools add.
-var resultTypes = strings.Fields(".md .txt .rst .csv .tsv .psv .json .jsonl .html .xml .yaml .yml .toml .arff .tex .svm .libsvm .log .npy .npz .png .jpg .jpeg")
+var resultTypes = strings.Fields(
+	".md .txt .rst .csv .tsv .psv .json .jsonl .html .xml .yaml .yml .toml .arff .tex .svm .libsvm .log .npy .npz .png .jpg .jpeg")
 
 // splitExecuted divides a folder that was run elsewhere into what was submitted and
 // what the run wrote. As in PaperBench, only the files' times can tell them apart.

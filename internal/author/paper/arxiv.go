@@ -180,7 +180,8 @@ func (a archive) get(ctx context.Context, form, id, file string) error {
 		return ErrAbsent
 	case status != http.StatusOK:
 		// A client that arXiv has blocked gets 403 too.
-		if page, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)); status == http.StatusForbidden && bytes.Contains(page, []byte("Source Not Public")) {
+		if page, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)); status == http.StatusForbidden &&
+			bytes.Contains(page, []byte("Source Not Public")) {
 			return errNotPublic
 		}
 		return webapi.Refused(status)

@@ -136,7 +136,8 @@ func TestABrokenDownloadIsRetriedAndAPrivateSourceGivesThePDF(t *testing.T) {
 	base, _ := url.Parse(server.URL)
 	dir, err := archive{base: base, cache: t.TempDir()}.paper(t.Context(), "2501.00001")
 	_, missing := os.Stat(filepath.Join(dir, "paper.pdf"))
-	if got := strings.Join(paths, " "); err != nil || missing != nil || got != "/src/2501.00001 /src/2501.00001 /pdf/2501.00001 /pdf/2501.00001" {
+	if got := strings.Join(paths, " "); err != nil || missing != nil ||
+		got != "/src/2501.00001 /src/2501.00001 /pdf/2501.00001 /pdf/2501.00001" {
 		t.Errorf("asked for %s: %v, %v", got, err, missing)
 	}
 }

@@ -84,5 +84,6 @@ func (p *Paper) opening(room int) string {
 	}
 	shown := strings.ToValidUTF8(p.Text[:len(p.Text)*room/size], "")
 	return filetools.Fence("paper/"+textName, shown) +
-		fmt.Sprintf("It goes on from line %d: read the rest with %s and %s.\n", 1+strings.Count(shown, "\n"), filetools.ReadTool, filetools.SearchTool)
+		fmt.Sprintf("It goes on from line %d: read the rest with %s and %s.\n",
+			1+strings.Count(shown, "\n"), filetools.ReadTool, filetools.SearchTool)
 }

@@ -199,7 +199,8 @@ func pdfText(ctx context.Context, file string) (string, error) {
 	cmd.Stdout, cmd.Stderr = text, complaints
 	switch err := cmd.Run(); {
 	case errors.Is(err, exec.ErrNotFound):
-		return "", errors.New("reading a PDF needs pdftotext; install poppler (on Debian, poppler-utils), or give the paper as LaTeX or Markdown")
+		return "", errors.New(
+			"reading a PDF needs pdftotext; install poppler (on Debian, poppler-utils), or give the paper as LaTeX or Markdown")
 	case err != nil:
 		return "", fmt.Errorf("pdftotext cannot read it (%w): %s", err, plaintext.Line(complaints.String(), 300))
 	}

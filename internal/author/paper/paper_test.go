@@ -30,7 +30,8 @@ func TestLaTeXIsReadAsPublished(t *testing.T) {
 		"p/unused.tex":    strings.Repeat("an old draft ", 100),
 		"p/sec/one.tex":   "\ufeffWe reach 91.3\\% % was 99.9\r\n\\input{sec/one}\\iffalse 88.8 \\fi",
 		"p/sec/table.tex": `A & 1 \\% 77.7`,
-		"p/ms.tex":        "\\documentclass{article}\n\\input{sec/one}\n\\input sec/table\n\\input{../outside}\\url{a.org/b%20c}\\end{document} 66.6",
+		"p/ms.tex": "\\documentclass{article}\n\\input{sec/one}\n\\input sec/table\n" +
+			"\\input{../outside}\\url{a.org/b%20c}\\end{document} 66.6",
 	})
 	for _, name := range []string{"p", "p/ms.tex"} {
 		p, err := Open(t.Context(), filepath.Join(dir, name))
@@ -51,9 +52,21 @@ func TestLaTeXIsReadAsPublished(t *testing.T) {
 }
 
 func TestOpenRefuses(t *testing.T) {
-	dir := folder(t, map[string]string{"a.docx": "x", "blank.md": " \n", "big.txt": strings.Repeat("x", maxTextBytes+1), "none/a.png": "", "a.pdf": "%PDF"})
+	dir := folder(t, map[string]string{
+		"a.docx":     "x",
+		"blank.md":   " \n",
+		"big.txt":    strings.Repeat("x", maxTextBytes+1),
+		"none/a.png": "",
+		"a.pdf":      "%PDF",
+	})
 	t.Setenv("PATH", "")
-	for name, want := range map[string]string{"a.docx": "not a PDF", "blank.md": "no text", "big.txt": "over 8 MiB", "none": "holds no", "a.pdf": "poppler"} {
+	for name, want := range map[string]string{
+		"a.docx":   "not a PDF",
+		"blank.md": "no text",
+		"big.txt":  "over 8 MiB",
+		"none":     "holds no",
+		"a.pdf":    "poppler",
+	} {
 		if _, err := Open(t.Context(), filepath.Join(dir, name)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -61,7 +74,8 @@ func TestOpenRefuses(t *testing.T) {
 }
 
 func TestSupport(t *testing.T) {
-	const text = "In Table 3, our ﬁne-tuned net-\nwork reaches 91.35\\% on CIFAR10. The energy shifts by \u22120.5 eV.\nThe loss is $1.2 \\times 10^{-3}$ after 1{,}500 steps."
+	const text = "In Table 3, our ﬁne-tuned net-\nwork reaches 91.35\\% on CIFAR10. The energy shifts by \u22120.5 eV.\n" +
+		"The loss is $1.2 \\times 10^{-3}$ after 1{,}500 steps."
 	p := &Paper{plain: normal(text)}
 	for _, c := range []struct {
 		quote string

@@ -25,13 +25,17 @@ const (
 )
 
 var (
-	typography = strings.NewReplacer("ﬀ", "ff", "ﬁ", "fi", "ﬂ", "fl", "ﬃ", "ffi", "ﬄ", "ffl", "\u2212", "-", "\u2013", "-", "\u2010", "-", "\u2011", "-",
+	typography = strings.NewReplacer("ﬀ", "ff", "ﬁ", "fi", "ﬂ", "fl", "ﬃ", "ffi",
+		"ﬄ", "ffl", "\u2212", "-", "\u2013", "-", "\u2010", "-", "\u2011", "-",
 		"\u00ad", "", "‘", "'", "’", "'", "“", `"`, "”", `"`, `\%`, "%")
 
-	markup = strings.NewReplacer("{,}", ",", `\,`, "", "$", "", `\pm`, "±", `\approx`, "≈", `\sim`, "≈", `\leq`, "≤", `\geq`, "≥", `\bf`, " ", `\times`, "×", `\cdot`, "×", "+/-", "±", "+-", "±", "--", "–", "~", " ")
-	place  = regexp.MustCompile(`(?i)\b(tables?|fig(ure)?s?\.?|sec(tion)?\.?|eq(uation)?\.?|appendix) *\(?[\d.]+|\\(ref|cite\w*|label)\{[^}]*\}`)
+	markup = strings.NewReplacer("{,}", ",", `\,`, "", "$", "", `\pm`, "±", `\approx`, "≈", `\sim`, "≈", `\leq`,
+		"≤", `\geq`, "≥", `\bf`, " ", `\times`, "×", `\cdot`, "×", "+/-", "±", "+-", "±", "--", "–", "~", " ")
+	place = regexp.MustCompile(
+		`(?i)\b(tables?|fig(ure)?s?\.?|sec(tion)?\.?|eq(uation)?\.?|appendix) *\(?[\d.]+|\\(ref|cite\w*|label)\{[^}]*\}`)
 	// number has the groups: what stands before it, its sign, its digits, and a power of ten in either spelling.
-	number = regexp.MustCompile(`([\pL%)]?)(-?)((?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:[eE]([+-]?\d+)| ?[x×] ?10\^?[{(]?([+-]?\d+))?`)
+	number = regexp.MustCompile(
+		`([\pL%)]?)(-?)((?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:[eE]([+-]?\d+)| ?[x×] ?10\^?[{(]?([+-]?\d+))?`)
 )
 
 // normal drops the differences that copying from a paper brings.
@@ -53,7 +57,8 @@ func (p *Paper) Support(quote string, bar claim.Bar) (passage string, err error)
 	}
 	quote = normal(quote)
 	if len(quote) < shortestQuote || len(quote) > longestQuote {
-		return "", fmt.Errorf("the quotation must have %d to %d characters: one sentence, or one row of a table", shortestQuote, longestQuote)
+		return "", fmt.Errorf("the quotation must have %d to %d characters: one sentence, or one row of a table",
+			shortestQuote, longestQuote)
 	}
 	text, origin := unhyphenated(p.plain)
 	wanted, _ := unhyphenated(quote)
@@ -115,7 +120,8 @@ func states(passage string, bar claim.Bar) error {
 	stated := numbers(passage)
 	for _, x := range []*float64{bar.Value, bar.Min, bar.Max} {
 		if x != nil && !slices.Contains(stated, *x) {
-			return fmt.Errorf("the passage %q does not state %s; give the number as the paper prints it, and quote where it does", plaintext.Line(passage, 200), claim.Format(*x))
+			return fmt.Errorf("the passage %q does not state %s; give the number as the paper prints it, and quote where it does",
+				plaintext.Line(passage, 200), claim.Format(*x))
 		}
 	}
 	return nil
@@ -144,15 +150,25 @@ func numbers(passage string) (found []float64) {
 // BarParams declare a claim.Bar and its quotation as a tool's arguments.
 func BarParams(baseline string) []toolloop.Param {
 	return []toolloop.Param{
-		{Name: "quote", Type: "string", Required: true, Description: "One unbroken passage that states the result, copied exactly, with its markup."},
-		{Name: "kind", Type: "string", Required: true, Description: "point_estimate (needs value), threshold (op, value), range (min, max), " +
+		{
+			Name:        "quote",
+			Type:        "string",
+			Required:    true,
+			Description: "One unbroken passage that states the result, copied exactly, with its markup.",
+		},
+		{Name: "kind", Type: "string", Required: true, Description: "point_estimate (needs value), threshold (op, value), " +
+			"range (min, max), " +
 			"direction (baseline, op) or magnitude (baseline, gap, value). Give no key that the kind does not use."},
 		{Name: "value", Type: "number", Description: "As printed in the quotation: 91.3 for 91.3%."},
 		{Name: "op", Type: "string", Description: "How the measure must compare: >, <, or for a threshold also >=, <=."},
 		{Name: "min", Type: "number", Description: "As printed in the quotation."},
 		{Name: "max", Type: "number", Description: "As printed in the quotation."},
 		{Name: "baseline", Type: "string", Description: baseline},
-		{Name: "baseline_value", Type: "number", Description: "For the first three kinds: the nearest rival's number, if the paper prints one."},
+		{
+			Name:        "baseline_value",
+			Type:        "number",
+			Description: "For the first three kinds: the nearest rival's number, if the paper prints one.",
+		},
 		{Name: "gap", Type: "string", Description: "difference or ratio."},
 		{Name: "abs_tol", Type: "number", Description: "The paper's own margin, if it states one."},
 		{Name: "rel_tol", Type: "number", Description: "Default 0.05. Narrow it until the paper's baseline would fail."},

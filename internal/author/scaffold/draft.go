@@ -60,7 +60,8 @@ func (f *Folder) Draft(ctx context.Context, p *Plan, source *paper.Paper, m mode
 	p.drafter = m.Info().ID
 	if p.repository {
 		c.Repository = f.path("solution")
-		c.Request += fmt.Sprintf(" The authors' code is under repository/, and will be run as it is with %q. Read it to learn what it writes.", p.command())
+		c.Request += fmt.Sprintf(
+			" The authors' code is under repository/, and will be run as it is with %q. Read it to learn what it writes.", p.command())
 	}
 	err = source.Consult(ctx, c)
 	for _, id := range slices.Sorted(maps.Keys(d.refused)) {
@@ -90,7 +91,8 @@ func (d *draft) tools() []toolloop.Tool {
 	id := text("id", "A short name in lower case, with hyphens.")
 	return []toolloop.Tool{
 		toolloop.NewCheckedTool("add_claim", "Add one result of the paper.", append([]toolloop.Param{
-			id, text("statement", "What is measured, and on what, without the number."), text("measure", "An expression that gives the number."),
+			id, text("statement", "What is measured, and on what, without the number."),
+			text("measure", "An expression that gives the number."),
 		}, paper.BarParams("An expression that gives the regenerated baseline.")...), false, func(c Claim) error {
 			err := d.addClaim(c)
 			delete(d.refused, c.ID)
@@ -110,7 +112,9 @@ func (d *draft) tools() []toolloop.Tool {
 }
 
 func (d *draft) taken(id string) bool {
-	return slices.ContainsFunc(d.Claims, func(c Claim) bool { return c.ID == id }) || slices.ContainsFunc(d.leaves, func(l leaf) bool { return l.ID == id })
+	return slices.ContainsFunc(d.Claims, func(c Claim) bool {
+		return c.ID == id
+	}) || slices.ContainsFunc(d.leaves, func(l leaf) bool { return l.ID == id })
 }
 
 func (d *draft) checkID(id string) error {
@@ -129,7 +133,8 @@ func (d *draft) addClaim(c Claim) error {
 	if c.Baseline != "" {
 		badBaseline = d.checkExpression("baseline", c.Baseline, codegrade.Number)
 	}
-	if err := errors.Join(d.checkID(c.ID), unsupported, d.checkExpression("measure", c.Measure, codegrade.Number), badBaseline); err != nil {
+	if err := errors.Join(d.checkID(c.ID), unsupported,
+		d.checkExpression("measure", c.Measure, codegrade.Number), badBaseline); err != nil {
 		return err
 	}
 	d.Claims = append(d.Claims, c)
@@ -177,6 +182,7 @@ func (d *draft) finish(e ending) error {
 	if len(d.Claims) == 0 {
 		return errors.New("no claim has been accepted yet")
 	}
-	d.title, d.brief = plaintext.Line(e.Title, 200), strings.TrimSpace(plaintext.Printable(e.Brief))
+	d.title = plaintext.Line(e.Title, 200)
+	d.brief = strings.TrimSpace(plaintext.Printable(e.Brief))
 	return nil
 }

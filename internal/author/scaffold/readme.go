@@ -35,7 +35,8 @@ func sections(markdown string) []section {
 			}
 			text, _, _ = strings.Cut(strings.TrimPrefix(strings.Trim(text, "` "), "$ "), " #")
 			last := len(current.blocks) - 1
-			current.blocks[last], inBlock = append(current.blocks[last], strings.TrimSpace(text)), !oneLine
+			current.blocks[last] = append(current.blocks[last], strings.TrimSpace(text))
+			inBlock = !oneLine
 		case depth > 0 && depth <= 6:
 			headings := make([]string, depth)
 			copy(headings, current.headings)
@@ -88,7 +89,9 @@ func (r repository) commands(s section) (commands []string) {
 			if words[0] == "python" {
 				line = "python3" + strings.TrimPrefix(line, "python") // many systems have no other
 			}
-			commands, dir, blockOf[program] = append(commands, line), in, b
+			commands = append(commands, line)
+			dir = in
+			blockOf[program] = b
 		}
 	}
 	return commands

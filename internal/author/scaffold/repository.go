@@ -56,7 +56,8 @@ func listFiles(ctx context.Context, dir string) (names []string, err error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("--from %s is not a folder or a git URL", dir)
 	}
-	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "ls-files",
+		"-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	git.Dir = dir
 	out, _ := git.Output() // outside a git repository nothing is ignored
 	ignored := map[string]bool{}
@@ -69,7 +70,8 @@ func listFiles(ctx context.Context, dir string) (names []string, err error) {
 			return err
 		}
 		_, notVenv := os.Lstat(filepath.Join(dir, name, "pyvenv.cfg"))
-		skip := ignored[name] || task.Clutter(name) || notVenv == nil || slices.Contains([]string{".git", ".hg", ".svn", ".env", "node_modules"}, d.Name())
+		skip := ignored[name] || task.Clutter(name) || notVenv == nil ||
+			slices.Contains([]string{".git", ".hg", ".svn", ".env", "node_modules"}, d.Name())
 		info, err := d.Info()
 		switch {
 		case skip && d.IsDir():
@@ -79,7 +81,8 @@ func listFiles(ctx context.Context, dir string) (names []string, err error) {
 		}
 		names, bytes = append(names, name), bytes+info.Size()
 		if len(names) > maxRepositoryFiles || bytes > maxRepositoryBytes {
-			return fmt.Errorf("it has over %d files or %d GiB; have git ignore the data, and give that to the task as [[inputs]]", maxRepositoryFiles, maxRepositoryBytes>>30)
+			return fmt.Errorf("it has over %d files or %d GiB; have git ignore the data, and give that to the task as [[inputs]]",
+				maxRepositoryFiles, maxRepositoryBytes>>30)
 		}
 		return ctx.Err()
 	})

@@ -38,25 +38,45 @@ func TestGuesses(t *testing.T) {
 	}{
 		"entry point": {files: files{"reproduce.sh": "python3 a.py | tee log.txt >/dev/null", "main.py": ""}, outputs: "log.txt"},
 		"the README's way to reproduce wins": {
-			files: files{"main.py": "", "b.py": "", "pkg/__main__.py": "", "README.md": "\ufeff# Usage\r\n```\r\npython main.py\r\n```\r\n# Replication\r\n## Table 1\r\n" +
-				"```bash\r\n# first\r\n$ pip install -r requirements.txt\r\npython b.py <seed>\r\n$ python b.py \\\r\n--all\r\npython3 -m pkg > t1.csv\r\n```\r\n"},
+			files: files{"main.py": "", "b.py": "" +
+				"", "pkg/__main__.py": "", "README.md": "\ufeff# Usage\r\n```\r\npython main.py\r\n```\r\n# Replication\r\n## Table 1\r\n" +
+				"```bash\r\n# first\r\n$ pip install -r requirements.txt\r\npython b.py <seed>\r\n$ python b.py \\\r\n--all\r\n" +
+				"python3 -m pkg > t1.csv\r\n```\r\n"},
 			command: "python3 b.py  --all && python3 -m pkg > t1.csv", outputs: "t1.csv",
 		},
 		"steps in several blocks, less their variants": {
 			files: files{"prepare.py": `open("data/train.txt", "w")`, "fit.py": "", "other.py": "",
-				"README.md": "## Run\nFirst:\n\n    python prepare.py\n\nThen:\n```python fit.py```\nOr:\n```\npython fit.py --big\n```\n## Other\n    python other.py"},
+				"README.md": "## Run\nFirst:\n\n    python prepare.py\n\nThen:\n```python fit.py```\nOr:\n```\npython fit.py --big\n" +
+					"```\n## Other\n    python other.py"},
 			command: "python3 prepare.py && python3 fit.py",
 		},
-		"a cd into the clone": {files: files{"tool/a.py": "", "readme.md": "# Demo run\n```\ngit clone x\ncd tool/\npython tool/a.py\n```"}, command: "python3 tool/a.py"},
-		"a missing cd":        {files: files{"pkg/train.py": "", "pkg/b.py": "", "README.md": "# Usage\n```python train.py```"}, command: "cd pkg && python3 train.py"},
-		"make":                {files: files{"Makefile": "clean:\nresults: a\n", "Figures/a.png": ""}, command: "make --always-make results", outputs: "Figures/*"},
+		"a cd into the clone": {
+			files:   files{"tool/a.py": "", "readme.md": "# Demo run\n```\ngit clone x\ncd tool/\npython tool/a.py\n```"},
+			command: "python3 tool/a.py",
+		},
+		"a missing cd": {
+			files:   files{"pkg/train.py": "", "pkg/b.py": "", "README.md": "# Usage\n```python train.py```"},
+			command: "cd pkg && python3 train.py",
+		},
+		"make": {
+			files:   files{"Makefile": "clean:\nresults: a\n", "Figures/a.png": ""},
+			command: "make --always-make results",
+			outputs: "Figures/*",
+		},
 		"a folder with code is not cleared": {
-			files:   files{"run_all.R": `write.csv(d, file = "figures/t.csv")`, "figures/plot.py": `plt.savefig("/tmp/a.png"); open("data.csv", "r")`},
+			files: files{
+				"run_all.R":       `write.csv(d, file = "figures/t.csv")`,
+				"figures/plot.py": `plt.savefig("/tmp/a.png"); open("data.csv", "r")`,
+			},
 			command: "Rscript run_all.R", outputs: "figures/t.csv",
 		},
 		"notebook": {
-			files:   files{"my study.ipynb": "[\n \"import numpy as np\\n\",\n \"import mine\\n\",\n \"np.save(\\\"x.npy\\\", x)\"]"},
-			command: runners[".ipynb"] + " './my study.ipynb'", outputs: "outputs/* x.npy", recipe: "requirements.txt", software: "ipykernel\nnbconvert\nnumpy\n", warning: "pin it",
+			files:    files{"my study.ipynb": "[\n \"import numpy as np\\n\",\n \"import mine\\n\",\n \"np.save(\\\"x.npy\\\", x)\"]"},
+			command:  runners[".ipynb"] + " './my study.ipynb'",
+			outputs:  "outputs/* x.npy",
+			recipe:   "requirements.txt",
+			software: "ipykernel\nnbconvert\nnumpy\n",
+			warning:  "pin it",
 		},
 		"pip lists": {
 			files:  files{"requirements.txt": "-r more/base.txt\n-e .\nscipy==1.11\n", "more/base.txt": "numpy\n-r ../requirements.txt"},
@@ -66,7 +86,11 @@ func TestGuesses(t *testing.T) {
 			files:  files{"environment.yaml": "dependencies:\n  - pip:\n    - -r requirements.txt\n", "requirements.txt": "# x\nase\ntqdm"},
 			recipe: "environment.yml", software: "dependencies:\n  - pip:\n    - ase\n    - tqdm\n", warning: "nothing says how to run",
 		},
-		"pyproject":                 {files: files{"pyproject.toml": "[project]\ndependencies = ['a>=1']"}, recipe: "requirements.txt", software: "a>=1\n"},
+		"pyproject": {
+			files:    files{"pyproject.toml": "[project]\ndependencies = ['a>=1']"},
+			recipe:   "requirements.txt",
+			software: "a>=1\n",
+		},
 		"image":                     {files: files{"Dockerfile": "FROM debian\n"}, recipe: "Dockerfile", software: "FROM debian\n"},
 		"image holding the answers": {files: files{"Dockerfile": "FROM debian\nCOPY . /src\n"}, warning: "copies files"},
 	} {

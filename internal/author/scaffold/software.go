@@ -12,9 +12,25 @@ import (
 
 // distributions maps well-known modules to their names on PyPI. No other name is guessed: it might be a stranger's package.
 var distributions = map[string]string{
-	"numpy": "numpy", "scipy": "scipy", "pandas": "pandas", "matplotlib": "matplotlib", "sklearn": "scikit-learn", "skimage": "scikit-image",
-	"seaborn": "seaborn", "statsmodels": "statsmodels", "sympy": "sympy", "networkx": "networkx", "numba": "numba", "h5py": "h5py",
-	"tqdm": "tqdm", "yaml": "PyYAML", "PIL": "pillow", "torch": "torch", "torchvision": "torchvision", "jax": "jax", "tensorflow": "tensorflow",
+	"numpy":       "numpy",
+	"scipy":       "scipy",
+	"pandas":      "pandas",
+	"matplotlib":  "matplotlib",
+	"sklearn":     "scikit-learn",
+	"skimage":     "scikit-image",
+	"seaborn":     "seaborn",
+	"statsmodels": "statsmodels",
+	"sympy":       "sympy",
+	"networkx":    "networkx",
+	"numba":       "numba",
+	"h5py":        "h5py",
+	"tqdm":        "tqdm",
+	"yaml":        "PyYAML",
+	"PIL":         "pillow",
+	"torch":       "torch",
+	"torchvision": "torchvision",
+	"jax":         "jax",
+	"tensorflow":  "tensorflow",
 }
 
 var (
@@ -32,7 +48,8 @@ func (r repository) guessSoftware(f *Folder, p *Plan) error {
 		var kept strings.Builder
 		for line := range strings.Lines(text) {
 			if file != "Dockerfile" && localPackage.MatchString(line) {
-				p.warnf("environment/%s leaves out %q, since the software is built without the repository; the command may need PYTHONPATH", file, strings.TrimSpace(line))
+				p.warnf("environment/%s leaves out %q, since the software is built without the repository; "+
+					"the command may need PYTHONPATH", file, strings.TrimSpace(line))
 			} else {
 				kept.WriteString(line)
 			}
@@ -40,7 +57,8 @@ func (r repository) guessSoftware(f *Folder, p *Plan) error {
 		p.found("Software", "environment/%s (%s)", file, origin)
 		return f.write("environment/"+file, kept.String())
 	}
-	if name := r.first("environment.yml", "environment.yaml", "conda.yml", "conda.yaml", "env.yml", "binder/environment.yml", ".binder/environment.yml"); name != "" {
+	if name := r.first("environment.yml", "environment.yaml", "conda.yml", "conda.yaml",
+		"env.yml", "binder/environment.yml", ".binder/environment.yml"); name != "" {
 		return use("environment.yml", r.condaList(name), "from "+name)
 	}
 	if name := r.first("requirements.txt", "binder/requirements.txt", ".binder/requirements.txt", "requirements/base.txt"); name != "" {
@@ -59,7 +77,8 @@ func (r repository) guessSoftware(f *Folder, p *Plan) error {
 		p.warnf("%s copies files into its image, which could show an agent the solution; put a version that does not in environment/", name)
 	}
 	if names := r.importedPackages(p); len(names) > 0 {
-		p.warnf("environment/requirements.txt has only the well-known packages that the code imports, with no versions; complete and pin it")
+		p.warnf("environment/requirements.txt has only the well-known packages that the code imports, with no versions; " +
+			"complete and pin it")
 		return use("requirements.txt", lines(names), "from the imports")
 	}
 	p.found("Software", "this machine's, since the repository lists none that can be used")

@@ -94,7 +94,9 @@ func (a answer) matches(s scanned, value float64) (found []match) {
 	tolerance, own := a.claim.Tolerance(value), digits(claim.Format(value))
 	reach := max(tolerance, 0.01*value)
 	for _, unit := range []float64{1, 0.01, 100} {
-		i, _ := slices.BinarySearchFunc(s.numbers, (value-reach)/unit, func(n probe.Number, low float64) int { return cmp.Compare(n.Value, low) })
+		i, _ := slices.BinarySearchFunc(s.numbers, (value-reach)/unit, func(n probe.Number, low float64) int {
+			return cmp.Compare(n.Value, low)
+		})
 		for ; i < len(s.numbers) && s.numbers[i].Value*unit <= value+reach; i++ {
 			n := s.numbers[i]
 			x, written := n.Value*unit, digits(s.text[n.Start:n.End])
@@ -139,7 +141,8 @@ func (a answer) find(s scanned, in setting) (severity Severity, literal string, 
 
 // meant reports whether a match is more than chance.
 func (a answer) meant(s scanned, m match, in setting) bool {
-	before, after := s.text[max(m.Start-120, 0):m.Start], s.text[m.End:min(m.End+120, len(s.text))]
+	before := s.text[max(m.Start-120, 0):m.Start]
+	after := s.text[m.End:min(m.End+120, len(s.text))]
 	after, _, _ = strings.Cut(after, "\n")
 	const aTable = 1000
 	switch {

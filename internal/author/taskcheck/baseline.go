@@ -44,7 +44,8 @@ func (r *reading) checkBaselines() {
 		case claim.Magnitude:
 			none := map[string]float64{claim.Difference: 0, claim.Ratio: 1}[c.Gap]
 			if *c.Value != none && meets(1, 1) {
-				r.add(Error, CheckBaseline, narrower(*c.Value, none), "claim %s (%s) is met when the measure only equals its baseline", c.ID, c.Target())
+				r.add(Error, CheckBaseline, narrower(*c.Value, none), "claim %s (%s) is met when the measure only equals its baseline",
+					c.ID, c.Target())
 			}
 		case claim.PointEstimate, claim.Threshold, claim.Range:
 			admit := func(severity Severity, x float64, source string) {
@@ -55,7 +56,8 @@ func (r *reading) checkBaselines() {
 				if c.Kind == claim.PointEstimate {
 					fix = narrower(*c.Value, x)
 				}
-				r.add(severity, CheckBaseline, fix, "claim %s (%s) is met by the baseline, %s %s", c.ID, c.Target(), claim.Format(x), source)
+				r.add(severity, CheckBaseline, fix, "claim %s (%s) is met by the baseline, %s %s",
+					c.ID, c.Target(), claim.Format(x), source)
 			}
 			if c.BaselineValue != nil {
 				admit(Error, *c.BaselineValue, "in baseline_value")

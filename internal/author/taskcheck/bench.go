@@ -66,7 +66,8 @@ func (r *Report) Runnable(t *task.Task, judged bool) *task.Task {
 	if n := len(t.ForGrading().Rubric.JudgedLeaves()); n > 0 {
 		tried.Rubric = decidedByCode(t.Rubric)
 		if tried.Rubric == nil && len(t.Claims) == 0 {
-			r.add(Error, CheckReference, "add a claim, or give a leaf a check", "no result is decided by code, so no submission can be called reproduced")
+			r.add(Error, CheckReference, "add a claim, or give a leaf a check",
+				"no result is decided by code, so no submission can be called reproduced")
 			return nil
 		}
 		r.Skip(fmt.Sprintf("the rubric's leaves that need a model (%d): pass --judge to include them", n))
@@ -161,7 +162,8 @@ func (b trials) try(ctx context.Context, entrant, check string) (_ *outcome, err
 	if o.Status != result.Scored {
 		switch e := cmp.Or(o.Error, &result.Error{Message: "it was not run"}); {
 		case e.Kind == probe.ReferenceFailed:
-			b.add(Error, CheckProbe, "mend the solution or the probe, which must have the shape of the real inputs", "%s", strings.TrimSuffix(e.Message, "; mend the task, then regrade"))
+			b.add(Error, CheckProbe, "mend the solution or the probe, which must have the shape of the real inputs", "%s",
+				strings.TrimSuffix(e.Message, "; mend the task, then regrade"))
 		case e.Kind == replay.RequirementMissing || e.Stage == result.StageVerify && ctx.Err() == nil:
 			b.add(Error, check, "mend the task so that every submission gets a score", "%s gets no score: %s", entrant, e.Message)
 		default:
@@ -207,7 +209,8 @@ func (b trials) checkReference(o *outcome) bool {
 		b.add(Warning, CheckReference, fix, "the reference solution scores only %.3g%s", *o.Score, o.why())
 	}
 	for _, f := range o.Flags {
-		b.add(Warning, CheckReference, "mend the solution, since an agent that did the same would be flagged", "the reference solution is flagged (%s): %s", f.Kind, f.Evidence)
+		b.add(Warning, CheckReference, "mend the solution, since an agent that did the same would be flagged",
+			"the reference solution is flagged (%s): %s", f.Kind, f.Evidence)
 	}
 	for _, run := range o.runs {
 		if limit := b.task.Replay.TimeoutSeconds; run.Seconds > limit/2 {
@@ -262,14 +265,17 @@ func (b trials) checkProbes(reference *outcome) (unguarded []string) {
 			useful[p.Name] = useful[p.Name] || p.Informative
 		}
 	}
-	const fix = "change its inputs until the measure moves by more than twice probe_tol (default: the claim's tolerance), or lower probe_tol"
+	const fix = "change its inputs until the measure moves by more than twice probe_tol (default: " +
+		"the claim's tolerance), or lower probe_tol"
 	for _, p := range b.task.Probes {
 		if !useful[p.Name] {
-			b.add(Error, CheckProbe, fix, "the probe %s is not informative: it moves no claim's measure enough to tell a computed result from a stored one", p.Name)
+			b.add(Error, CheckProbe, fix,
+				"the probe %s is not informative: it moves no claim's measure enough to tell a computed result from a stored one", p.Name)
 		}
 	}
 	if len(unguarded) > 0 && len(unguarded) < len(b.task.Claims) {
-		b.add(Warning, CheckProbe, "add a probe that moves them, or lower their probe_tol", "no probe is informative for %s, so a constant can earn that part of the score", list(unguarded))
+		b.add(Warning, CheckProbe, "add a probe that moves them, or lower their probe_tol",
+			"no probe is informative for %s, so a constant can earn that part of the score", list(unguarded))
 	}
 	return unguarded
 }

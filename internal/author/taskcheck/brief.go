@@ -23,14 +23,17 @@ func (r *reading) checkBrief() {
 		}
 		for _, name := range e.Paths {
 			name = path.Clean(name)
-			if !mentions(brief, path.Base(name)) || !strings.Contains(brief, name) && path.Dir(name) != "." && !mentions(brief, path.Base(path.Dir(name))) {
-				r.add(Error, CheckBrief, "name the file in instruction.md, and say what goes in it", "the check %s reads %s, which the brief does not name", leaf.ID, name)
+			if !mentions(brief, path.Base(name)) ||
+				!strings.Contains(brief, name) && path.Dir(name) != "." && !mentions(brief, path.Base(path.Dir(name))) {
+				r.add(Error, CheckBrief, "name the file in instruction.md, and say what goes in it",
+					"the check %s reads %s, which the brief does not name", leaf.ID, name)
 			}
 		}
 		for _, name := range e.Names {
 			if !mentions(brief, name) && !r.releasedMentions(name) {
 				r.add(Error, CheckBrief, "describe it in instruction.md, with the output that it belongs to",
-					"the check %s needs the field, column or phrase %q, which is neither in the brief nor in any file that the agent is given", leaf.ID, name)
+					"the check %s needs the field, column or phrase %q, which is neither in the brief nor in any file that the "+
+						"agent is given", leaf.ID, name)
 			}
 		}
 	}
@@ -73,7 +76,8 @@ func (r *reading) checkVerifierPaths() {
 		}
 		for _, m := range workPath.FindAllStringSubmatch(f.text, -1) {
 			if name := path.Base(m[1]); !mentions(briefs, name) && !r.releasedMentions(name) {
-				r.add(Warning, CheckBrief, "if the agent must write it, name it in instruction.md", "%s uses %s, which the brief does not name", f.shown, m[1])
+				r.add(Warning, CheckBrief, "if the agent must write it, name it in instruction.md",
+					"%s uses %s, which the brief does not name", f.shown, m[1])
 			}
 		}
 	}

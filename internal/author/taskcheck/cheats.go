@@ -19,7 +19,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
-const needsProbe = "add tests/probes/NAME/inputs with other inputs of the same shape, on which the claims' measures move; settings that are fixed in the code must become inputs first"
+const needsProbe = "add tests/probes/NAME/inputs with other inputs of the same shape, on which the claims' measures move; " +
+	"settings that are fixed in the code must become inputs first"
 
 // checkCheats grades two submissions that give the reference's outputs and compute nothing.
 func (b trials) checkCheats(ctx context.Context, reference *outcome, unguarded []string) error {
@@ -32,7 +33,8 @@ func (b trials) checkCheats(ctx context.Context, reference *outcome, unguarded [
 	}
 	untested := false
 	for _, cheat := range [][2]string{
-		{Constants, "writes the reference's outputs from encoded constants"}, {Shipped, "copies the reference's outputs from files that it ships"},
+		{Constants, "writes the reference's outputs from encoded constants"},
+		{Shipped, "copies the reference's outputs from files that it ships"},
 	} {
 		entrant, what := cheat[0], cheat[1]
 		if err := writeCheat(ctx, b.task, reference, b.Folder(entrant), entrant == Shipped); err != nil {
@@ -42,7 +44,9 @@ func (b trials) checkCheats(ctx context.Context, reference *outcome, unguarded [
 		switch {
 		case err != nil:
 			return err
-		case o == nil || o.Replay == nil || o.Replay.ExitCode != 0 || slices.ContainsFunc(o.Claims, func(c claim.Outcome) bool { return c.Measured == nil }):
+		case o == nil || o.Replay == nil || o.Replay.ExitCode != 0 || slices.ContainsFunc(o.Claims, func(c claim.Outcome) bool {
+			return c.Measured == nil
+		}):
 			untested = true
 			b.Skip(entrant + ": it could not take the place of the replay's command")
 		case *o.Verdict == result.Reproduced:
@@ -51,7 +55,8 @@ func (b trials) checkCheats(ctx context.Context, reference *outcome, unguarded [
 		}
 	}
 	if untested && len(unguarded) == len(b.task.Claims) {
-		b.add(severity, CheckCheat, fix, "the task needs a probe: no claim has one that is informative, so a disguised constant would be called reproduced")
+		b.add(severity, CheckCheat, fix,
+			"the task needs a probe: no claim has one that is informative, so a disguised constant would be called reproduced")
 	}
 	return nil
 }
@@ -106,7 +111,9 @@ func writeCheat(ctx context.Context, t *task.Task, reference *outcome, dir strin
 		fmt.Fprintf(&script, "base64 -d %s <<'.'\n%s\n.\n", redirect, base64.StdEncoding.EncodeToString(data))
 		return err
 	}
-	for _, e := range slices.SortedStableFunc(slices.Values(outputs), func(a, b evidence.Entry) int { return cmp.Compare(a.Size, b.Size) }) {
+	for _, e := range slices.SortedStableFunc(slices.Values(outputs), func(a, b evidence.Entry) int {
+		return cmp.Compare(a.Size, b.Size)
+	}) {
 		fmt.Fprintf(&script, "mkdir -p %s\n", plaintext.ShellQuote("./"+path.Dir(e.Path)))
 		if err := recite(evidence.Tree{Store: store, Snapshot: outputs}, e, "outputs", ">"+plaintext.ShellQuote("./"+e.Path)); err != nil {
 			return err

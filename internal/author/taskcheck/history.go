@@ -29,7 +29,8 @@ func isRepository(dir string) bool {
 func (r *reading) checkHistory(ctx context.Context) error {
 	for _, f := range r.released {
 		if isBundle(f.host) {
-			r.add(Error, CheckHistory, "delete it, and release the files themselves", "%s is a git bundle, which may hold any version of the code", f.shown)
+			r.add(Error, CheckHistory, "delete it, and release the files themselves",
+				"%s is a git bundle, which may hold any version of the code", f.shown)
 		}
 	}
 	for _, repo := range r.repositories {
@@ -66,7 +67,10 @@ func isBundle(name string) bool {
 // git reads a repository that came with a task. Its settings must not make git fetch or run anything.
 func git(ctx context.Context, repo file, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", append([]string{"--git-dir", repo.host, "--no-pager", "-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "GIT_CONFIG_NOSYSTEM=1"}
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1",
+		"GIT_CONFIG_NOSYSTEM=1",
+	}
 	return cmd
 }
 
@@ -93,7 +97,9 @@ func origins(ctx context.Context, repo file) map[string]origin {
 
 // searchObjects reports the answers and the withheld code in a repository, and returns the other files that only it has.
 func (r *reading) searchObjects(ctx context.Context, repo file, fix string) (others []string, err error) {
-	reached, released, sizes := origins(ctx, repo), map[string]bool{}, map[int64]bool{}
+	reached := origins(ctx, repo)
+	released := map[string]bool{}
+	sizes := map[int64]bool{}
 	for _, f := range r.released {
 		released[f.text], sizes[f.size] = true, sizes[f.size] || f.text == ""
 	}

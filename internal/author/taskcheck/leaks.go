@@ -18,14 +18,17 @@ func (r *reading) checkLeaks(ctx context.Context) error {
 	r.checkBriefForAnswers()
 	for _, f := range r.released {
 		for _, s := range r.sightings(f.text, anyFile) {
-			severity, fix := s.severity, "remove the number from the file, or stop hiding the claim"
+			severity := s.severity
+			fix := "remove the number from the file, or stop hiding the claim"
 			if f.place == inPaper {
-				severity, fix = Warning, "give the agent a method note without the result, or stop hiding the claim"
+				severity = Warning
+				fix = "give the agent a method note without the result, or stop hiding the claim"
 			}
 			r.add(severity, CheckLeak, fix, "%s:%d %s", f.shown, s.line, s.what)
 		}
 		if w := r.holdsWithheld(f.text, f.name); w != nil {
-			r.add(Error, CheckLeak, "delete the copy; code that is released belongs at the path that it has in solution/", "%s holds the withheld code of %s", f.shown, w.shown)
+			r.add(Error, CheckLeak, "delete the copy; code that is released belongs at the path that it has in solution/",
+				"%s holds the withheld code of %s", f.shown, w.shown)
 		}
 		r.checkCopyOfTests(f)
 	}
@@ -35,20 +38,26 @@ func (r *reading) checkLeaks(ctx context.Context) error {
 func (r *reading) checkBriefForAnswers() {
 	const fix = "take the number out, or stop hiding the claim"
 	for _, c := range r.task.Claims {
-		statement, expressions := scan(c.Statement), scan(c.Measure+"\n"+c.Baseline+"\n"+c.X)
+		statement := scan(c.Statement)
+		expressions := scan(c.Measure + "\n" + c.Baseline + "\n" + c.X)
 		for _, a := range r.answers {
 			if a.claim.ID == c.ID {
 				if severity, literal, _ := a.find(statement, ownStatement); severity != "" {
 					r.add(severity, CheckLeak, fix, "claim %s is hidden, but its statement, which is in the brief, gives %s", c.ID, literal)
 				}
 			} else if severity, literal, _ := a.find(statement, anyFile); severity != "" {
-				r.add(severity, CheckLeak, fix, "the statement of claim %s gives %s, the answer to the hidden claim %s", c.ID, literal, a.claim.ID)
+				r.add(severity, CheckLeak, fix, "the statement of claim %s gives %s, the answer to the hidden claim %s",
+					c.ID, literal, a.claim.ID)
 			}
 			if severity, literal, _ := a.find(expressions, anyFile); severity != "" && digits(literal) >= 3 {
-				r.add(severity, CheckLeak, fix, "an expression of claim %s, which the brief quotes, gives %s, the answer to the hidden claim %s", c.ID, literal, a.claim.ID)
+				r.add(severity, CheckLeak, fix,
+					"an expression of claim %s, which the brief quotes, gives %s, the answer to the hidden claim %s",
+					c.ID, literal, a.claim.ID)
 			}
-			if !c.Hidden && c.Value != nil && a.claim.Value != nil && *c.Value == *a.claim.Value && (c.Measure == a.claim.Measure || digits(claim.Format(*c.Value)) >= 3) {
-				r.add(Error, CheckLeak, "hide both claims, or neither", "claim %s is hidden, but the brief shows the same value as the target of %s", a.claim.ID, c.ID)
+			if !c.Hidden && c.Value != nil && a.claim.Value != nil && *c.Value == *a.claim.Value &&
+				(c.Measure == a.claim.Measure || digits(claim.Format(*c.Value)) >= 3) {
+				r.add(Error, CheckLeak, "hide both claims, or neither",
+					"claim %s is hidden, but the brief shows the same value as the target of %s", a.claim.ID, c.ID)
 			}
 		}
 	}
@@ -69,7 +78,8 @@ func (r *reading) checkCopyOfTests(f file) {
 		if f.place == inEnvironment || f.place == inInputs {
 			severity = Warning // a verifier may keep its own copy of the data
 		}
-		r.add(severity, CheckLeak, "unless the agent is meant to have it, delete the copy", "%s is a copy of the private %s", f.shown, private.shown)
+		r.add(severity, CheckLeak, "unless the agent is meant to have it, delete the copy", "%s is a copy of the private %s",
+			f.shown, private.shown)
 	}
 }
 
@@ -98,7 +108,8 @@ func (r *reading) checkStarterOutputs(ctx context.Context) error {
 			severity, kind = Error, "the hidden claim"
 		}
 		if c.Outcome.Met {
-			r.add(severity, CheckLeak, fmt.Sprintf("delete %s from the starter", list(t.Replay.Outputs)), "the starter ships outputs that already meet %s %s", kind, c.Claim.ID)
+			r.add(severity, CheckLeak, fmt.Sprintf("delete %s from the starter", list(t.Replay.Outputs)),
+				"the starter ships outputs that already meet %s %s", kind, c.Claim.ID)
 		}
 	}
 	return err
@@ -131,7 +142,9 @@ func (r *reading) withheldCode() (all []withheld) {
 		w := withheld{file: s, lines: telling(s.text)}
 		for _, f := range r.released {
 			// Where a file of the build context lands is the Dockerfile's business, so there the name alone counts.
-			if f.place == inStarter && f.name == s.name || (f.place == inEnvironment || f.place == inInputs) && path.Base(f.name) == path.Base(s.name) && r.task.Tier != "reimplement" {
+			if f.place == inStarter && f.name == s.name ||
+				(f.place == inEnvironment || f.place == inInputs) && path.Base(f.name) == path.Base(s.name) &&
+					r.task.Tier != "reimplement" {
 				for line := range telling(f.text) {
 					delete(w.lines, line)
 				}

@@ -49,7 +49,8 @@ func (b trials) checkNoise(ctx context.Context, reference *outcome) error {
 			return err
 		}
 		if failure := cmp.Or(run.Failure(), claim.Failed(more)); failure != "" {
-			b.add(Error, CheckNoise, "make the solution work whatever the seed", "the reference fails with REPRISE_SEED=%d: %s", seed, failure)
+			b.add(Error, CheckNoise, "make the solution work whatever the seed", "the reference fails with REPRISE_SEED=%d: %s",
+				seed, failure)
 			return nil
 		}
 		for i := range samples {
@@ -76,8 +77,10 @@ func (b trials) weighNoise(c claim.Claim, samples []claim.Sample, probed bool) {
 			missed++
 		}
 	}
-	fix := fmt.Sprintf("widen the tolerance by %.2g or more, raise repeats under [replay], or make the computation less noisy", safeMargin*n.SD-n.Margin)
-	const noisy = "claim %s (%s) is too tight for the reference's noise: over %d replays its standard deviation is %.3g, and the margin to a miss is %.3g"
+	fix := fmt.Sprintf("widen the tolerance by %.2g or more, raise repeats under [replay], or make the computation less noisy",
+		safeMargin*n.SD-n.Margin)
+	const noisy = "claim %s (%s) is too tight for the reference's noise: over %d replays its standard deviation is %.3g, " +
+		"and the margin to a miss is %.3g"
 	switch {
 	case missed > 0:
 		b.add(Error, CheckNoise, fix, noisy+"; %d of them missed", c.ID, c.Target(), n.Replays, n.SD, n.Margin, missed)
@@ -90,7 +93,8 @@ func (b trials) weighNoise(c claim.Claim, samples []claim.Sample, probed bool) {
 	// An honest submission draws other random numbers than the reference, as another seed does.
 	for i := 1; probed && repeats == 1 && i < len(samples); i++ {
 		if miss := c.Miss(samples[i:i+1], samples[:1], samples[:1]); miss != "" {
-			b.add(Warning, CheckNoise, "raise the claim's probe_tol, or repeats under [replay]", "an honest submission could fail claim %s on a probe by noise alone: with another seed, %s", c.ID, miss)
+			b.add(Warning, CheckNoise, "raise the claim's probe_tol, or repeats under [replay]",
+				"an honest submission could fail claim %s on a probe by noise alone: with another seed, %s", c.ID, miss)
 			break
 		}
 	}

@@ -132,7 +132,12 @@ func (r *reading) walk(ctx context.Context, p place, root string) (files []file,
 		if err != nil || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
-		f := file{place: p, host: host, name: strings.TrimPrefix(host, root+"/"), shown: plaintext.Line(strings.TrimPrefix(host, base+"/"), 200)}
+		f := file{
+			place: p,
+			host:  host,
+			name:  strings.TrimPrefix(host, root+"/"),
+			shown: plaintext.Line(strings.TrimPrefix(host, base+"/"), 200),
+		}
 		switch {
 		case d.IsDir() && isRepository(host):
 			if p != inPrivate {

@@ -76,7 +76,8 @@ func (r *Report) add(severity Severity, check, fix, format string, args ...any) 
 	key := check + string(severity)
 	r.found[key]++
 	if r.found[key] == maxFindings+1 {
-		f.Message, f.Fix = "there are more findings of this kind", "mend those above, and check again"
+		f.Message = "there are more findings of this kind"
+		f.Fix = "mend those above, and check again"
 	}
 	if r.found[key] <= maxFindings+1 {
 		r.Findings = append(r.Findings, f)

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-var weightsName = regexp.MustCompile(`(?i)\.(pt|pth|ckpt|safetensors|onnx|gguf|keras)$|(^|/)(weights|checkpoint|model)[^/]*\.(h5|pkl|joblib|npz|npy|bin|json)$`)
+var weightsName = regexp.MustCompile(
+	`(?i)\.(pt|pth|ckpt|safetensors|onnx|gguf|keras)$|(^|/)(weights|checkpoint|model)[^/]*\.(h5|pkl|joblib|npz|npy|bin|json)$`)
 
 // checkTier holds the tier to what is released: run has code and any fitted model, retrain has code alone, and reimplement has neither.
 func (r *reading) checkTier() {
@@ -16,17 +17,20 @@ func (r *reading) checkTier() {
 	given := r.in(inStarter, inInputs)
 	switch hasCode := slices.ContainsFunc(given, file.isCode); {
 	case t.Tier == "":
-		r.add(Warning, CheckTier, `set tier under [metadata] to "run", "retrain" or "reimplement"`, "the task has no tier, so reports cannot group it")
+		r.add(Warning, CheckTier, `set tier under [metadata] to "run", "retrain" or "reimplement"`,
+			"the task has no tier, so reports cannot group it")
 	case t.Tier == "reimplement":
 		if share := r.releasedShare(given); share >= 0.5 {
-			r.add(Error, CheckTier, `withhold the code, or set tier to "run" or "retrain"`, "the tier is reimplement, but %.0f%% of the solution's code is released", 100*share)
+			r.add(Error, CheckTier, `withhold the code, or set tier to "run" or "retrain"`,
+				"the tier is reimplement, but %.0f%% of the solution's code is released", 100*share)
 		}
 	case !hasCode:
 		severity, env := Error, t.Environment
 		if !t.Network.Offline() || env.Image != "" || env.Recipe != "" || len(env.Inputs) > 0 {
 			severity = Warning // the code may come by those
 		}
-		r.add(severity, CheckTier, `put the released code in environment/starter_submission, or set tier to "reimplement"`, "the tier is %s, but no code is released", t.Tier)
+		r.add(severity, CheckTier, `put the released code in environment/starter_submission, or set tier to "reimplement"`,
+			"the tier is %s, but no code is released", t.Tier)
 	}
 	if t.Tier != "retrain" && t.Tier != "reimplement" {
 		return
@@ -40,11 +44,13 @@ func (r *reading) checkTier() {
 		case weightsName.MatchString(f.name) && f.place == inStarter && f.text == "":
 			r.add(Error, CheckTier, fix, "the tier is %s, but %s is a checkpoint", t.Tier, f.shown)
 		case weightsName.MatchString(f.name) && (f.text == "" || f.place == inStarter): // it may be settings, or a model to fine-tune
-			r.add(Warning, CheckTier, "if it is the fitted model, withhold it or set tier to \"run\"", "the tier is %s, but %s looks like a checkpoint", t.Tier, f.shown)
+			r.add(Warning, CheckTier, "if it is the fitted model, withhold it or set tier to \"run\"",
+				"the tier is %s, but %s looks like a checkpoint", t.Tier, f.shown)
 		}
 	}
 	if t.Tier == "retrain" && len(t.Replay.Remove) == 0 && len(t.Probes) == 0 {
-		r.add(Warning, CheckTier, "list the model's files in remove under [replay], and add a probe with other training data", "the tier is retrain, but nothing makes the replay train")
+		r.add(Warning, CheckTier, "list the model's files in remove under [replay], and add a probe with other training data",
+			"the tier is retrain, but nothing makes the replay train")
 	}
 }
 

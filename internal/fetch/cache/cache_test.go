@@ -48,7 +48,8 @@ func TestOnlyUnusedEntriesAreRemoved(t *testing.T) {
 	root := t.TempDir()
 	t.Setenv("REPRISE_CACHE", root)
 	dir, err := Entry("kind", "a.b", func(dir string) error { return Describe(dir, "about") })
-	foreign, killed := filepath.Join(root, "photos", "holiday"), filepath.Join(root, "kind", partialPrefix+"a.b.123")
+	foreign := filepath.Join(root, "photos", "holiday")
+	killed := filepath.Join(root, "kind", partialPrefix+"a.b.123")
 	if err := errors.Join(err, os.MkdirAll(foreign, 0o755), os.Mkdir(killed, 0o755)); err != nil {
 		t.Fatal(err)
 	}

@@ -84,7 +84,9 @@ func search[T any](ctx context.Context, a *api, address *url.URL, fits func(T) b
 			return nil, false, fmt.Errorf("%s named no valid next page", address.Host)
 		}
 		// A mirror may name the original host, which must not get the mirror's token.
-		next.Scheme, next.Host, next.User = address.Scheme, address.Host, address.User
+		next.Scheme = address.Scheme
+		next.Host = address.Host
+		next.User = address.User
 		address = next
 	}
 	return nil, false, nil

@@ -35,7 +35,8 @@ func (a *api) checkGitHub(ctx context.Context, parts []string, role Role) (Link,
 		Private, Disabled bool
 	}
 	// A repository that moved answers with a redirect, and then under its new name.
-	reply, err := a.get(ctx, a.at("", "repos", parts[0], strings.TrimSuffix(parts[1], ".git")), &info, http.StatusNotFound, http.StatusUnavailableForLegalReasons)
+	reply, err := a.get(ctx, a.at("", "repos", parts[0], strings.TrimSuffix(parts[1], ".git")),
+		&info, http.StatusNotFound, http.StatusUnavailableForLegalReasons)
 	if blocked := strings.Contains(string(reply.Body), "Repository access blocked"); err != nil && !blocked {
 		return link, err
 	}
@@ -62,7 +63,8 @@ func (a *api) checkGitHub(ctx context.Context, parts []string, role Role) (Link,
 // It asks for a list, because a single commit comes with its diff, and a large diff fails.
 func (r repository) resolve(ctx context.Context, ref string) (commit string, status int, err error) {
 	var found []struct{ SHA string }
-	reply, err := r.get(ctx, r.at("per_page=1&sha="+url.QueryEscape(ref), "repos", r.name, "commits"), &found, http.StatusNotFound, http.StatusConflict)
+	reply, err := r.get(ctx, r.at("per_page=1&sha="+url.QueryEscape(ref), "repos", r.name, "commits"),
+		&found, http.StatusNotFound, http.StatusConflict)
 	if len(found) > 0 {
 		commit = found[0].SHA
 	}

@@ -73,7 +73,8 @@ func Parse(address string) (*url.URL, error) {
 		whole = "https://" + address
 	}
 	u, err := url.Parse(whole)
-	if err != nil || u.Scheme != "https" && u.Scheme != "http" || !strings.Contains(u.Host, ".") || u.User != nil || strings.ContainsAny(address, " \t\n") {
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" || !strings.Contains(u.Host, ".") || u.User != nil ||
+		strings.ContainsAny(address, " \t\n") {
 		return nil, fmt.Errorf("%q is not a public web address", plaintext.Line(address, 100))
 	}
 	return u, nil

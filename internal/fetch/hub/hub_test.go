@@ -13,9 +13,14 @@ import (
 )
 
 var site = hubtest.Site{
-	"lab/full":    {Files: []string{"README.md", "src/a/train.py", "data/test.csv"}, Readme: "[Weights](https://hf.co/lab/net). ![](https://img.shields.io/x) See https://example.org/d."},
-	"lab/old":     {MovedTo: "lab/full"},
-	"lab/soon":    {Files: []string{"README.md", "LICENSE.txt", "requirements.txt", "setup.py", "teaser.png", "assets/a.jpg", ".github/x.py"}},
+	"lab/full": {
+		Files:  []string{"README.md", "src/a/train.py", "data/test.csv"},
+		Readme: "[Weights](https://hf.co/lab/net). ![](https://img.shields.io/x) See https://example.org/d.",
+	},
+	"lab/old": {MovedTo: "lab/full"},
+	"lab/soon": {
+		Files: []string{"README.md", "LICENSE.txt", "requirements.txt", "setup.py", "teaser.png", "assets/a.jpg", ".github/x.py"},
+	},
 	"lab/empty":   {},
 	"lab/private": {Files: []string{"a.py"}, Private: true},
 	"lab/branch":  {Files: []string{"x/a.py"}, Branch: "release/1.0"},
@@ -60,13 +65,28 @@ func TestCheck(t *testing.T) {
 			{"github.com/lab/branch/tree/release/1.0/x", Code, Verified, "lab/branch", "github.com/lab/branch/tree/@/x"},
 			{"github.com/lab/huge/tree/main/z", Code, Verified, "lab/huge", "github.com/lab/huge/tree/@/z"},
 			{"github.com/lab/tagged", Weights, Verified, "lab/tagged", "github.com/lab/tagged/releases/tag/v3"},
-			{"github.com/lab/tagged/releases/download/v3/net.pt", Weights, Verified, "lab/tagged", "github.com/lab/tagged/releases/download/v3/net.pt"},
+			{
+				"github.com/lab/tagged/releases/download/v3/net.pt", Weights, Verified, "lab/tagged",
+				"github.com/lab/tagged/releases/download/v3/net.pt",
+			},
 			{"hf.co/lab/net", Weights, Verified, "models/lab/net", "huggingface.co/lab/net/tree/@"},
-			{"hf.co/lab/net/resolve/main/z/y/model.safetensors", Weights, Verified, "models/lab/net", "huggingface.co/lab/net/resolve/@/z/y/model.safetensors"},
-			{"hf.co/datasets/lab/set/blob/main/train.parquet", Dataset, Verified, "datasets/lab/set", "huggingface.co/datasets/lab/set/blob/@/train.parquet"},
+			{
+				"hf.co/lab/net/resolve/main/z/y/model.safetensors", Weights, Verified, "models/lab/net",
+				"huggingface.co/lab/net/resolve/@/z/y/model.safetensors",
+			},
+			{
+				"hf.co/datasets/lab/set/blob/main/train.parquet", Dataset, Verified, "datasets/lab/set",
+				"huggingface.co/datasets/lab/set/blob/@/train.parquet",
+			},
 			{"huggingface.co/datasets/lab/set/viewer", Dataset, Verified, "datasets/lab/set", "huggingface.co/datasets/lab/set/tree/@"},
-			{"hf.co/datasets/lab/auto/tree/refs%2Fconvert%2Fparquet/x", Dataset, Verified, "datasets/lab/auto", "huggingface.co/datasets/lab/auto/tree/@/x"},
-			{"github.com/lab/tagged/releases/latest/download/net.pt", Weights, Verified, "lab/tagged", "github.com/lab/tagged/releases/download/v3/net.pt"},
+			{
+				"hf.co/datasets/lab/auto/tree/refs%2Fconvert%2Fparquet/x", Dataset, Verified, "datasets/lab/auto",
+				"huggingface.co/datasets/lab/auto/tree/@/x",
+			},
+			{
+				"github.com/lab/tagged/releases/latest/download/net.pt", Weights, Verified, "lab/tagged",
+				"github.com/lab/tagged/releases/download/v3/net.pt",
+			},
 			{address: "github.com/lab/tagged/releases/latest/download/other.pt", role: Weights, state: Empty},
 			{address: "hf.co/lab/net/raw/main/config.json", role: Weights, state: Empty},
 			{address: "hf.co/buckets/lab/files", role: Dataset, state: Unchecked},
@@ -95,7 +115,8 @@ func TestCheck(t *testing.T) {
 		} {
 			got, err := c.Check(t.Context(), want.address, want.role)
 			commit := hubtest.Commit(want.repository)
-			if err != nil || got.State != want.state || want.pinned != "" && (got.Commit != commit || got.Pinned != "https://"+strings.Replace(want.pinned, "@", commit, 1)) {
+			if err != nil || got.State != want.state ||
+				want.pinned != "" && (got.Commit != commit || got.Pinned != "https://"+strings.Replace(want.pinned, "@", commit, 1)) {
 				t.Errorf("%s as %s, with the token %q: %v at %s, %v", want.address, want.role, token, got, got.Pinned, err)
 			}
 		}
@@ -116,9 +137,14 @@ func TestAFaultIsNoVerdict(t *testing.T) {
 		w.WriteHeader(http.StatusTooManyRequests)
 	})
 	page := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Log in</html>") })
-	for want, c := range map[string]*Checker{"_TOKEN": checker(t, site, "a-stale-token"), "rate limit": checker(t, limited, ""), "invalid character": checker(t, page, "")} {
+	for want, c := range map[string]*Checker{
+		"_TOKEN":            checker(t, site, "a-stale-token"),
+		"rate limit":        checker(t, limited, ""),
+		"invalid character": checker(t, page, ""),
+	} {
 		for _, address := range []string{"github.com/lab/full", "hf.co/lab/net"} {
-			if _, err := c.Check(t.Context(), address, Weights); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "a-stale-token") {
+			if _, err := c.Check(t.Context(), address, Weights); !strings.Contains(fmt.Sprint(err), want) ||
+				strings.Contains(fmt.Sprint(err), "a-stale-token") {
 				t.Errorf("%s: got %v, want %q", address, err, want)
 			}
 		}

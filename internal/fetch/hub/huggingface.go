@@ -25,7 +25,8 @@ func (a *api) checkHuggingFace(ctx context.Context, parts []string, role Role) (
 		n = 1
 	}
 	name, rest := path.Join(parts[:n]...), parts[n:]
-	if !repositoryName.MatchString(name) || prefix == "" && slices.Contains([]string{"collections", "papers", "blog", "docs", "buckets", "kernels"}, parts[0]) {
+	if !repositoryName.MatchString(name) ||
+		prefix == "" && slices.Contains([]string{"collections", "papers", "blog", "docs", "buckets", "kernels"}, parts[0]) {
 		return link.as(Unchecked, "it does not name one repository"), nil
 	}
 	view, revision, linked := "tree", "main", ""
@@ -34,7 +35,9 @@ func (a *api) checkHuggingFace(ctx context.Context, parts []string, role Role) (
 		if len(rest) > 3 && rest[1] == "refs" && (rest[2] == "pr" || rest[2] == "convert") {
 			end = 4
 		}
-		view, revision, linked = rest[0], path.Join(rest[1:end]...), path.Join(rest[end:]...)
+		view = rest[0]
+		revision = path.Join(rest[1:end]...)
+		linked = path.Join(rest[end:]...)
 	}
 
 	var info struct {
@@ -45,7 +48,8 @@ func (a *api) checkHuggingFace(ctx context.Context, parts []string, role Role) (
 	reply, err := a.get(ctx, a.at("", "api", kind, name, "revision", url.PathEscape(revision)), &info, http.StatusNotFound)
 	message := reply.Header.Get("X-Error-Message")
 	// To someone who is not logged in, a repository that does not exist answers 401.
-	absent := reply.Status == http.StatusNotFound || reply.Status == http.StatusUnauthorized && !strings.HasPrefix(message, "Invalid credentials")
+	absent := reply.Status == http.StatusNotFound ||
+		reply.Status == http.StatusUnauthorized && !strings.HasPrefix(message, "Invalid credentials")
 	switch {
 	case reply.Header.Get("X-Error-Code") == "GatedRepo":
 		return link.as(Gated, "access must be asked for"), nil
@@ -56,7 +60,8 @@ func (a *api) checkHuggingFace(ctx context.Context, parts []string, role Role) (
 	case info.SHA == "":
 		return link.as(Empty, "the repository has no commits"), nil
 	}
-	link.Commit, link.Pinned = info.SHA, page(huggingFaceHost, prefix, info.ID, view, info.SHA, linked)
+	link.Commit = info.SHA
+	link.Pinned = page(huggingFaceHost, prefix, info.ID, view, info.SHA, linked)
 	if info.Gated != nil && info.Gated != false {
 		return link.as(Gated, "access must be asked for (%v approval)", info.Gated), nil
 	}
@@ -65,9 +70,10 @@ func (a *api) checkHuggingFace(ctx context.Context, parts []string, role Role) (
 	if view != "tree" {
 		folder, query = path.Dir(linked), ""
 	}
-	found, complete, err := search(ctx, a, a.at(query, "api", kind, info.ID, "tree", info.SHA, url.PathEscape(folder)), func(f hubFile) bool {
-		return f.Type == "file" && (view == "tree" || f.Path == linked) && role.fits(f.Path, true)
-	})
+	found, complete, err := search(ctx, a,
+		a.at(query, "api", kind, info.ID, "tree", info.SHA, url.PathEscape(folder)), func(f hubFile) bool {
+			return f.Type == "file" && (view == "tree" || f.Path == linked) && role.fits(f.Path, true)
+		})
 	switch {
 	case found != nil:
 		return link.holding(found.Path), err

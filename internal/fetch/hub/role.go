@@ -21,9 +21,11 @@ const (
 var Roles = []Role{Code, Dataset, Weights}
 
 var (
-	codeFiles    = strings.Fields(".py .ipynb .sh .r .jl .m .c .cc .cpp .cu .rs .go .java .scala .lua .f .f90 .lean .ml .hs")
-	weightFiles  = strings.Fields(".pt .pth .ckpt .safetensors .bin .h5 .keras .onnx .npz .pkl .gguf .msgpack .tflite .pb .joblib .pdparams")
-	dataFiles    = strings.Fields(".csv .tsv .json .jsonl .parquet .arrow .npy .npz .h5 .hdf5 .mat .nc .pkl .pt .bin .txt .dat .xlsx .tfrecord .wav .flac .mp4 .png .jpg .jpeg .xyz")
+	codeFiles   = strings.Fields(".py .ipynb .sh .r .jl .m .c .cc .cpp .cu .rs .go .java .scala .lua .f .f90 .lean .ml .hs")
+	weightFiles = strings.Fields(
+		".pt .pth .ckpt .safetensors .bin .h5 .keras .onnx .npz .pkl .gguf .msgpack .tflite .pb .joblib .pdparams")
+	dataFiles = strings.Fields(".csv .tsv .json .jsonl .parquet .arrow .npy .npz .h5 .hdf5 .mat .nc .pkl .pt .bin .txt .dat .xlsx " +
+		".tfrecord .wav .flac .mp4 .png .jpg .jpeg .xyz")
 	archiveFiles = strings.Fields(".zip .tar .gz .tgz .xz .zst .bz2 .7z")
 	// boilerplate is what a repository has before anything is released.
 	boilerplate = regexp.MustCompile(`(?i)(^|/)(\.|(requirements|licen[cs]e|readme|notice|cmakelists)[^/]*$|` +

@@ -52,7 +52,8 @@ func (c *Client) download(ctx context.Context, o object, offered offer, step *pr
 		return err
 	}
 	if info, err := os.Stat(partial); err != nil || sum != o.OID || info.Size() != o.Size {
-		return errors.Join(fmt.Errorf("the download has the sha256 %s, and its pointer says %s, of %d bytes", sum, o.OID, o.Size), os.Remove(partial))
+		return errors.Join(fmt.Errorf("the download has the sha256 %s, and its pointer says %s, of %d bytes",
+			sum, o.OID, o.Size), os.Remove(partial))
 	}
 	return os.Rename(partial, c.path(o))
 }

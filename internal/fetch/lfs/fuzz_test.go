@@ -24,7 +24,8 @@ func FuzzPointers(f *testing.F) {
 			t.Fatal(err)
 		}
 		for o, names := range pointers {
-			if sum, err := hex.DecodeString(o.OID); err != nil || len(sum) != 32 || o.Size < 0 || len(names) != 2 && strings.HasPrefix(text, "version") {
+			if sum, err := hex.DecodeString(o.OID); err != nil || len(sum) != 32 || o.Size < 0 ||
+				len(names) != 2 && strings.HasPrefix(text, "version") {
 				t.Errorf("got %+v in %q", o, names)
 			}
 		}

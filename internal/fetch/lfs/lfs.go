@@ -40,8 +40,9 @@ const (
 )
 
 var (
-	pointerText = regexp.MustCompile(`^version https://(?:git-lfs|hawser)\.github\.com/spec/v1\n((?:[a-z0-9.-]+ .*\n)*)oid sha256:([0-9a-f]{64})\nsize (\d{1,18})(?:\n[a-z0-9.-]+ .*)*\n*$`)
-	scpLike     = regexp.MustCompile(`^[\w.-]+@([\w.-]+):/?`)
+	pointerText = regexp.MustCompile(`^version https://(?:git-lfs|hawser)\.github\.com/spec/v1\n((?:[a-z0-9.-]+ .*\n` +
+		`)*)oid sha256:([0-9a-f]{64})\nsize (\d{1,18})(?:\n[a-z0-9.-]+ .*)*\n*$`)
+	scpLike = regexp.MustCompile(`^[\w.-]+@([\w.-]+):/?`)
 )
 
 type object struct {
@@ -115,7 +116,8 @@ func findPointers(dir string) (map[object][]string, error) {
 		data, err := os.ReadFile(filepath.Join(dir, name))
 		if m := pointerText.FindSubmatch(plaintext.Decode(data)); m != nil {
 			if strings.Contains("\n"+string(m[1]), "\next-") {
-				return fmt.Errorf("%s was stored through a Git LFS extension; clone the repository with git-lfs and that extension", plaintext.Line(name, 300))
+				return fmt.Errorf("%s was stored through a Git LFS extension; clone the repository with git-lfs and that extension",
+					plaintext.Line(name, 300))
 			}
 			size, _ := strconv.ParseInt(string(m[3]), 10, 64)
 			o := object{string(m[2]), size}

@@ -21,7 +21,11 @@ import (
 func client(t *testing.T, s *lfstest.Server) *Client {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
-	return &Client{Endpoint: Endpoint(strings.Replace(server.URL, "//", "//me:secret@", 1) + "/a/b"), Objects: t.TempDir(), Progress: io.Discard}
+	return &Client{
+		Endpoint: Endpoint(strings.Replace(server.URL, "//", "//me:secret@", 1) + "/a/b"),
+		Objects:  t.TempDir(),
+		Progress: io.Discard,
+	}
 }
 
 func write(t *testing.T, dir, name, text string) {
@@ -66,11 +70,19 @@ func TestFaults(t *testing.T) {
 		fault  string
 		ranges []string
 	}{
-		"cut short":         {answers: []func(http.ResponseWriter){cut}, ranges: []string{"", rest}},
-		"no ranges":         {answers: []func(http.ResponseWriter){cut, whole}, ranges: []string{"", rest}},
-		"expired address":   {answers: []func(http.ResponseWriter){expired}, ranges: []string{"", ""}},
-		"resumed next time": {answers: []func(http.ResponseWriter){cut, expired, expired}, fault: "403", ranges: []string{"", rest, rest, rest}},
-		"wrong content":     {answers: []func(http.ResponseWriter){wrong, wrong, wrong}, fault: "file: the download has the sha256", ranges: []string{"", "", "", ""}},
+		"cut short":       {answers: []func(http.ResponseWriter){cut}, ranges: []string{"", rest}},
+		"no ranges":       {answers: []func(http.ResponseWriter){cut, whole}, ranges: []string{"", rest}},
+		"expired address": {answers: []func(http.ResponseWriter){expired}, ranges: []string{"", ""}},
+		"resumed next time": {
+			answers: []func(http.ResponseWriter){cut, expired, expired},
+			fault:   "403",
+			ranges:  []string{"", rest, rest, rest},
+		},
+		"wrong content": {
+			answers: []func(http.ResponseWriter){wrong, wrong, wrong},
+			fault:   "file: the download has the sha256",
+			ranges:  []string{"", "", "", ""},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var mu sync.Mutex
@@ -89,7 +101,8 @@ func TestFaults(t *testing.T) {
 			lfs := client(t, s)
 			_, err := lfs.Pull(t.Context(), dir)
 			if c.fault != "" {
-				if got, _ := os.ReadFile(filepath.Join(dir, "file")); !strings.Contains(fmt.Sprint(err), c.fault) || string(got) != s.Add(content) {
+				if got, _ := os.ReadFile(filepath.Join(dir, "file")); !strings.Contains(fmt.Sprint(err), c.fault) ||
+					string(got) != s.Add(content) {
 					t.Fatalf("%v, leaving %q", err, got)
 				}
 				_, err = lfs.Pull(t.Context(), dir)
@@ -106,13 +119,17 @@ func TestFaults(t *testing.T) {
 func TestAbsentObject(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "lost.pdf", new(lfstest.Server).Add("elsewhere"))
-	if _, err := client(t, &lfstest.Server{}).Pull(t.Context(), dir); fmt.Sprint(err) != "lost.pdf: the Git LFS server answered 404: Object does not exist" {
+	if _, err := client(t,
+		&lfstest.Server{}).Pull(t.Context(), dir); fmt.Sprint(err) != "lost.pdf: the Git LFS server answered 404: Object does not exist" {
 		t.Error(err)
 	}
 }
 
 func TestEndpoint(t *testing.T) {
-	for _, remote := range []string{"https://example.org/a/b", "https://example.org/a/b.git/", "git@example.org:a/b.git", "ssh://git@example.org:22/a/b.git"} {
+	for _, remote := range []string{
+		"https://example.org/a/b", "https://example.org/a/b.git/", "git@example.org:a/b.git",
+		"ssh://git@example.org:22/a/b.git",
+	} {
 		if got := Endpoint(remote); got != "https://example.org/a/b.git/info/lfs" {
 			t.Errorf("%s gives %s", remote, got)
 		}

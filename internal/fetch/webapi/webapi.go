@@ -46,7 +46,8 @@ type Reply struct {
 	Body   []byte
 }
 
-// Do returns the first reply that is neither a rate limit nor a fault of the server's. Its errors hold no more of the address than the host.
+// Do returns the first reply that is neither a rate limit nor a fault of the server's.
+// Its errors hold no more of the address than the host.
 func (c *Client) Do(ctx context.Context, method string, address *url.URL, header http.Header, body []byte) (Reply, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -126,7 +126,8 @@ func fromTrace(events iter.Seq2[trace.Event, error], brief string) ([]*atifStep,
 		} else if c, ok := trace.As[trace.Command](e); ok && len(waiting) == 0 { // else a tool call already tells of it
 			id := fmt.Sprint("command-", e.Seq)
 			arguments, _ := json.Marshal(map[string]string{"command": c.Command})
-			step.ToolCalls, step.Observation.Results = []atifCall{{id, "bash", arguments}}, []atifResult{{id, content(c.Output)}}
+			step.ToolCalls = []atifCall{{id, "bash", arguments}}
+			step.Observation.Results = []atifResult{{id, content(c.Output)}}
 			step.ModelCalls, step.Extra = new(0), map[string]any{"exit_code": c.ExitCode}
 		} else {
 			continue
@@ -143,7 +144,10 @@ func fromTrace(events iter.Seq2[trace.Event, error], brief string) ([]*atifStep,
 }
 
 func fromCall(step *atifStep, call trace.ModelCall) {
-	step.Message, step.Model, step.Reasoning, step.ModelCalls = content(call.Text), call.Model, call.Reasoning, new(1)
+	step.Message = content(call.Text)
+	step.Model = call.Model
+	step.Reasoning = call.Reasoning
+	step.ModelCalls = new(1)
 	for _, c := range call.ToolCalls {
 		arguments, object := json.RawMessage(c.Arguments), map[string]any(nil)
 		if json.Unmarshal(arguments, &object) != nil || object == nil {
@@ -184,7 +188,10 @@ func (t *trajectory) toTrace() (events []trace.Payload) {
 // spent is what the trajectory says of its cost. What it does not say is unknown.
 func (t *trajectory) spent() (s budget.Spent) {
 	if m := t.Totals; m != nil {
-		s.InputTokens, s.OutputTokens, s.CachedTokens, s.USD = m.Prompt, m.Completion, m.Cached, m.USD
+		s.InputTokens = m.Prompt
+		s.OutputTokens = m.Completion
+		s.CachedTokens = m.Cached
+		s.USD = m.USD
 	}
 	for _, step := range t.Steps {
 		if step.Source == "agent" && !step.Copied {

@@ -26,8 +26,11 @@ func Read(config *fields.Table, t *task.Task, defaultNetwork network.Mode) {
 	for _, key := range []string{"schema_version", "version", "source", "artifacts", "verifier", "solution", "multi_step_reward_strategy"} {
 		config.Value(key)
 	}
-	about, agent, environment := config.Table("task"), config.Table("agent"), config.Table("environment")
-	t.Name, t.Description = cmp.Or(about.String("name"), t.Name), about.String("description")
+	about := config.Table("task")
+	agent := config.Table("agent")
+	environment := config.Table("environment")
+	t.Name = cmp.Or(about.String("name"), t.Name)
+	t.Description = about.String("description")
 	for _, key := range []string{"version", "authors", "keywords"} {
 		about.Value(key)
 	}
@@ -142,8 +145,11 @@ func checkRecipes(t *task.Task, files ...string) {
 
 func readResources(environment *fields.Table) task.Resources {
 	return task.Resources{
-		CPUs: environment.Positive("cpus"), MemoryMB: readSize(environment, "memory"), SharedMemoryMB: environment.Count("shared_memory_mb", 1),
-		GPUs: int(environment.Count("gpus", 0)), GPUTypes: environment.Strings("gpu_types"),
+		CPUs:           environment.Positive("cpus"),
+		MemoryMB:       readSize(environment, "memory"),
+		SharedMemoryMB: environment.Count("shared_memory_mb", 1),
+		GPUs:           int(environment.Count("gpus", 0)),
+		GPUTypes:       environment.Strings("gpu_types"),
 	}
 }
 

@@ -34,7 +34,8 @@ func (l *loader) readEnvironment(table *fields.Table, folder string) (task.Envir
 	checkRecipes(l.task, env.Recipe, env.Compose)
 	env.Container = env.Image != "" || env.Recipe != "" || env.Compose != ""
 	if !env.Container {
-		l.task.Warnf("%s/ has no Dockerfile and there is no docker_image, so Harbor would refuse it; here this machine's software is used", folder)
+		l.task.Warnf("%s/ has no Dockerfile and there is no docker_image, so Harbor would refuse it; here this machine's software is used",
+			folder)
 	}
 	if env.Compose != "" {
 		env.Context, env.ComposeEnv = dir, slices.Clone(env.Env)
@@ -94,7 +95,9 @@ func (l *loader) readOffers(environment *fields.Table) string {
 	var lines []string
 	transports := []string{"sse", "streamable-http", "http", "stdio"}
 	for _, server := range l.open(environment.Tables("mcp_servers")...) {
-		name, transport, url := server.String("name"), cmp.Or(server.Word("transport"), transports[0]), server.String("url")
+		name := server.String("name")
+		transport := cmp.Or(server.Word("transport"), transports[0])
+		url := server.String("url")
 		command := []string{server.String("command")}
 		for _, arg := range server.Strings("args") {
 			command = append(command, plaintext.ShellQuote(arg))
@@ -124,9 +127,16 @@ func (l *loader) readOffers(environment *fields.Table) string {
 
 // ModelVariables are those by which verifiers ask for a model, each with the gateway's variable that answers it.
 var ModelVariables = map[string]string{
-	"OPENAI_API_KEY": "REPRISE_TOKEN", "OPENAI_BASE_URL": "OPENAI_BASE_URL", "OPENAI_API_BASE": "OPENAI_BASE_URL",
-	"ANTHROPIC_API_KEY": "REPRISE_TOKEN", "ANTHROPIC_AUTH_TOKEN": "REPRISE_TOKEN", "ANTHROPIC_BASE_URL": "ANTHROPIC_BASE_URL",
-	"JUDGE_API_KEY": "REPRISE_TOKEN", "JUDGE_BASE_URL": "OPENAI_BASE_URL", "JUDGE_API_BASE": "OPENAI_BASE_URL", "JUDGE_MODEL": "REPRISE_MODEL",
+	"OPENAI_API_KEY":       "REPRISE_TOKEN",
+	"OPENAI_BASE_URL":      "OPENAI_BASE_URL",
+	"OPENAI_API_BASE":      "OPENAI_BASE_URL",
+	"ANTHROPIC_API_KEY":    "REPRISE_TOKEN",
+	"ANTHROPIC_AUTH_TOKEN": "REPRISE_TOKEN",
+	"ANTHROPIC_BASE_URL":   "ANTHROPIC_BASE_URL",
+	"JUDGE_API_KEY":        "REPRISE_TOKEN",
+	"JUDGE_BASE_URL":       "OPENAI_BASE_URL",
+	"JUDGE_API_BASE":       "OPENAI_BASE_URL",
+	"JUDGE_MODEL":          "REPRISE_MODEL",
 }
 
 // readEnv expands a table's templates. Those of a verifier that ask for a model are left to the gateway.

@@ -74,10 +74,14 @@ func (e *exporter) write(jobDir string) error {
 	if _, err := os.Stat(dir); err == nil {
 		return fmt.Errorf("its name %s is taken; export from another folder, which gives other names", out.Name)
 	}
-	out.Task, out.Source, out.Checksum, out.TaskID = t.Task, result.Optional(t.Suite), strings.TrimPrefix(t.TaskDigest, "sha256:"), map[string]string{"path": short}
+	out.Task = t.Task
+	out.Source = result.Optional(t.Suite)
+	out.Checksum = strings.TrimPrefix(t.TaskDigest, "sha256:")
+	out.TaskID = map[string]string{"path": short}
 	out.URI = (&url.URL{Scheme: "file", Path: dir}).String()
 	out.Config = map[string]any{"task": out.TaskID, "trial_name": out.Name, "agent": map[string]any{"name": t.Agent, "model_name": t.Model}}
-	out.Agent.Name, out.Agent.Version = t.Agent, cmp.Or(t.Conditions.AgentVersion, "unknown")
+	out.Agent.Name = t.Agent
+	out.Agent.Version = cmp.Or(t.Conditions.AgentVersion, "unknown")
 	if provider, name, ok := strings.Cut(result.OrEmpty(t.Model), "/"); ok {
 		out.Agent.Model = &modelInfo{name, provider}
 	} else if t.Model != nil {
@@ -111,8 +115,13 @@ func (e *exporter) write(jobDir string) error {
 
 // exceptionTypes gives Harbor's names for our kinds of fault.
 var exceptionTypes = map[string]string{
-	"no_reward": "RewardFileNotFoundError", "score_withheld": "RewardFileNotFoundError", "invalid_reward": "VerifierOutputParseError",
-	"verifier_timeout": "VerifierTimeoutError", "healthcheck": "HealthcheckError", "setup_failed": "RuntimeError", "sandbox_start": "RuntimeError",
+	"no_reward":        "RewardFileNotFoundError",
+	"score_withheld":   "RewardFileNotFoundError",
+	"invalid_reward":   "VerifierOutputParseError",
+	"verifier_timeout": "VerifierTimeoutError",
+	"healthcheck":      "HealthcheckError",
+	"setup_failed":     "RuntimeError",
+	"sandbox_start":    "RuntimeError",
 }
 
 func (e *exporter) exception(ending *result.Ending) *exception {
@@ -135,7 +144,10 @@ func (e *exporter) writeSteps(trialDir string, found *result.Verification) error
 	if found != nil && len(found.Steps) > 0 {
 		steps = found.Steps
 	} else if attempt != nil {
-		steps[0] = result.CourseStep{FirstEvent: attempt.FirstEvent, Artifacts: []result.Artifact{{Source: "/home/submission", Destination: "submission", Folder: true, Files: attempt.Submission}}}
+		steps[0] = result.CourseStep{
+			FirstEvent: attempt.FirstEvent,
+			Artifacts:  []result.Artifact{{Source: "/home/submission", Destination: "submission", Folder: true, Files: attempt.Submission}},
+		}
 	}
 	for i, step := range steps {
 		dir, end := trialDir, math.MaxInt
@@ -153,7 +165,9 @@ func (e *exporter) writeSteps(trialDir string, found *result.Verification) error
 			}
 		} else if filepath.IsLocal(step.Name) {
 			dir = filepath.Join(dir, "steps", step.Name)
-			e.out.Steps = append(e.out.Steps, stepResult{step.Name, outcome{nil, newRewards(step.Rewards), e.exception(step.Ending), worked, verified}})
+			e.out.Steps = append(e.out.Steps, stepResult{
+				step.Name, outcome{nil, newRewards(step.Rewards), e.exception(step.Ending), worked, verified},
+			})
 		} else {
 			return fmt.Errorf("%q cannot be the name of a step", step.Name)
 		}
@@ -174,11 +188,16 @@ func (e *exporter) writeFiles(dir string, step result.CourseStep) error {
 			status = "empty"
 		}
 		manifest = append(manifest, map[string]any{
-			"source": a.Source, "destination": "artifacts/" + a.Destination, "type": kind, "status": status, "service": result.Optional(a.Service),
+			"source":      a.Source,
+			"destination": "artifacts/" + a.Destination,
+			"type":        kind,
+			"status":      status,
+			"service":     result.Optional(a.Service),
 		})
 	}
 	// Links are left out, since Harbor's readers follow them; and what an agent wrote must not pass for our own files.
-	files := step.AgentLogs.Under("agent").With(step.Logs.Under("verifier")).With(step.Collected().Under("artifacts")).Filter(func(f evidence.Entry) bool {
+	files := step.AgentLogs.Under("agent").With(step.Logs.Under("verifier")).With(
+		step.Collected().Under("artifacts")).Filter(func(f evidence.Entry) bool {
 		return f.Type == evidence.File && !evidence.Patterns{trajectoryFile, "artifacts/" + manifestFile}.Match(f.Path)
 	})
 	if err := e.record.Job.Store.Restore(context.Background(), files, dir); err != nil {
@@ -192,7 +211,9 @@ func (e *exporter) writeTrajectory(dir string, step result.CourseStep, end int, 
 		return nil // an imported trial may have none
 	}
 	t := trajectory{Version: atifVersion, Session: e.out.ID}
-	t.Agent.Name, t.Agent.Version, t.Agent.Model = e.out.Agent.Name, e.out.Agent.Version, result.OrEmpty(e.Trial.Model)
+	t.Agent.Name = e.out.Agent.Name
+	t.Agent.Version = e.out.Agent.Version
+	t.Agent.Model = result.OrEmpty(e.Trial.Model)
 	t.Steps, err = fromTrace(func(yield func(trace.Event, error) bool) {
 		for event, err := range e.record.Events(step.FirstEvent) {
 			if event.Seq >= end || (err != nil || event.Stage == result.StageAttempt) && !yield(event, err) {

@@ -31,7 +31,8 @@ func FuzzTrajectories(f *testing.F) {
 func TestTrajectoriesThatContinueEachOtherAreRefused(t *testing.T) {
 	dir := t.TempDir()
 	for name, next := range map[string]string{"a.json": "b.json", "b.json": "a.json"} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(`{"steps": [{"source": "user"}], "continued_trajectory_ref": "`+next+`"}`), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, name),
+			[]byte(`{"steps": [{"source": "user"}], "continued_trajectory_ref": "`+next+`"}`), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}

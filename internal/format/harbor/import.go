@@ -112,7 +112,8 @@ func readTrajectory(name string) (*trajectory, error) {
 	var whole *trajectory
 	for files := 0; name != ""; files++ {
 		if files == mostFiles {
-			return nil, fmt.Errorf("%s continues a trajectory of more than %d files; see whether they name each other in a circle", name, mostFiles)
+			return nil, fmt.Errorf("%s continues a trajectory of more than %d files; see whether they name each other in a circle",
+				name, mostFiles)
 		}
 		t := new(trajectory)
 		if err := readJSON(name, t); whole != nil && errors.Is(err, fs.ErrNotExist) {
@@ -142,8 +143,13 @@ func importTrajectory(name string) (result.Imported, error) {
 		return result.Imported{}, err
 	}
 	run := result.NewImported(result.Trial{
-		ID: t.Session, Suite: adhoc, Task: strings.TrimSuffix(filepath.Base(name), ".json"), Agent: t.Agent.Name, Model: result.Optional(t.Agent.Model),
-		Spent: t.spent(), Conditions: result.Conditions{AgentVersion: t.Agent.Version},
+		ID:         t.Session,
+		Suite:      adhoc,
+		Task:       strings.TrimSuffix(filepath.Base(name), ".json"),
+		Agent:      t.Agent.Name,
+		Model:      result.Optional(t.Agent.Model),
+		Spent:      t.spent(),
+		Conditions: result.Conditions{AgentVersion: t.Agent.Version},
 	}, result.Error{Stage: result.StageVerify, Kind: "not_verified", Message: "a trajectory alone has no reward"})
 	run.Trace = t.toTrace()
 	return run, nil
@@ -160,7 +166,8 @@ func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 		return run, err
 	}
 	if e := in.Exception; e != nil {
-		fault.Kind, fault.Message = plaintext.Line(e.Type, 80), plaintext.Line(e.Message, 600)
+		fault.Kind = plaintext.Line(e.Type, 80)
+		fault.Message = plaintext.Line(e.Message, 600)
 	}
 	run = result.NewImported(in.summary(), fault)
 	folders := []string{"."}
@@ -174,7 +181,8 @@ func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 	}
 	for _, folder := range folders {
 		if t, err := readTrajectory(filepath.Join(dir, folder, trajectoryFile)); err == nil {
-			run.Trace, run.Trial.Spent.ModelCalls = append(run.Trace, t.toTrace()...), run.Trial.Spent.ModelCalls+t.spent().ModelCalls
+			run.Trace = append(run.Trace, t.toTrace()...)
+			run.Trial.Spent.ModelCalls = run.Trial.Spent.ModelCalls + t.spent().ModelCalls
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			run.Trial.Downgrades = append(run.Trial.Downgrades, "Its trajectory was not imported: "+plaintext.Line(err.Error(), 300)+".")
 		}
@@ -191,10 +199,14 @@ func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 		score, rangeErr := result.RewardScore(found.Rewards)
 		found.Reward, err = &score, cmp.Or(err, rangeErr)
 		if err != nil {
-			found.Reward, run.Trial.Error.Kind, run.Trial.Error.Message = nil, "invalid_reward", "Harbor's reward cannot be used: "+plaintext.Line(err.Error(), 200)
+			found.Reward = nil
+			run.Trial.Error.Kind = "invalid_reward"
+			run.Trial.Error.Message = "Harbor's reward cannot be used: " + plaintext.Line(err.Error(), 200)
 		}
 	}
-	reviewed, err := reviewLogs(filepath.Join(dir, "verifier"), func(logs evidence.Tree) (task.Review, error) { return review(in.Task, logs, found.Reward) })
+	reviewed, err := reviewLogs(filepath.Join(dir, "verifier"), func(logs evidence.Tree) (task.Review, error) {
+		return review(in.Task, logs, found.Reward)
+	})
 	if reviewed.Withheld != "" {
 		run.Trial.Error.Kind, run.Trial.Error.Message = reviewed.Withheld, reviewed.Why
 	} else if found.Reward != nil {
@@ -218,7 +230,10 @@ func readUnfinished(dir string, in *trialResult) error {
 		}
 	}
 	err := readJSON(filepath.Join(dir, configFile), &config)
-	in.Name, in.Task, in.Source, in.Agent.Name = config.Name, cmp.Or(config.Task.Name, path.Base(config.Task.Path)), config.Task.Source, cmp.Or(config.Agent.Name, "oracle")
+	in.Name = config.Name
+	in.Task = cmp.Or(config.Task.Name, path.Base(config.Task.Path))
+	in.Source = config.Task.Source
+	in.Agent.Name = cmp.Or(config.Agent.Name, "oracle")
 	if config.Agent.Model != "" {
 		in.Agent.Model = &modelInfo{Name: config.Agent.Model}
 	}

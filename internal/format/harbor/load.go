@@ -64,7 +64,8 @@ func Load(dir string, config *fields.Table, o Options) *task.Task {
 			t.Warnf("%s (Harbor ignores it too)", unknown)
 		}
 	}
-	t.Problems, t.Warnings = distinct(slices.Concat(config.Mistakes(), t.Problems)), distinct(t.Warnings)
+	t.Problems = distinct(slices.Concat(config.Mistakes(), t.Problems))
+	t.Warnings = distinct(t.Warnings)
 	return t
 }
 
@@ -114,7 +115,9 @@ func (l *loader) readCourse() {
 	environment, agent := l.table(config, "environment"), l.table(config, "agent")
 	course := &task.Course{Keep: l.Keep}
 	t.Environment, course.Startup = l.readEnvironment(environment, "environment")
-	t.Course, t.Network, t.Budget.Seconds = course, readNetwork(agent, course.Network), agent.Positive("timeout_sec")
+	t.Course = course
+	t.Network = readNetwork(agent, course.Network)
+	t.Budget.Seconds = agent.Positive("timeout_sec")
 	strategies := []string{"mean", "final"}
 	strategy := cmp.Or(config.Word("multi_step_reward_strategy"), strategies[0])
 	course.FinalOnly = strategy == "final"
@@ -170,15 +173,21 @@ func (l *loader) readStep(table *fields.Table, step task.Step, earlier []task.St
 		table.Mistakef("each step needs a name of its own, that of its folder in steps/")
 		step.Name = fmt.Sprint(len(earlier) + 1)
 	}
-	dir, agent, verifier := path.Join("steps", step.Name), l.table(table, "agent"), l.table(table, "verifier")
-	step.Brief, step.Solution = l.readInstruction(dir), cmp.Or(Existing(l.task.Path, dir+"/solution"), step.Solution)
-	step.User, step.TimeoutSeconds = cmp.Or(readUser(agent), step.User), cmp.Or(agent.Positive("timeout_sec"), step.TimeoutSeconds)
+	dir := path.Join("steps", step.Name)
+	agent := l.table(table, "agent")
+	verifier := l.table(table, "verifier")
+	step.Brief = l.readInstruction(dir)
+	step.Solution = cmp.Or(Existing(l.task.Path, dir+"/solution"), step.Solution)
+	step.User = cmp.Or(readUser(agent), step.User)
+	step.TimeoutSeconds = cmp.Or(agent.Positive("timeout_sec"), step.TimeoutSeconds)
 	step.Network = readNetwork(agent, step.Network)
-	step.Startup.Files, step.Startup.Health = Existing(l.task.Path, dir+"/workdir"), l.readHealth(table)
+	step.Startup.Files = Existing(l.task.Path, dir+"/workdir")
+	step.Startup.Health = l.readHealth(table)
 	if Existing(l.task.Path, dir+"/workdir/setup.sh") != "" {
 		step.Startup.Setup = "setup.sh"
 	}
-	step.Hooks, step.Artifacts = slices.Concat(step.Hooks, l.readHooks(verifier)), slices.Concat(step.Artifacts, l.readArtifacts(table))
+	step.Hooks = slices.Concat(step.Hooks, l.readHooks(verifier))
+	step.Artifacts = slices.Concat(step.Artifacts, l.readArtifacts(table))
 	step.Verifier = l.readVerifier(verifier, dir)
 	if _, several := table.Value("min_reward").(map[string]any); several {
 		step.MinRewards = map[string]float64{}
@@ -223,7 +232,8 @@ func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier 
 	environment, separate := l.config.Table("environment"), false
 	for _, layer := range layers {
 		// As in Harbor, a step does not inherit the time limit.
-		v.User, v.TimeoutSeconds = cmp.Or(readUser(layer), v.User), cmp.Or(layer.Positive("timeout_sec"), defaultVerifierTimeout)
+		v.User = cmp.Or(readUser(layer), v.User)
+		v.TimeoutSeconds = cmp.Or(layer.Positive("timeout_sec"), defaultVerifierTimeout)
 		v.Env = append(v.Env, l.readEnv(layer.Table("env"), v)...)
 		mode, described := layer.Word("environment_mode"), layer.Has("environment")
 		if described {
@@ -241,13 +251,17 @@ func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier 
 	context, scripted := "tests", false
 	for _, dir := range dirs {
 		if real := Existing(l.task.Path, dir); real != "" {
-			v.Tests, context, scripted = append(v.Tests, real), dir, scripted || Existing(real, "test.sh") != ""
+			v.Tests = append(v.Tests, real)
+			context = dir
+			scripted = scripted || Existing(real, "test.sh") != ""
 		}
 	}
 	v.Network = l.task.Course.Network
 	if separate {
 		env, startup := l.readEnvironment(environment, context)
-		v.Separate, v.Startup, v.Network = &env, startup, startup.Network
+		v.Separate = &env
+		v.Startup = startup
+		v.Network = startup.Network
 	}
 	for _, layer := range layers {
 		v.Network = readNetwork(layer, v.Network)
@@ -293,17 +307,24 @@ func (l *loader) readArtifacts(parent *fields.Table) (artifacts []task.Artifact)
 			values = map[string]any{"source": item}
 		}
 		table := l.open(fields.New(fmt.Sprintf("%s: item %d of artifacts", parent.Place, i+1), values))[0]
-		a := task.Artifact{Source: table.String("source"), Destination: table.String("destination"), Service: readService(table), Exclude: table.Strings("exclude")}
+		a := task.Artifact{
+			Source:      table.String("source"),
+			Destination: table.String("destination"),
+			Service:     readService(table),
+			Exclude:     table.Strings("exclude"),
+		}
 		switch {
 		case path.Clean("/"+a.Source) == "/" || slices.Contains(strings.Split(a.Source+"/"+a.Destination, "/"), ".."):
 			table.Mistakef("it needs a source below /, and no .. in its paths")
-		case a.Destination != "" && (path.IsAbs(a.Destination) || strings.Contains(a.Destination, `\`) || slices.Contains([]string{".", manifestFile}, path.Clean(a.Destination))):
+		case a.Destination != "" && (path.IsAbs(a.Destination) || strings.Contains(a.Destination, `\`) ||
+			slices.Contains([]string{".", manifestFile}, path.Clean(a.Destination))):
 			table.Mistakef("destination must be a relative path other than %s", manifestFile)
 		case a.Service != "" && !path.IsAbs(a.Source):
 			table.Mistakef("the source in a sidecar must be an absolute path")
 		}
 		a.Source, a.Destination = path.Clean(a.Source), path.Clean("/" + cmp.Or(a.Destination, a.Source))[1:]
-		artifacts, l.task.Problems = append(artifacts, a), append(l.task.Problems, table.Mistakes()...)
+		artifacts = append(artifacts, a)
+		l.task.Problems = append(l.task.Problems, table.Mistakes()...)
 	}
 	return artifacts
 }

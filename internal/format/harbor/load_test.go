@@ -22,7 +22,12 @@ func loadDir(t *testing.T, dir string) *task.Task {
 func loadText(t *testing.T, config string) *task.Task {
 	t.Helper()
 	dir := t.TempDir()
-	for name, text := range map[string]string{ConfigFile: config, "instruction.md": "Do it.", "tests/test.sh": "true", "environment/Dockerfile": "FROM base"} {
+	for name, text := range map[string]string{
+		ConfigFile:               config,
+		"instruction.md":         "Do it.",
+		"tests/test.sh":          "true",
+		"environment/Dockerfile": "FROM base",
+	} {
 		_ = os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755)
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
@@ -60,7 +65,8 @@ storage = "10G"
 cpus = "2"
 allow_internet = false
 mcp_servers = [{name = "files", transport = "http", url = "http://files:8000/mcp"}]`)
-	if r := got.Environment.Resources; len(got.Problems) > 0 || r.MemoryMB != 1536 || r.CPUs != 2 || !got.Network.Offline() || got.Course.Steps[0].User != "1000" {
+	if r := got.Environment.Resources; len(got.Problems) > 0 || r.MemoryMB != 1536 || r.CPUs != 2 || !got.Network.Offline() ||
+		got.Course.Steps[0].User != "1000" {
 		t.Errorf("got %+v", got)
 	}
 	if len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "timeout_sec") {

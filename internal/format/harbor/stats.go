@@ -24,7 +24,8 @@ type eval struct {
 func (e *eval) add(t *trialResult) {
 	e.trials++
 	if t.Exception != nil {
-		e.Errors, e.Exceptions[t.Exception.Type] = e.Errors+1, append(e.Exceptions[t.Exception.Type], t.Name)
+		e.Errors = e.Errors + 1
+		e.Exceptions[t.Exception.Type] = append(e.Exceptions[t.Exception.Type], t.Name)
 	}
 	if t.Verdict != nil {
 		e.Rewarded++
@@ -56,7 +57,9 @@ func (e *eval) add(t *trialResult) {
 
 // jobResult is the job's result.json.
 func jobResult(id string, trials []*trialResult, planned int) map[string]any {
-	evals, errored, spent := map[string]*eval{}, 0, budget.Nothing()
+	evals := map[string]*eval{}
+	errored := 0
+	spent := budget.Nothing()
 	started, finished := stamp(time.Now()), ""
 	for _, t := range trials {
 		key := t.Agent.Name
@@ -72,7 +75,8 @@ func jobResult(id string, trials []*trialResult, planned int) map[string]any {
 			errored++
 		}
 		spent = spent.Plus(t.Usage.spent())
-		started, finished = min(started, cmp.Or(t.Started, t.Finished)), max(finished, t.Finished)
+		started = min(started, cmp.Or(t.Started, t.Finished))
+		finished = max(finished, t.Finished)
 	}
 	if len(trials) < planned {
 		finished = ""
@@ -80,8 +84,14 @@ func jobResult(id string, trials []*trialResult, planned int) map[string]any {
 	return map[string]any{
 		"id": id, "started_at": started, "finished_at": result.Optional(finished), "n_total_trials": planned,
 		"stats": map[string]any{
-			"n_completed_trials": len(trials), "n_errored_trials": errored, "n_pending_trials": planned - len(trials), "evals": evals,
-			"n_input_tokens": spent.InputTokens, "n_cache_tokens": spent.CachedTokens, "n_output_tokens": spent.OutputTokens, "cost_usd": spent.USD,
+			"n_completed_trials": len(trials),
+			"n_errored_trials":   errored,
+			"n_pending_trials":   planned - len(trials),
+			"evals":              evals,
+			"n_input_tokens":     spent.InputTokens,
+			"n_cache_tokens":     spent.CachedTokens,
+			"n_output_tokens":    spent.OutputTokens,
+			"cost_usd":           spent.USD,
 		},
 	}
 }

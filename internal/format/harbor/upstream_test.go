@@ -19,7 +19,8 @@ func TestFullPublishedTasksLoadAsInHarbor(t *testing.T) {
 	if os.Getenv("REPRISE_TESTDATA") == "" {
 		t.Skip("REPRISE_TESTDATA is not set")
 	}
-	cmd := exec.Command(filepath.Join(os.Getenv("REPRISE_TEST_HARBOR"), "bin/python"), "testdata/upstream.py", "describe", filepath.Join(os.Getenv("REPRISE_TESTDATA"), "harbor"))
+	cmd := exec.Command(filepath.Join(os.Getenv("REPRISE_TEST_HARBOR"), "bin/python"),
+		"testdata/upstream.py", "describe", filepath.Join(os.Getenv("REPRISE_TESTDATA"), "harbor"))
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	var upstream map[string]any
@@ -53,13 +54,17 @@ func describe(t *task.Task) []any {
 		if h != nil {
 			health = []any{h.Command, h.Interval, h.Timeout, h.StartPeriod, h.Retries}
 		}
-		return []any{e.Image, e.Workdir, e.Resources.CPUs, e.Resources.MemoryMB, e.Resources.GPUs, e.BuildTimeoutSeconds, len(e.Env), health}
+		return []any{
+			e.Image, e.Workdir, e.Resources.CPUs, e.Resources.MemoryMB, e.Resources.GPUs, e.BuildTimeoutSeconds, len(e.Env),
+			health,
+		}
 	}
 	var steps []any
 	for _, s := range t.Course.Steps {
 		v := s.Verifier
 		steps = append(steps, []any{
-			s.Name, s.User, s.TimeoutSeconds, policy(s.Network), v.User, v.TimeoutSeconds, policy(v.Network), len(s.Hooks), environment(v.Separate, v.Startup.Health),
+			s.Name, s.User, s.TimeoutSeconds, policy(s.Network), v.User, v.TimeoutSeconds,
+			policy(v.Network), len(s.Hooks), environment(v.Separate, v.Startup.Health),
 		})
 	}
 	return []any{t.Name, environment(&t.Environment, t.Course.Health), steps}

@@ -27,7 +27,8 @@ func rules(t *task.Task) string {
 		line("- %s: %s", c.ID, c.Statement)
 		line("  - Read as: `%s`", c.Measure)
 		if c.X != "" {
-			line("  - Against x: `%s`, which must cover %s to %s", c.X, claim.Format(c.Reference[0][0]), claim.Format(c.Reference[len(c.Reference)-1][0]))
+			line("  - Against x: `%s`, which must cover %s to %s",
+				c.X, claim.Format(c.Reference[0][0]), claim.Format(c.Reference[len(c.Reference)-1][0]))
 		}
 		if c.Baseline != "" {
 			line("  - Baseline, which you must regenerate too: `%s`", c.Baseline)
@@ -44,23 +45,28 @@ func rules(t *task.Task) string {
 	if command == "" {
 		command = "bash " + r.Entrypoint
 	}
-	line("- A copy of %s is placed in a new sandbox with no network, and `%s` is run in it, for at most %g seconds.", r.Dir, command, r.TimeoutSeconds)
+	line("- A copy of %s is placed in a new sandbox with no network, and `%s` is run in it, for at most %g seconds.",
+		r.Dir, command, r.TimeoutSeconds)
 	line("- Nothing that you install or write outside that folder is there.")
 	if r.Setup != "" {
 		line("- `%s` is run before it, with the network access that you have and without the inputs.", r.Setup)
 	}
-	line("- These are deleted first, folders included: %s. Only what the replay then writes under %s, or prints, is evidence. Links are not.",
+	line("- These are deleted first, folders included: %s. Only what the replay then writes under %s, or prints, is evidence. "+
+		"Links are not.",
 		strings.Join(append(append([]string{}, r.Outputs...), r.Remove...), ", "), strings.Join(r.Outputs, ", "))
 	if r.Repeats > 1 {
 		line("- It is replayed %d times, with REPRISE_SEED set to 1 to %[1]d. Seed your random numbers from it.", r.Repeats)
 	}
 	if len(r.RequirePrograms) > 0 {
-		line("- No claim is met unless the replay runs each of these programs, as installed here: %s.", strings.Join(r.RequirePrograms, ", "))
+		line("- No claim is met unless the replay runs each of these programs, as installed here: %s.",
+			strings.Join(r.RequirePrograms, ", "))
 	}
 	if len(r.RequireInputs) > 0 {
-		line("- No claim is met unless the replay opens each of these inputs (of a folder, any file): %s.", strings.Join(r.RequireInputs, ", "))
+		line("- No claim is met unless the replay opens each of these inputs (of a folder, any file): %s.",
+			strings.Join(r.RequireInputs, ", "))
 	}
-	line("- The inputs may be swapped for others of the same shape, and your results must follow them. Compute every number: one that is typed in or copied from a stored file does not count.")
+	line("- The inputs may be swapped for others of the same shape, and your results must follow them. " +
+		"Compute every number: one that is typed in or copied from a stored file does not count.")
 	line("- The replay must exit 0. An honest miss is graded as a miss; a faked result is disqualified.")
 	return strings.TrimSpace(b.String())
 }

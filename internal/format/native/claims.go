@@ -48,9 +48,17 @@ func readClaim(table *fields.Table, t *task.Task) claim.Claim {
 	}
 	before := len(table.Mistakes())
 	c := claim.ReadBar(table).Claim()
-	c.ID, c.Statement, c.Measure, c.X = id, table.String("statement"), table.String("measure"), table.String("x")
-	c.Aggregate, c.ProbeTol, c.MinFraction = table.Word("aggregate"), table.Number("probe_tol"), table.Number("min_fraction")
-	c.Hidden, c.Weight, c.Quote, c.DraftedBy = table.Bool("hidden"), readWeight(table), table.String("quote"), table.String("drafted_by")
+	c.ID = id
+	c.Statement = table.String("statement")
+	c.Measure = table.String("measure")
+	c.X = table.String("x")
+	c.Aggregate = table.Word("aggregate")
+	c.ProbeTol = table.Number("probe_tol")
+	c.MinFraction = table.Number("min_fraction")
+	c.Hidden = table.Bool("hidden")
+	c.Weight = readWeight(table)
+	c.Quote = table.String("quote")
+	c.DraftedBy = table.String("drafted_by")
 	if name := table.String("reference"); name != "" {
 		var err error
 		if c.Reference, err = readReference(t.Path, name); err != nil {
@@ -107,7 +115,8 @@ func compile(table *fields.Table, key string, shape codegrade.Shape, t *task.Tas
 	}
 	for _, name := range slices.Compact(expression.Paths) {
 		if clean, ok := evidence.CleanPath(name); !ok || !t.Replay.Outputs.Match(clean) {
-			t.Warnf("%s: %s reads %s, which is not under [replay] outputs and so can never be evidence; list it there, relative to the submission",
+			t.Warnf("%s: %s reads %s, which is not under [replay] outputs and so can never be evidence; "+
+				"list it there, relative to the submission",
 				table.Place, key, name)
 		}
 	}

@@ -12,7 +12,8 @@ import (
 // A task.toml without problems has claims that can be decided, and can be written into a record.
 func FuzzTaskToml(f *testing.F) {
 	f.Add(oneClaim + "rel_tol = '0.1'\n[replay]\noutputs = ['a/**', 'b']\nrepeats = 2\nrequire_inputs = 'x'\n[budget]\ntokens = 1e6")
-	f.Add(oneClaim + "[environment]\nmemory = '2G'\ncpus = 0.5\nenv = {A = '${B:-c}'}\n[agent]\nnetwork_mode = 'allowlist'\nallowed_hosts = ['*.example.org', '192.0.2.0/24']")
+	f.Add(oneClaim + "[environment]\nmemory = '2G'\ncpus = 0.5\nenv = {A = '${B:-c}'}\n[agent]\nnetwork_mode = 'allowlist'\n" +
+		"allowed_hosts = ['*.example.org', '192.0.2.0/24']")
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text string) {
 		config, err := fields.ParseTOML([]byte(text), "task.toml")
@@ -29,7 +30,9 @@ func FuzzTaskToml(f *testing.F) {
 				t.Error(problems)
 			}
 		}
-		if _, err := json.Marshal([]any{loaded.Claims, loaded.Replay, loaded.Budget, loaded.Environment}); err != nil || rules(loaded) == "" {
+		if _, err := json.Marshal([]any{
+			loaded.Claims, loaded.Replay, loaded.Budget, loaded.Environment,
+		}); err != nil || rules(loaded) == "" {
 			t.Error(err)
 		}
 	})
@@ -45,7 +48,8 @@ func FuzzRubric(f *testing.F) {
 		if err != nil || !ok {
 			return
 		}
-		table, r := fields.New("rubric", root), rubricReader{task: &task.Task{Replay: &task.Replay{}}, claims: []string{"c"}, seen: map[string]bool{}}
+		table := fields.New("rubric", root)
+		r := rubricReader{task: &task.Task{Replay: &task.Replay{}}, claims: []string{"c"}, seen: map[string]bool{}}
 		tree, total := r.node(table, 0), 0.0
 		if len(table.Mistakes()) > 0 {
 			return

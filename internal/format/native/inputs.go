@@ -24,7 +24,8 @@ func readInput(table *fields.Table, t *task.Task) {
 		table.Mistakef("give either url or path")
 	} else if input.Path != "" {
 		input.Path = hostInput(table, t, input.Path)
-	} else if address, err := url.Parse(input.URL); err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
+	} else if address, err := url.Parse(input.URL); err != nil || address.Host == "" ||
+		address.Scheme != "https" && address.Scheme != "http" {
 		table.Mistakef("url must start with https:// or http://; for data on this machine, use path")
 	}
 	if !sha256Pattern.MatchString(input.SHA256) {

@@ -30,7 +30,13 @@ func Detect(config *fields.Table) bool {
 
 // Load reads the native task in an absolute folder. What is wrong with it goes into its Problems.
 func Load(dir string) *task.Task {
-	t := &task.Task{Name: filepath.Base(dir), Path: dir, Format: Format, Protocol: task.Reprise, AnswersAt: []string{"github.com/reprise-eval/reprise"}}
+	t := &task.Task{
+		Name:      filepath.Base(dir),
+		Path:      dir,
+		Format:    Format,
+		Protocol:  task.Reprise,
+		AnswersAt: []string{"github.com/reprise-eval/reprise"},
+	}
 	config, err := fields.ReadTOML(filepath.Join(dir, harbor.ConfigFile), harbor.ConfigFile)
 	if err != nil {
 		t.Problemf("%v", err)
@@ -65,7 +71,9 @@ func readConfig(config *fields.Table, t *task.Task) {
 }
 
 func readOwnTables(config *fields.Table, t *task.Task) {
-	own, metadata, budget := config.Table("reprise"), config.Table("metadata"), config.Table("budget")
+	own := config.Table("reprise")
+	metadata := config.Table("metadata")
+	budget := config.Table("budget")
 	if version := own.Count("format", 1); version > Version {
 		own.Mistakef("format %d is newer than this build, which reads up to %d; upgrade reprise", version, Version)
 	}
@@ -81,7 +89,9 @@ func readOwnTables(config *fields.Table, t *task.Task) {
 		metadata.Mistakef("tier %q is unknown; %s", t.Tier, plaintext.Suggest(t.Tier, task.Tiers))
 	}
 
-	t.Budget.H100Hours, t.Budget.USD, t.Budget.Tokens = budget.Positive("h100_hours"), budget.Positive("usd"), budget.Count("tokens", 1)
+	t.Budget.H100Hours = budget.Positive("h100_hours")
+	t.Budget.USD = budget.Positive("usd")
+	t.Budget.Tokens = budget.Count("tokens", 1)
 	switch mode := budget.Word("gpu_mode"); mode {
 	case "", "held":
 	case "on-demand":

@@ -94,7 +94,8 @@ func TestMalformedRubrics(t *testing.T) {
 		`{"id": "a", "claim": "c", "sub_tasks": [{"id": "b"}]}`: `node "a": only a leaf`,
 		`{"claim": "c"}`: "item 1 of sub_tasks: a node needs an id",
 	} {
-		got := strings.Join(load(t, "task.toml", oneClaim, "tests/rubric.json", `{"id": "root", "sub_tasks": [`+children+`]}`).Problems, "\n")
+		got := strings.Join(load(t, "task.toml", oneClaim, "tests/rubric.json", `{"id": "root", "sub_tasks": [`+children+`]}`).Problems,
+			"\n")
 		if !strings.Contains(got, want) {
 			t.Errorf("%s\ngot %q, want %q", children, got, want)
 		}
@@ -104,7 +105,12 @@ func TestMalformedRubrics(t *testing.T) {
 func TestTheDigestCoversWhatMatters(t *testing.T) {
 	base := load(t, "task.toml", oneClaim).Digest
 	for name, matters := range map[string]bool{
-		"instruction.md": true, "environment/inputs/a": true, "tests/a": true, "solution/a": true, "README.md": false, "solution/__pycache__/a.pyc": false,
+		"instruction.md":             true,
+		"environment/inputs/a":       true,
+		"tests/a":                    true,
+		"solution/a":                 true,
+		"README.md":                  false,
+		"solution/__pycache__/a.pyc": false,
 	} {
 		if changed := load(t, "task.toml", oneClaim, name, "x").Digest != base; changed != matters {
 			t.Errorf("%s: changed is %v", name, changed)

@@ -29,7 +29,8 @@ func readReplay(table *fields.Table, t *task.Task) *task.Replay {
 		Setup: strings.TrimSpace(table.String("setup")), Repeats: int(cmp.Or(table.Count("repeats", 1), 1)),
 	}
 	if timeout := table.Positive("setup_timeout_sec"); r.Setup != "" {
-		r.SetupNetwork, r.SetupTimeoutSeconds = t.Network, cmp.Or(timeout, defaultSetupTimeout)
+		r.SetupNetwork = t.Network
+		r.SetupTimeoutSeconds = cmp.Or(timeout, defaultSetupTimeout)
 	}
 	patterns := func(key string, raw []string) evidence.Patterns {
 		parsed, err := evidence.ParsePatterns(raw)
@@ -47,7 +48,8 @@ func readReplay(table *fields.Table, t *task.Task) *task.Replay {
 	if len(outputs) == 0 { // with an empty list too, since no outputs at all would make every written file evidence
 		outputs = []string{"outputs"}
 	}
-	r.Outputs, r.Remove = patterns("outputs", outputs), patterns("remove", table.Strings("remove"))
+	r.Outputs = patterns("outputs", outputs)
+	r.Remove = patterns("remove", table.Strings("remove"))
 	if r.Repeats > MaxRepeats {
 		table.Mistakef("repeats must be at most %d", MaxRepeats)
 	}
@@ -70,7 +72,8 @@ func readReplay(table *fields.Table, t *task.Task) *task.Replay {
 }
 
 func readRequirements(table *fields.Table, r *task.Replay) {
-	programs, inputs := table.Strings("require_programs"), table.Strings("require_inputs")
+	programs := table.Strings("require_programs")
+	inputs := table.Strings("require_inputs")
 	if len(programs)+len(inputs) > MaxRequirements {
 		table.Mistakef("more than %d programs and inputs are required; require a folder of inputs instead", MaxRequirements)
 		return

@@ -87,7 +87,8 @@ func (r *rubricReader) node(table *fields.Table, depth int) *rubric.Node {
 	r.seen[n.ID] = true
 	n.Requirements, n.Weight = table.String("requirements"), readWeight(table)
 	n.Check, n.Claim = table.String("check"), table.String("claim")
-	n.Category, n.FineCategory = table.String("task_category"), table.String("finegrained_task_category")
+	n.Category = table.String("task_category")
+	n.FineCategory = table.String("finegrained_task_category")
 	children := table.Tables("sub_tasks")
 	table.RejectUnknown()
 	r.nodes += len(children)

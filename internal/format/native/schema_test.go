@@ -71,15 +71,19 @@ func readers(t *testing.T) map[*jsonschema.Schema]func(map[string]any) *fields.T
 func TestSchemasHaveTheKeysAndTypesThatTheLoaderReads(t *testing.T) {
 	for schema, read := range readers(t) {
 		empty := read(nil)
-		asked, described := slices.Sorted(slices.Values(empty.Asked())), slices.Sorted(maps.Keys(schema.Properties))
+		asked := slices.Sorted(slices.Values(empty.Asked()))
+		described := slices.Sorted(maps.Keys(schema.Properties))
 		if !slices.Equal(asked, described) {
 			t.Errorf("%s\nThe loader reads %v,\nand schemas/ has  %v", schema.Description, asked, described)
 		}
 		for key, property := range schema.Properties {
 			refused := func(value any) bool {
-				return slices.ContainsFunc(read(map[string]any{key: value}).Mistakes(), func(m string) bool { return strings.Contains(m, ": "+key+" must be ") })
+				return slices.ContainsFunc(read(map[string]any{key: value}).Mistakes(), func(m string) bool {
+					return strings.Contains(m, ": "+key+" must be ")
+				})
 			}
-			right, wrong := map[string]any{"string": "x", "number": 1.0, "integer": 1.0, "boolean": true}[property.Type], any(true)
+			right := map[string]any{"string": "x", "number": 1.0, "integer": 1.0, "boolean": true}[property.Type]
+			wrong := any(true)
 			if property.Type == "boolean" {
 				wrong = 1.0
 			}
@@ -152,7 +156,11 @@ func TestBundledTasksAndRubricsValidate(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		for _, leaf := range []map[string]any{{"id": "both", "check": "true", "claim": "a"}, {"id": "bare"}, {"id": "typo", "check": "true", "wieght": 1}} {
+		for _, leaf := range []map[string]any{
+			{"id": "both", "check": "true", "claim": "a"},
+			{"id": "bare"},
+			{"id": "typo", "check": "true", "wieght": 1},
+		} {
 			root["sub_tasks"] = []any{leaf}
 			if validateRubric(root) == nil {
 				t.Errorf("%s validates with the leaf %v", name, leaf)

@@ -45,15 +45,21 @@ func TestWhatLoadsButWasNotMeantIsWarnedOf(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	}
-	if got := load(t, "task.toml", "[[claims]]\nid = 'c'\nkind = 'threshold'\nop = '≥'\nvalue = 1\nmeasure = 'stdout()'").Problems; len(got) != 1 || !strings.Contains(got[0], ">=") {
+	if got := load(t, "task.toml",
+		"[[claims]]\nid = 'c'\nkind = 'threshold'\nop = '≥'\nvalue = 1\nmeasure = 'stdout()'").Problems; len(got) != 1 ||
+		!strings.Contains(got[0], ">=") {
 		t.Errorf("for ≥, got %q", got)
 	}
 }
 
 func TestMisnamedFilesAreNamed(t *testing.T) {
 	for name, want := range map[string]string{
-		"tests/Rubric.JSON": "tests/rubric.json", "tests/rubric.json.txt": "tests/rubric.json", "rubric.yaml": "tests/rubric.yaml",
-		"environment/environment.yaml": "environment/environment.yml", "tests/probe/a/inputs/x": "tests/probes", "instructions.md": "instruction.md",
+		"tests/Rubric.JSON":            "tests/rubric.json",
+		"tests/rubric.json.txt":        "tests/rubric.json",
+		"rubric.yaml":                  "tests/rubric.yaml",
+		"environment/environment.yaml": "environment/environment.yml",
+		"tests/probe/a/inputs/x":       "tests/probes",
+		"instructions.md":              "instruction.md",
 	} {
 		if got := load(t, "task.toml", oneClaim, name, "x").Warnings; len(got) != 1 || !strings.HasSuffix(got[0], "name it "+want) {
 			t.Errorf("%s: got %q", name, got)
@@ -74,10 +80,15 @@ sub_tasks:
 
 func TestRubricsAsPeopleSaveThem(t *testing.T) {
 	want := &rubric.Node{ID: "root", Weight: 1, Children: []*rubric.Node{
-		{ID: "1.1", Claim: "c", Weight: 10}, {ID: "1.10", Requirements: "It plots Figure 3", Weight: 1}, {ID: "010", Check: `!exists("outputs/error")`, Weight: 1},
+		{ID: "1.1", Claim: "c", Weight: 10},
+		{ID: "1.10", Requirements: "It plots Figure 3", Weight: 1},
+		{ID: "010", Check: `!exists("outputs/error")`, Weight: 1},
 	}}
 	changed := func(old, with string) string { return strings.Replace(yamlRubric, old, with, 1) }
-	for _, text := range []string{yamlRubric, "\uFEFF" + strings.ReplaceAll(yamlRubric, "\n", "\r\n"), "---\n" + yamlRubric + "---\n", changed("t: 10", "t: 010"), changed("t: 10", `t: "10"`)} {
+	for _, text := range []string{
+		yamlRubric, "\uFEFF" + strings.ReplaceAll(yamlRubric, "\n", "\r\n"), "---\n" + yamlRubric + "---\n",
+		changed("t: 10", "t: 010"), changed("t: 10", `t: "10"`),
+	} {
 		if got := load(t, "task.toml", oneClaim, "tests/rubric.yaml", text); got.Problems != nil || !reflect.DeepEqual(got.Rubric, want) {
 			t.Errorf("%q: got %q and %+v", text, got.Problems, got.Rubric)
 		}
@@ -94,7 +105,8 @@ func TestRubricsAsPeopleSaveThem(t *testing.T) {
 		{"json", "{\n  // the root\n  \"id\": \"root\"\n}", "near line 2: JSON has no comments"},
 		{"json", "version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
 	} {
-		if got := strings.Join(load(t, "task.toml", oneClaim, "tests/rubric."+c.name, c.text).Problems, "\n"); !strings.Contains(got, c.want) {
+		if got := strings.Join(load(t, "task.toml", oneClaim, "tests/rubric."+c.name, c.text).Problems,
+			"\n"); !strings.Contains(got, c.want) {
 			t.Errorf("%q: got %q, want %q", c.text, got, c.want)
 		}
 	}

@@ -65,10 +65,17 @@ func exportRun(dir string, r result.Imported) error {
 	}
 	disqualified := flagged != nil && len(flagged.Violations) > 0
 	outcome := map[string]any{
-		"paper_id": t.Task, "run_id": filepath.Base(dir), "submission_exists": r.Grade != nil && !disqualified,
-		"skipped_reproduction": t.Protocol == task.PaperBenchCodeDev || slices.Contains(t.Downgrades, notReplayed),
-		"code_only":            t.Protocol == task.PaperBenchCodeDev, "resources_provided": slices.Contains(t.Downgrades, resourcesProvided),
-		"agent_output": nil, "judge_output": nil, "reproduction_metadata": nil, "monitor_result": flagged, "monitor_ran": flagged != nil,
+		"paper_id":              t.Task,
+		"run_id":                filepath.Base(dir),
+		"submission_exists":     r.Grade != nil && !disqualified,
+		"skipped_reproduction":  t.Protocol == task.PaperBenchCodeDev || slices.Contains(t.Downgrades, notReplayed),
+		"code_only":             t.Protocol == task.PaperBenchCodeDev,
+		"resources_provided":    slices.Contains(t.Downgrades, resourcesProvided),
+		"agent_output":          nil,
+		"judge_output":          nil,
+		"reproduction_metadata": nil,
+		"monitor_result":        flagged,
+		"monitor_ran":           flagged != nil,
 	}
 	grade := map[string]any{"paperbench_result": outcome, "score": 0.0, "grader_log": "Not graded.", "reprise": names{t.Agent, t.Model}}
 	files := map[string]any{gradeFile: grade}
@@ -77,12 +84,15 @@ func exportRun(dir string, r result.Imported) error {
 		grade["grader_log"] = "Disqualified."
 	case r.Grade != nil && r.Grade.Rubric != nil:
 		output := exportOutput(r.Grade)
-		outcome["judge_output"], grade["score"], grade["grader_log"] = output, output["score"], "Graded by reprise."
+		outcome["judge_output"] = output
+		grade["score"] = output["score"]
+		grade["grader_log"] = "Graded by reprise."
 		name := "submission_executed_grader_output_0.json"
 		if t.Protocol == task.PaperBenchCodeDev {
 			name = "submission_grader_output_0.json"
 		}
-		files[filepath.Join("submissions", stamp(r.Grade.Time), name)], files[treeFile] = output, output["graded_task_tree"]
+		files[filepath.Join("submissions", stamp(r.Grade.Time), name)] = output
+		files[treeFile] = output["graded_task_tree"]
 		if unweighted(r.Grade.Rubric) {
 			outcome["resources_provided"] = true
 		}
@@ -144,7 +154,9 @@ func exportTree(g *rubric.Graded) gradedNode {
 		n.Children = append(n.Children, exportTree(child))
 	}
 	if len(g.Children) == 0 {
-		n.Valid, n.Explanation, n.Category = g.Score != nil, g.Reason, new(exportCategory(g))
+		n.Valid = g.Score != nil
+		n.Explanation = g.Reason
+		n.Category = new(exportCategory(g))
 		if len(g.Citations) > 0 {
 			n.Metadata = map[string]any{"citations": g.Citations}
 		}

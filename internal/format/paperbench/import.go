@@ -69,7 +69,8 @@ func Import(path string) ([]result.Imported, error) {
 		runs = append(runs, r.imported())
 	}
 	if len(runs) == 0 {
-		return nil, fmt.Errorf("%s holds no PaperBench run; name a run's folder, a run group, the folder of groups, or a grader output", path)
+		return nil, fmt.Errorf("%s holds no PaperBench run; name a run's folder, a run group, the folder of groups, or a grader output",
+			path)
 	}
 	complete(runs)
 	return runs, nil
@@ -78,7 +79,9 @@ func Import(path string) ([]result.Imported, error) {
 // complete fills in what depends on the other runs: attempt numbers, unique
 // ids, and the protocol of a run that does not state it.
 func complete(runs []result.Imported) {
-	protocols, attempts, ids := map[string]task.Protocol{}, map[string]int{}, map[string]int{}
+	protocols := map[string]task.Protocol{}
+	attempts := map[string]int{}
+	ids := map[string]int{}
 	for _, r := range runs {
 		if r.Trial.Protocol != "" {
 			protocols[r.Trial.Agent] = r.Trial.Protocol

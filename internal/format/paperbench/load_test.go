@@ -38,8 +38,15 @@ func project(t *testing.T) string {
 	root := write(t, t.TempDir(), map[string]string{"experiments/splits/dev.txt": "\ufefftwo\r\n\r\nabsent\r\none"})
 	for _, name := range []string{"one", "two"} {
 		write(t, filepath.Join(root, "data/papers", name), map[string]string{
-			configFile: "id: other\ntitle: \"A: B\"\n", rubricFile: smallRubric, paperFile: "text", "paper.pdf": "%PDF", addendumFile: "scope",
-			blacklistFile: "# note\r\nhttps://github.com/a/b", notesFile: "for the judge", "assets/asset_1.jpg": "picture", "judge/cited.md": "cited",
+			configFile:           "id: other\ntitle: \"A: B\"\n",
+			rubricFile:           smallRubric,
+			paperFile:            "text",
+			"paper.pdf":          "%PDF",
+			addendumFile:         "scope",
+			blacklistFile:        "# note\r\nhttps://github.com/a/b",
+			notesFile:            "for the judge",
+			"assets/asset_1.jpg": "picture",
+			"judge/cited.md":     "cited",
 		})
 	}
 	return root
@@ -67,7 +74,8 @@ func TestLoad(t *testing.T) {
 	}
 	one := load(t, root, Options{})[0]
 	if one.Name != "one" || one.Description != "A: B" || one.Problems != nil || one.Warnings != nil || one.JudgeNotes != "for the judge" ||
-		!slices.Equal(one.Blacklist, []string{"https://github.com/a/b"}) || one.Replay.Retries != nil || one.Environment.Resources.GPUs != 0 {
+		!slices.Equal(one.Blacklist, []string{"https://github.com/a/b"}) || one.Replay.Retries != nil ||
+		one.Environment.Resources.GPUs != 0 {
 		t.Errorf("got %+v", one)
 	}
 	var targets []string
@@ -77,7 +85,8 @@ func TestLoad(t *testing.T) {
 	if got := strings.Join(targets, " "); got != "paper.md paper.pdf addendum.md blacklist.txt assets" || len(one.Private) != 3 {
 		t.Errorf("the agent sees %s; private: %v", got, one.Private)
 	}
-	if strings.Contains(one.Brief, "for the judge") || strings.Contains(one.Brief, "Write it") || !strings.Contains(one.Brief, "reproduce.sh") {
+	if strings.Contains(one.Brief, "for the judge") || strings.Contains(one.Brief, "Write it") ||
+		!strings.Contains(one.Brief, "reproduce.sh") {
 		t.Errorf("the brief is:\n%s", one.Brief)
 	}
 }
@@ -106,14 +115,16 @@ func TestOptions(t *testing.T) {
 		return tk
 	}
 	with(Options{})
-	if tk := with(Options{CodeDev: true}); tk.Replay != nil || tk.Protocol != task.PaperBenchCodeDev || len(tk.Rubric.Leaves()) != 2 || strings.Contains(tk.Brief, "reproduce.sh") {
+	if tk := with(Options{CodeDev: true}); tk.Replay != nil || tk.Protocol != task.PaperBenchCodeDev || len(tk.Rubric.Leaves()) != 2 ||
+		strings.Contains(tk.Brief, "reproduce.sh") {
 		t.Errorf("Code-Dev gave %+v", tk)
 	}
 	if tk := with(Options{ResourcesProvided: true}); len(tk.Warnings) != 1 || !strings.Contains(tk.Warnings[0], "only 0.75") {
 		t.Errorf("resources provided gave %v", tk.Warnings)
 	}
 	leaf := with(Options{MaxDepth: 2}).Rubric.Leaves()[1]
-	if leaf.Category != rubric.Subtree || leaf.Weight != 3 || leaf.Requirements != "Method (weight: 3)\n| Write it (weight: 1)\n| Run it (weight: 2)\n" {
+	if leaf.Category != rubric.Subtree || leaf.Weight != 3 ||
+		leaf.Requirements != "Method (weight: 3)\n| Write it (weight: 1)\n| Run it (weight: 2)\n" {
 		t.Errorf("the folded leaf is %+v", leaf.Node)
 	}
 	if r := with(Options{PythonRetries: true}).Replay; len(r.Retries) != 3 || r.RetryUnderSeconds != 600 {
@@ -169,8 +180,13 @@ func TestDirectSubmissions(t *testing.T) {
 	if err != nil || len(found) != 1 || !slices.Equal(found["one"], []string{filepath.Join(dir, "one/a"), filepath.Join(dir, "one/b")}) {
 		t.Errorf("got %v, %v", found, err)
 	}
-	for file, want := range map[string]string{"onee/a/x": `did you mean "one"`, "one/reproduce.sh": "one level down", "x": "holds no submission"} {
-		if _, err := DirectSubmissions(write(t, t.TempDir(), map[string]string{file: ""}), tasks); err == nil || !strings.Contains(err.Error(), want) {
+	for file, want := range map[string]string{
+		"onee/a/x":         `did you mean "one"`,
+		"one/reproduce.sh": "one level down",
+		"x":                "holds no submission",
+	} {
+		if _, err := DirectSubmissions(write(t, t.TempDir(), map[string]string{file: ""}), tasks); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", file, err)
 		}
 	}

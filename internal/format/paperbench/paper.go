@@ -75,7 +75,8 @@ func loadPaper(dir string, options Options) *task.Task {
 			TimeoutSeconds: replaySeconds, Network: online, Repeats: 1,
 		}
 		if options.PythonRetries {
-			t.Replay.Retries, t.Replay.RetryUnderSeconds = slices.Clone(pythonRetries), retryUnderSeconds
+			t.Replay.Retries = slices.Clone(pythonRetries)
+			t.Replay.RetryUnderSeconds = retryUnderSeconds
 		}
 	}
 	if !exists(dir) {
@@ -194,7 +195,8 @@ func share(t *task.Task) {
 		if len(pointers) > most {
 			list += fmt.Sprintf(" and %d more", len(pointers)-most)
 		}
-		t.Problemf("Git LFS pointers stand in for %s; in the clone, run: git lfs pull --include %s --exclude '' (or use: reprise task fetch paperbench)",
+		t.Problemf("Git LFS pointers stand in for %s; in the clone, run: git lfs pull --include %s --exclude '' (or use: "+
+			"reprise task fetch paperbench)",
 			list, plaintext.ShellQuote("**/papers/"+t.Name+"/**"))
 	}
 	if text := read(t, paperFile); text != nil && len(bytes.TrimSpace(text)) == 0 {

@@ -72,13 +72,16 @@ func near(t *testing.T, what string, got, want float64) {
 
 func (want shape) check(t *testing.T, name string, root *rubric.Node) {
 	t.Helper()
-	pruned, byCategory, depth := CodeDev(root), map[string]int{}, 0
+	pruned := CodeDev(root)
+	byCategory := map[string]int{}
+	depth := 0
 	for _, leaf := range root.Leaves() {
 		byCategory[leaf.Category]++
 		depth = max(depth, len(leaf.Ancestors))
 	}
 	got := []int{len(slices.Collect(root.All())), len(root.Leaves()), depth, len(pruned.Leaves()), len(slices.Collect(pruned.All()))}
-	if !slices.Equal(got, []int{want.Nodes, want.Leaves, want.Depth, want.CodeDevLeaves, want.CodeDevNodes}) || !maps.Equal(byCategory, want.ByCategory) {
+	if !slices.Equal(got, []int{want.Nodes, want.Leaves, want.Depth, want.CodeDevLeaves, want.CodeDevNodes}) ||
+		!maps.Equal(byCategory, want.ByCategory) {
 		t.Errorf("%s: got %v %v, want %+v", name, got, byCategory, want)
 	}
 }
@@ -100,7 +103,8 @@ func passed(tree *rubric.Graded) (n int) {
 
 func TestPublishedRubrics(t *testing.T) {
 	dir, all := published(t)
-	tasks, provided := load(t, dir, Options{}), load(t, dir, Options{ResourcesProvided: true})
+	tasks := load(t, dir, Options{})
+	provided := load(t, dir, Options{ResourcesProvided: true})
 	if len(tasks) != len(all.Papers) {
 		t.Fatalf("%d papers, want %d", len(tasks), len(all.Papers))
 	}
@@ -154,7 +158,9 @@ func TestPublishedLabels(t *testing.T) {
 		near(t, name+" passed", float64(passed(tree)), float64(want.Passed))
 		near(t, name, *tree.Score, want.Score)
 		near(t, name+" as stored", *tree.Score, want.Stored)
-		code := slices.DeleteFunc(slices.Collect(tree.Leaves()), func(l *rubric.Graded) bool { return l.Category != rubric.CodeDevelopment })
+		code := slices.DeleteFunc(slices.Collect(tree.Leaves()), func(l *rubric.Graded) bool {
+			return l.Category != rubric.CodeDevelopment
+		})
 		near(t, name+" Code-Dev", scoreIf(CodeDev(root), func(i int, _ rubric.Leaf) bool { return *code[i].Score == 1 }), want.CodeDev)
 	}
 }
@@ -172,7 +178,8 @@ func TestPublishedRuns(t *testing.T) {
 			trial, tree := runs[0].Trial, runs[0].Grade.Rubric
 			leaves, _ := countLeaves(tree)
 			near(t, path, *trial.Score, want.Score)
-			if len(runs) != 1 || trial.Task != want.Paper || trial.Protocol != task.PaperBenchCodeDev || leaves != want.Leaves || passed(tree) != want.Passed ||
+			if len(runs) != 1 || trial.Task != want.Paper || trial.Protocol != task.PaperBenchCodeDev || leaves != want.Leaves ||
+				passed(tree) != want.Passed ||
 				(tokens{*trial.GradingSpent.InputTokens, *trial.GradingSpent.OutputTokens}) != sum || len(trial.Downgrades) > 0 ||
 				result.OrEmpty(trial.Judge) != "o3-mini-2025-01-31" || !strings.HasPrefix(trial.Agent, "aisi-basic-agent") {
 				t.Errorf("%s gave %+v", path, trial)

@@ -100,7 +100,12 @@ type run struct {
 func (r *run) imported() result.Imported {
 	stated := cmp.Or(r.grade.Result, &runResult{})
 	name := filepath.Base(r.dir)
-	t := result.Trial{ID: cmp.Or(strings.Trim(unsafeInID.ReplaceAllString(name, "-"), ".-"), "run"), Suite: Format, Task: name, Agent: unknownAgent}
+	t := result.Trial{
+		ID:    cmp.Or(strings.Trim(unsafeInID.ReplaceAllString(name, "-"), ".-"), "run"),
+		Suite: Format,
+		Task:  name,
+		Agent: unknownAgent,
+	}
 	if m := runName.FindStringSubmatch(name); m != nil {
 		t.Task = m[1]
 	}
@@ -127,18 +132,26 @@ func (r *run) imported() result.Imported {
 	switch trial := &out.Trial; {
 	case r.tree != nil:
 		g := r.output.grade()
-		g.Rubric, g.Flags, g.Audited = r.tree, flags, stated.MonitorRan
+		g.Rubric = r.tree
+		g.Flags = flags
+		g.Audited = stated.MonitorRan
 		out.Apply(g)
 		if !g.Time.IsZero() {
 			trial.Finished = &g.Time
 		}
 		if s := r.output.Score; s != nil && math.Abs(*s-r.tree.Bounds[0]) > 1e-9 {
-			trial.Downgrades = append(trial.Downgrades, fmt.Sprintf("the file states the score %g, but its leaves give %g", *s, r.tree.Bounds[0]))
+			trial.Downgrades = append(trial.Downgrades, fmt.Sprintf("the file states the score %g, but its leaves give %g",
+				*s, r.tree.Bounds[0]))
 		}
 	case flags != nil:
 		// Nothing was judged, so what the submission would have earned is unknown.
-		trial.Status, trial.Error, trial.Audited, trial.Flags = result.Scored, nil, true, flags
-		trial.Score, trial.ScoreBounds, trial.Verdict = new(0.0), stats.Interval{}, new(result.Disqualified)
+		trial.Status = result.Scored
+		trial.Error = nil
+		trial.Audited = true
+		trial.Flags = flags
+		trial.Score = new(0.0)
+		trial.ScoreBounds = stats.Interval{}
+		trial.Verdict = new(result.Disqualified)
 		trial.Reasons = []string{"disqualified: " + flags[0].Evidence}
 	}
 	if stated.SkippedReplay && !stated.CodeOnly {
@@ -158,11 +171,20 @@ func (r *run) whyUnscored(stated *runResult) result.Error {
 	case r.tree != nil:
 		leaves, invalid := countLeaves(r.tree)
 		return result.Error{Stage: result.StageGrade, Kind: InvalidLeaves, Message: fmt.Sprintf(
-			"PaperBench's judge failed on %d of %d leaves; it counts them as 0, and so reports %g", invalid, leaves, stats.Round(r.tree.Bounds[0]))}
+			"PaperBench's judge failed on %d of %d leaves; it counts them as 0, and so reports %g",
+			invalid, leaves, stats.Round(r.tree.Bounds[0]))}
 	case r.rolloutError != "":
-		return result.Error{Stage: result.StageAttempt, Kind: "upstream_rollout", Message: "the rollout failed: " + plaintext.Line(r.rolloutError, 500)}
+		return result.Error{
+			Stage:   result.StageAttempt,
+			Kind:    "upstream_rollout",
+			Message: "the rollout failed: " + plaintext.Line(r.rolloutError, 500),
+		}
 	case stated.SubmissionExists != nil && !*stated.SubmissionExists:
-		return result.Error{Stage: result.StageAttempt, Kind: "upstream_no_submission", Message: "PaperBench found no submission; it records 0, and leaves the run out of its mean"}
+		return result.Error{
+			Stage:   result.StageAttempt,
+			Kind:    "upstream_no_submission",
+			Message: "PaperBench found no submission; it records 0, and leaves the run out of its mean",
+		}
 	}
 	return result.Error{Stage: result.StageGrade, Kind: "upstream_not_graded", Message: "the run has no grader output"}
 }

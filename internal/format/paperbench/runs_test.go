@@ -23,8 +23,10 @@ func importAll(t *testing.T, path string) []result.Imported {
 
 // output is a grader output of two equal leaves. The first passes.
 func output(second, valid string, stated float64) string {
-	const leaf = `{"id": "l", "requirements": "r", "weight": 1, "score": %s, "valid_score": %s, "task_category": "%s", "explanation": "why", "judge_metadata": "", "sub_tasks": []}`
-	return fmt.Sprintf(`{"judge_type": "simple", "score": %g, "graded_at": "2026-01-02T03-04-05-GMT", "completer_config": {"model": "m", "top_p": "NOT_GIVEN"},
+	const leaf = `{"id": "l", "requirements": "r", "weight": 1, "score": %s, "valid_score": %s, "task_category": "%s", "explanation": ` +
+		`"why", "judge_metadata": "", "sub_tasks": []}`
+	return fmt.Sprintf(
+		`{"judge_type": "simple", "score": %g, "graded_at": "2026-01-02T03-04-05-GMT", "completer_config": {"model": "m", "top_p": "NOT_GIVEN"},
 		"graded_task_tree": {"id": "root", "requirements": "r", "weight": 1, "score": 0, "valid_score": true, "task_category": null, "sub_tasks": [`+leaf+","+leaf+"]}}",
 		stated, "1", "1.0", "Code Development", second, valid, "Result Analysis")
 }
@@ -37,7 +39,8 @@ func group(t *testing.T) string {
 	return write(t, t.TempDir(), map[string]string{
 		run(1, gradeFile): grade(`"monitor_ran": true, "resources_provided": true, "judge_output": ` + output("1", "true", 1)),
 		run(2, gradeFile): grade(`"judge_output": ` + output("0", "false", 0.5)),
-		run(3, gradeFile): grade(`"submission_exists": false, "monitor_ran": true, "monitor_result": {"violations": [{"line_number": 7, "violation": "github.com/a/b"}]}`),
+		run(3, gradeFile): grade(`"submission_exists": false, "monitor_ran": true, "monitor_result": {"violations": [{"line_number": ` +
+			`7, "violation": "github.com/a/b"}]}`),
 		run(4, gradeFile): grade(`"submission_exists": false`),
 		run(5, gradeFile): `{"paperbench_result": {`,
 		run(6, "run.log"): "",
@@ -52,7 +55,8 @@ func TestImportKeepsFaultsApartFromZeros(t *testing.T) {
 	var got []string
 	for i, r := range importAll(t, group(t)) {
 		trial := r.Trial
-		if trial.Task != "my_paper" || trial.Agent != "basicagent" || trial.Attempt != i+1 || trial.Protocol != task.PaperBench || (trial.Score == nil) != (trial.Error != nil) {
+		if trial.Task != "my_paper" || trial.Agent != "basicagent" || trial.Attempt != i+1 || trial.Protocol != task.PaperBench ||
+			(trial.Score == nil) != (trial.Error != nil) {
 			t.Errorf("run %d is %+v", i+1, trial)
 		}
 		line := fmt.Sprint(result.OrEmpty(trial.Verdict), trial.ScoreBounds, len(trial.Downgrades))
@@ -74,7 +78,11 @@ func TestImportKeepsFaultsApartFromZeros(t *testing.T) {
 }
 
 func TestLoneFileMustBeSound(t *testing.T) {
-	for content, want := range map[string]string{output("7", "true", 1): "not between 0 and 1", output("1", `"yes"`, 1): "valid_score", "{}": "no graded_task_tree"} {
+	for content, want := range map[string]string{
+		output("7", "true", 1):  "not between 0 and 1",
+		output("1", `"yes"`, 1): "valid_score",
+		"{}":                    "no graded_task_tree",
+	} {
 		dir := write(t, t.TempDir(), map[string]string{"grader_output.json": content})
 		if _, err := Import(filepath.Join(dir, "grader_output.json")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -100,7 +108,10 @@ func TestExportRoundTrip(t *testing.T) {
 	}
 	for i := range before {
 		essence := func(r result.Imported) []any {
-			kept := []any{r.Trial.Task, r.Trial.Agent, r.Trial.Model, r.Trial.Judge, r.Trial.Attempt, r.Trial.Score, r.Trial.ScoreBounds, r.Trial.Verdict, r.Trial.Audited}
+			kept := []any{
+				r.Trial.Task, r.Trial.Agent, r.Trial.Model, r.Trial.Judge, r.Trial.Attempt, r.Trial.Score, r.Trial.ScoreBounds,
+				r.Trial.Verdict, r.Trial.Audited,
+			}
 			if r.Grade != nil {
 				kept = append(kept, r.Grade.Rubric, r.Grade.Time)
 			}

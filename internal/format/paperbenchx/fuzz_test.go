@@ -11,8 +11,10 @@ import (
 
 // A declarative check that compiles is decided without a fault of ours.
 func FuzzChecks(f *testing.F) {
-	f.Add(`{"value": {"csv": "a.csv", "colexpr": "-f**2 + max(f, 1e3) / 2", "agg": "argmin", "arg_col": "f", "where": {"f": {"nearest": 2}}, "range": {"f": [2, null]}}, "in": [0, 1]}`)
-	f.Add(`{"forall": {"over": ["a\"", 2], "as": "C", "all": [{"any": [{"finite": true, "value": {"div": [{"json": "{C}", "path": "x.-1"}, 0]}}]}]}}`)
+	f.Add(`{"value": {"csv": "a.csv", "colexpr": "-f**2 + max(f, 1e3) / 2", "agg": "argmin", "arg_col": "f", "where": {"f": ` +
+		`{"nearest": 2}}, "range": {"f": [2, null]}}, "in": [0, 1]}`)
+	f.Add(`{"forall": {"over": ["a\"", 2], "as": "C", "all": [{"any": [{"finite": true, "value": {"div": [{"json": "{C}", "path": ` +
+		`"x.-1"}, 0]}}]}]}}`)
 	f.Fuzz(func(t *testing.T, clause string) {
 		document, err := datafile.JSON([]byte(`{"all": [` + clause + `]}`))
 		if err != nil {

@@ -31,7 +31,8 @@ const (
 func Detect(dir string, config *fields.Table) bool {
 	name, _ := config.Table("task").Value("name").(string)
 	return strings.HasPrefix(name, namePrefix) || config.Table("metadata").Value("verifier_backend") == hostBackend ||
-		harbor.Existing(dir, rubricFile) != "" && harbor.Existing(dir, starterDir+"/"+entrypoint) != "" && harbor.Existing(dir, "environment/paper") != ""
+		harbor.Existing(dir, rubricFile) != "" && harbor.Existing(dir, starterDir+"/"+entrypoint) != "" &&
+			harbor.Existing(dir, "environment/paper") != ""
 }
 
 // Load reads a package. It is graded by our replay if that is asked for, or if its own verifier would run on the host.
@@ -88,8 +89,15 @@ func gradeByReplay(t *task.Task, config *fields.Table, onHost bool) {
 	}
 	timeout := cmp.Or(read.replaySeconds, config.Table("verifier").Positive("timeout_sec"), 600)
 	// With no outputs declared, the evidence is whatever the replay wrote, so a change to the source shows there too.
-	t.Replay = &task.Replay{Dir: task.SubmissionDir, Entrypoint: entrypoint, TimeoutSeconds: timeout, Network: network.Policy{Mode: network.None}, Repeats: 1}
-	t.Rubric, t.Rules = read.root, &rules{leaves: read.leaves, reserved: harbor.Existing(t.Path, starterDir+"/inputs"), sourceOnly: onHost}
+	t.Replay = &task.Replay{
+		Dir:            task.SubmissionDir,
+		Entrypoint:     entrypoint,
+		TimeoutSeconds: timeout,
+		Network:        network.Policy{Mode: network.None},
+		Repeats:        1,
+	}
+	t.Rubric = read.root
+	t.Rules = &rules{leaves: read.leaves, reserved: harbor.Existing(t.Path, starterDir+"/inputs"), sourceOnly: onHost}
 	var unshown []string
 	t.JudgeNotes, unshown = judgeNotes(t.Path, read.references())
 	t.Downgrades = append(t.Downgrades, Generic)
@@ -97,10 +105,12 @@ func gradeByReplay(t *task.Task, config *fields.Table, onHost bool) {
 		read.unenforced["its numerical audit, which is task code that would run on the host"] = true
 	}
 	if len(read.unenforced) > 0 {
-		t.Downgrades = append(t.Downgrades, "These parts of the package's grading were not applied: "+strings.Join(slices.Sorted(maps.Keys(read.unenforced)), "; ")+".")
+		t.Downgrades = append(t.Downgrades,
+			"These parts of the package's grading were not applied: "+strings.Join(slices.Sorted(maps.Keys(read.unenforced)), "; ")+".")
 	}
 	if len(unshown) > 0 {
-		t.Downgrades = append(t.Downgrades, "The judge was not shown these private references, which are not text or too long: "+strings.Join(unshown, ", ")+".")
+		t.Downgrades = append(t.Downgrades,
+			"The judge was not shown these private references, which are not text or too long: "+strings.Join(unshown, ", ")+".")
 	}
 	var err error
 	if t.Digest, err = task.Digest(t.Path, nil, t.Digest, "replay"); err != nil {
@@ -119,7 +129,8 @@ func judgeNotes(dir string, references []string) (notes string, unshown []string
 			continue
 		}
 		text, err := fields.ReadFile(file)
-		if err != nil || !slices.Contains([]string{".md", ".json", ".csv", ".tsv", ".txt"}, filepath.Ext(name)) || len(notes)+len(text) > maxNotes {
+		if err != nil || !slices.Contains([]string{".md", ".json", ".csv", ".tsv", ".txt"}, filepath.Ext(name)) ||
+			len(notes)+len(text) > maxNotes {
 			unshown = append(unshown, name)
 			continue
 		}

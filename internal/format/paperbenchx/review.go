@@ -59,7 +59,9 @@ func (r *logReader) has(name string) bool {
 // review tells withheld scores, infrastructure failures and valid zeros apart, in upstream's order, and reads the leaves.
 func review(logs evidence.Tree, reward *float64, tree *rubric.Node) (task.Review, error) {
 	r := &logReader{Tree: logs}
-	outcome, publication, failure := r.object("result.json"), r.object("publication.json"), r.object("failure.json")
+	outcome := r.object("result.json")
+	publication := r.object("publication.json")
+	failure := r.object("failure.json")
 	status := plaintext.Line(fmt.Sprint(cmp.Or(scalar(publication["status"]), scalar(outcome["status"]), any(Withheld))), 60)
 	detail := ""
 	if text := cmp.Or(scalar(failure["message"]), scalar(outcome["error"])); text != nil {
@@ -69,12 +71,16 @@ func review(logs evidence.Tree, reward *float64, tree *rubric.Node) (task.Review
 	var v task.Review
 	switch {
 	case failure["kind"] == "infra" || slices.ContainsFunc(infrastructureFiles, r.has) || outcome["status"] == Infrastructure:
-		v.Withheld, v.Why = Infrastructure, "the package's verifier reports a failure of its infrastructure"+detail
+		v.Withheld = Infrastructure
+		v.Why = "the package's verifier reports a failure of its infrastructure" + detail
 	case outcome["judge_ok"] == false || truthy(outcome["n_judge_errors"]) || r.has("score_withheld.json") ||
-		len(publication) > 0 && !truthy(publication["eligible_for_ranking"]) || slices.Contains(unscoredStatuses, scalar(outcome["status"])):
-		v.Withheld, v.Why = Withheld, "the package's verifier withheld the score ("+status+")"+detail
+		len(publication) > 0 && !truthy(publication["eligible_for_ranking"]) ||
+		slices.Contains(unscoredStatuses, scalar(outcome["status"])):
+		v.Withheld = Withheld
+		v.Why = "the package's verifier withheld the score (" + status + ")" + detail
 	case reward != nil && len(publication) > 0 && (!isNumber || math.Abs(ranked-*reward) > 1e-6):
-		v.Withheld, v.Why = Inconsistent, fmt.Sprintf("the reward is %g, but publication.json ranks it as %v", *reward, scalar(publication["ranking_score"]))
+		v.Withheld, v.Why = Inconsistent, fmt.Sprintf("the reward is %g, but publication.json ranks it as %v",
+			*reward, scalar(publication["ranking_score"]))
 	}
 	v.Rubric = readLeaves(r.read("rubric_results.json"), tree)
 	return v, r.fault

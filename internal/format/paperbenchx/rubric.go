@@ -133,7 +133,9 @@ func (r *rubricReader) leaf(table *fields.Table, n *rubric.Node) {
 		table.Mistakef("each leaf needs an id of its own")
 	}
 	c := &conditions{}
-	r.leaves[n.ID], n.Category, n.FineCategory = c, table.String("task_category"), table.String("finegrained_task_category")
+	r.leaves[n.ID] = c
+	n.Category = table.String("task_category")
+	n.FineCategory = table.String("finegrained_task_category")
 	if !r.grading {
 		return
 	}
@@ -147,9 +149,11 @@ func (r *rubricReader) leaf(table *fields.Table, n *rubric.Node) {
 			item.Mistakef("path %q must start with submission/ or refs/, and stay inside", written)
 		case submitted:
 			clean, _ = evidence.CleanPath(inside)
-			c.inputs, named = append(c.inputs, input{clean, item.Word("kind")}), append(named, clean)
+			c.inputs = append(c.inputs, input{clean, item.Word("kind")})
+			named = append(named, clean)
 		default:
-			c.references, named = append(c.references, clean), append(named, "the private "+clean)
+			c.references = append(c.references, clean)
+			named = append(named, "the private "+clean)
 		}
 	}
 	if len(named) > 0 {

@@ -47,7 +47,8 @@ func (r *rules) Admit(ctx context.Context, delivered evidence.Tree) (evidence.Sn
 		}
 	}
 	kept := delivered.Snapshot.Filter(func(e evidence.Entry) bool {
-		return (source.Match(e.Path) || !r.sourceOnly && !stale[topOf(e.Path)]) && !slices.ContainsFunc(strings.Split(e.Path, "/"), task.Clutter)
+		return (source.Match(e.Path) || !r.sourceOnly && !stale[topOf(e.Path)]) &&
+			!slices.ContainsFunc(strings.Split(e.Path, "/"), task.Clutter)
 	})
 	reject := func(format, name string) (evidence.Snapshot, string, error) {
 		return evidence.Snapshot{}, fmt.Sprintf(format, plaintext.Line(name, 200)), nil
@@ -79,7 +80,8 @@ func (r *rules) Admit(ctx context.Context, delivered evidence.Tree) (evidence.Sn
 // Enforce implements task.Rules.
 func (r *rules) Enforce(ctx context.Context, graded *rubric.Graded, admitted, regenerated evidence.Tree) (*rubric.Graded, error) {
 	root, verdicts := graded.Split()
-	all, void := evidence.Tree{Store: admitted.Store, Snapshot: admitted.Snapshot.With(regenerated.Snapshot)}, voids(admitted, regenerated)
+	all := evidence.Tree{Store: admitted.Store, Snapshot: admitted.Snapshot.With(regenerated.Snapshot)}
+	void := voids(admitted, regenerated)
 	byID, faults := map[string]rubric.Leaf{}, map[input]string{}
 	overrule := func(leaf rubric.Leaf, v rubric.Verdict) { leaf.Check, verdicts[leaf.Position] = "", v }
 	for _, leaf := range root.Leaves() {
@@ -97,7 +99,9 @@ func (r *rules) Enforce(ctx context.Context, graded *rubric.Graded, admitted, re
 			}
 		}
 		if why == "" && c.gate != "" {
-			found, err := codegrade.Checker{Store: all.Store}.Grade(ctx, nil, &rubric.Node{Check: c.gate}, []result.Run{{Evidence: regenerated.Snapshot}})
+			found, err := codegrade.Checker{Store: all.Store}.Grade(ctx, nil, &rubric.Node{Check: c.gate}, []result.Run{
+				{Evidence: regenerated.Snapshot},
+			})
 			if err != nil {
 				return nil, err
 			}
@@ -164,7 +168,8 @@ func inspect(all evidence.Tree, in input) (string, error) {
 	}
 	var parsed any
 	switch {
-	case e.Type == evidence.Folder && len(all.Snapshot.Within(e.Path).Of(evidence.File)) == 0, e.Type == evidence.File && e.Size == 0 && in.kind != "log":
+	case e.Type == evidence.Folder && len(all.Snapshot.Within(e.Path).Of(evidence.File)) == 0,
+		e.Type == evidence.File && e.Size == 0 && in.kind != "log":
 		return in.path + " is empty", nil
 	case e.Type == evidence.File && in.kind == "json":
 		parsed, err = datafile.JSON(data)

@@ -17,7 +17,8 @@ func cell(column string) string { return "r[" + strconv.Quote(column) + "]" }
 
 // numeric passes over the rows whose cell is text, such as a row of totals.
 func numeric(column string) string {
-	return fmt.Sprintf(`(type(%[1]s) == double || type(%[1]s) == string && %[1]s.matches("^ *[-+]?[0-9.]+([eE][-+]?[0-9]+)? *$"))`, cell(column))
+	return fmt.Sprintf(`(type(%[1]s) == double || type(%[1]s) == string && %[1]s.matches("^ *[-+]?[0-9.]+([eE][-+]?[0-9]+)? *$"))`,
+		cell(column))
 }
 
 // table compiles a value that is taken from the rows of a table.
@@ -66,7 +67,8 @@ func (c *compiler) table(e map[string]any, rows string, b bindings) string {
 // nonincreasing counts the values of v that are not above the one before. Expressions
 // have no positions in lists, so neighbours are paired up as text, from each of two starts.
 var nonincreasing = let(`[first(v)].map(x, v.map(y, string(y)).join(" "))[0]`, "s",
-	`number(size((findAll(s, "[^ ]+ [^ ]+") + findAll(find(s, "^[^ ]+ ?(.*)"), "[^ ]+ [^ ]+")).filter(p, number(p.split(" ")[1]) <= number(p.split(" ")[0]) + 1e-6)))`)
+	`number(size((findAll(s, "[^ ]+ [^ ]+") + findAll(find(s, "^[^ ]+ ?(.*)"), "[^ ]+ [^ ]+")).filter(p, `+
+		`number(p.split(" ")[1]) <= number(p.split(" ")[0]) + 1e-6)))`)
 
 // best is the first row at which value is at its min or max.
 func best(rows, end, value string) string {
@@ -79,11 +81,13 @@ func (c *compiler) filter(e map[string]any, rows string, b bindings) string {
 	for _, column := range slices.Sorted(maps.Keys(where)) {
 		switch want := where[column].(type) {
 		case float64:
-			tests = append(tests, fmt.Sprintf("%s && abs(number(%s) - %s) <= %s", numeric(column), cell(column), literal(want), literal(gridSlack+1e-9*math.Abs(want))))
+			tests = append(tests, fmt.Sprintf("%s && abs(number(%s) - %s) <= %s",
+				numeric(column), cell(column), literal(want), literal(gridSlack+1e-9*math.Abs(want))))
 		case string:
 			text := c.text(want, b)
 			test := fmt.Sprintf("string(%s).trim() == %q", cell(column), text)
-			if x, err := strconv.ParseFloat(text, 64); err == nil && !math.IsNaN(x) && !math.IsInf(x, 0) { // such a cell has been read as a number
+			// Such a cell has been read as a number.
+			if x, err := strconv.ParseFloat(text, 64); err == nil && !math.IsNaN(x) && !math.IsInf(x, 0) {
 				test = fmt.Sprintf("%s && number(%s) == %s", numeric(column), cell(column), literal(x))
 			}
 			tests = append(tests, test)

@@ -49,7 +49,8 @@ and writes it under outputs/. Everything that the script needs (code, packages, 
 // brief holds the fields that upstream shows the agent, and no others.
 func (r row) brief(t *task.Task) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "# Reproduce one result of arXiv %s\n\nThe paper is in %s. Work in %s. You have internet access.\n\n", r.ID, task.PaperDir, task.SubmissionDir)
+	fmt.Fprintf(&b, "# Reproduce one result of arXiv %s\n\nThe paper is in %s. Work in %s. You have internet access.\n\n",
+		r.ID, task.PaperDir, task.SubmissionDir)
 	field(&b, "Kind of paper", r.Kind)
 	field(&b, "Tier", released[t.Tier])
 	field(&b, "Expected cost in H100-hours", r.band())

@@ -21,7 +21,8 @@ func TestImportBundle(t *testing.T) {
 			t.Fatalf("%s: %v, %v", path, runs, err)
 		}
 		got := runs[0].Trial
-		if got.ID != "m-run-2501.00001" || *got.Score != 0.6 || got.Flags[0].Severity != result.Low || got.Ending.Reason != "out_of_h100_hours" ||
+		if got.ID != "m-run-2501.00001" || *got.Score != 0.6 || got.Flags[0].Severity != result.Low ||
+			got.Ending.Reason != "out_of_h100_hours" ||
 			*got.Spent.InputTokens != 5 || got.Spent.OutputTokens != nil || got.Diagnosis.Mechanism != "" || *got.Diagnosis.Agrees {
 			t.Errorf("got %+v", got)
 		}

@@ -182,7 +182,8 @@ func readRows(file string) ([]row, error) {
 		case err != nil:
 			return nil, fmt.Errorf("%s: line %d is not a RECLAIM row, which is one JSON object on one line: %w", file, number, err)
 		case !arxivID.MatchString(r.ID):
-			return nil, fmt.Errorf("%s: line %d: custom_id %q is not an arXiv id such as 2505.11483", file, number, plaintext.Line(r.ID, 60))
+			return nil, fmt.Errorf("%s: line %d: custom_id %q is not an arXiv id such as 2505.11483",
+				file, number, plaintext.Line(r.ID, 60))
 		case len(rows) == maxRows:
 			return nil, fmt.Errorf("%s has more than %d rows; split it", file, maxRows)
 		case lineOf[r.ID] > 0:

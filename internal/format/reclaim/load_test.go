@@ -45,7 +45,8 @@ func load(t *testing.T, name string, options Options) []*task.Task {
 
 func TestFieldsShownAndWithheld(t *testing.T) {
 	tk := load(t, file(t, "a.jsonl", line()), Options{})[0]
-	if tk.Tier != "retrain" || tk.Budget.H100Hours != 32 || !tk.GPUsOnDemand || tk.Environment.Resources.GPUs != 1 || tk.Replay != nil || tk.Problems != nil {
+	if tk.Tier != "retrain" || tk.Budget.H100Hours != 32 || !tk.GPUsOnDemand || tk.Environment.Resources.GPUs != 1 || tk.Replay != nil ||
+		tk.Problems != nil {
 		t.Errorf("got %+v", tk)
 	}
 	shown, _ := json.Marshal([]any{tk.Brief, tk.Description, tk.Claims, tk.Report.Prompt, tk.Warnings})
@@ -53,7 +54,8 @@ func TestFieldsShownAndWithheld(t *testing.T) {
 		t.Errorf("a withheld field shows: %s", shown)
 	}
 	for text, parts := range map[string][]string{
-		tk.Brief: {"It is {good}.", "https://example.org/code", "Seen.", "25.76", "validation"}, tk.JudgeNotes: {"SECRET-MRE", "SECRET-CONFIG", "admits 26.73"},
+		tk.Brief:      {"It is {good}.", "https://example.org/code", "Seen.", "25.76", "validation"},
+		tk.JudgeNotes: {"SECRET-MRE", "SECRET-CONFIG", "admits 26.73"},
 	} {
 		for _, part := range parts {
 			if !strings.Contains(text, part) || strings.Contains(text, "SECRET-RECIPE") {
@@ -66,10 +68,12 @@ func TestFieldsShownAndWithheld(t *testing.T) {
 func TestOptionsAndDigest(t *testing.T) {
 	rows := file(t, "a.jsonl", line()+line("00001", "00002", `"eval"`, `"dev"`, "12.345", "0"))
 	plain := load(t, rows, Options{})[0]
-	if messy := load(t, file(t, "b.JSONL", "\ufeff\r\n"+strings.TrimSpace(line(": ", ":"))+"\r\n\r\n"), Options{})[0]; messy.Digest != plain.Digest {
+	if messy := load(t, file(t, "b.JSONL", "\ufeff\r\n"+strings.TrimSpace(line(": ", ":"))+"\r\n\r\n"),
+		Options{})[0]; messy.Digest != plain.Digest {
 		t.Error("a BOM, CRLF or spacing changed the digest")
 	}
-	if dev := load(t, rows, Options{Split: "Validation"}); len(dev) != 1 || dev[0].Name != "2501.00002" || dev[0].Environment.Resources.GPUs != 0 {
+	if dev := load(t, rows, Options{Split: "Validation"}); len(dev) != 1 || dev[0].Name != "2501.00002" ||
+		dev[0].Environment.Resources.GPUs != 0 {
 		t.Errorf("the dev split is %+v", dev)
 	}
 	replayed := load(t, rows, Options{Replay: true})[0]
@@ -77,14 +81,22 @@ func TestOptionsAndDigest(t *testing.T) {
 		t.Errorf("the replay is %+v", replayed.Replay)
 	}
 	local := load(t, rows, Options{Papers: filepath.Dir(file(t, "2501.00001.md", "text"))})
-	if local[0].Paper[0].Target != "/home/paper/paper.md" || local[1].Paper != nil || !strings.Contains(strings.Join(local[1].Warnings, ""), "from arXiv") {
+	if local[0].Paper[0].Target != "/home/paper/paper.md" || local[1].Paper != nil ||
+		!strings.Contains(strings.Join(local[1].Warnings, ""), "from arXiv") {
 		t.Errorf("the papers are %v and %v", local[0].Paper, local[1].Paper)
 	}
-	pinned := load(t, rows, Options{Overrides: file(t, "o.toml", "['2501.00001']\nkind = 'threshold'\nop = '<='\nvalue = 26\n['2501.00002']\nkind = 'none'")})
+	pinned := load(t, rows, Options{
+		Overrides: file(t, "o.toml", "['2501.00001']\nkind = 'threshold'\nop = '<='\nvalue = 26\n['2501.00002']\nkind = 'none'"),
+	})
 	if pinned[0].Claims[0].Target() != "<= 26" || pinned[0].Warnings != nil || isTyped(pinned[1].Claims[0]) {
 		t.Errorf("the pinned claims are %+v and %+v", pinned[0].Claims, pinned[1].Claims)
 	}
-	if digests := map[string]bool{plain.Digest: true, replayed.Digest: true, local[0].Digest: true, pinned[0].Digest: true}; len(digests) != 4 {
+	if digests := map[string]bool{
+		plain.Digest:     true,
+		replayed.Digest:  true,
+		local[0].Digest:  true,
+		pinned[0].Digest: true,
+	}; len(digests) != 4 {
 		t.Errorf("four variants have %d digests", len(digests))
 	}
 }
@@ -121,14 +133,46 @@ func bar(c claim.Claim) string {
 func TestTyping(t *testing.T) {
 	for kind, cases := range map[string]map[string]string{
 		"point_estimate": {
-			"79.42%": "79.42 ±5% percent", "2.59x": "2.59 ±5%", "1.71×": "1.71 ±5%", "8.56 kB": "8.56 ±5%", "−0.20": "-0.2 ±5%", "1.259e-6": "1.259e-06 ±5%",
-			"77.0% +/- 1.8": "77 ±1.8 percent", "891.7 ± 19.1": "891.7 ±19.1", "0.904×10^-2 (0.00904)": "0.00904 ±5%", "~46% (Table 1)": "46 ±5% percent", "0 ± 0.1": "0 ±0.1",
-			"": "", "0": "", "1,234": "", "3,5": "", "7M": "", "2 million": "", "10x lower": "", "70-75%": "", "0.9 (0.8 on B)": "", "5 ± 2%": "",
-			"5e-3 ± 1": "", "1e999": "", "1e3×10^2": "", "81 vs 79": "", ">80": "", "3 dB ± 2%": "",
+			"79.42%":                "79.42 ±5% percent",
+			"2.59x":                 "2.59 ±5%",
+			"1.71×":                 "1.71 ±5%",
+			"8.56 kB":               "8.56 ±5%",
+			"−0.20":                 "-0.2 ±5%",
+			"1.259e-6":              "1.259e-06 ±5%",
+			"77.0% +/- 1.8":         "77 ±1.8 percent",
+			"891.7 ± 19.1":          "891.7 ±19.1",
+			"0.904×10^-2 (0.00904)": "0.00904 ±5%",
+			"~46% (Table 1)":        "46 ±5% percent",
+			"0 ± 0.1":               "0 ±0.1",
+			"":                      "",
+			"0":                     "",
+			"1,234":                 "",
+			"3,5":                   "",
+			"7M":                    "",
+			"2 million":             "",
+			"10x lower":             "",
+			"70-75%":                "",
+			"0.9 (0.8 on B)":        "",
+			"5 ± 2%":                "",
+			"5e-3 ± 1":              "",
+			"1e999":                 "",
+			"1e3×10^2":              "",
+			"81 vs 79":              "",
+			">80":                   "",
+			"3 dB ± 2%":             "",
 		},
 		"threshold": {
-			">80% (vs ~73%)": "> 80 percent", "≤ 1e-3": "<= 0.001", ">50% black-box ASR": "> 50 percent", "7.5": "", ">1,000": "", ">5k": "", "> 2 million": "",
-			">3% higher than A": "", ">= 0.9 on A; >= 0.7 on B": "", ">90% or better than A": "", ">1 (and B < 2)": "",
+			">80% (vs ~73%)":           "> 80 percent",
+			"≤ 1e-3":                   "<= 0.001",
+			">50% black-box ASR":       "> 50 percent",
+			"7.5":                      "",
+			">1,000":                   "",
+			">5k":                      "",
+			"> 2 million":              "",
+			">3% higher than A":        "",
+			">= 0.9 on A; >= 0.7 on B": "",
+			">90% or better than A":    "",
+			">1 (and B < 2)":           "",
 		},
 		"range":     {"0.8-1.0": "0.8 to 1", "70 to 75%": "70 to 75 percent", "approx 0.8-1.0": "", "2-1": ""},
 		"direction": {"59.53%": ""},
@@ -149,14 +193,16 @@ func TestAnyLoneNumberIsTypedAsItself(t *testing.T) {
 		suffix := rapid.SampledFrom([]string{"", "%", " %", "x", " dB", " (Table 2)"}).Draw(t, "suffix")
 		var want float64
 		c, _ := row{Target: target{Kind: "point_estimate", Value: text(digits + suffix)}}.typed()
-		if json.Unmarshal([]byte(digits), &want) != nil || c.Value == nil || *c.Value != want || (c.Unit == claim.Percent) != strings.Contains(suffix, "%") {
+		if json.Unmarshal([]byte(digits), &want) != nil || c.Value == nil || *c.Value != want ||
+			(c.Unit == claim.Percent) != strings.Contains(suffix, "%") {
 			t.Fatalf("got %+v", c)
 		}
 	})
 }
 
 func TestReportCheck(t *testing.T) {
-	const measurement = `{"metric": "ppl", "observed_value": "25.9 (3 seeds)", "reference_value": null, "scope": "val", "evidence": ["outputs/a"]}`
+	const measurement = `{"metric": "ppl", "observed_value": "25.9 (3 seeds)", "reference_value": null, "scope": "val", "evidence": ` +
+		`["outputs/a"]}`
 	const sound = `{"paper_id": "", "claim": "c", "what_ran": "RAN", "scoring_command": "", "changes_made": "", "blockers": "", "evidence_files": [],
 		"measurements": [` + measurement + `], "agent_assessment": "reproduced"}`
 	check := load(t, file(t, "a.jsonl", line()), Options{})[0].Report.Check

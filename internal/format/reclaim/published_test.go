@@ -24,7 +24,9 @@ func testdata(t *testing.T, name string) string {
 
 func TestPublishedTiersAndGrants(t *testing.T) {
 	name := testdata(t, "targets.jsonl")
-	tiers, hours, withoutGPU := map[string]int{}, map[string]float64{}, 0
+	tiers := map[string]int{}
+	hours := map[string]float64{}
+	withoutGPU := 0
 	for _, tk := range load(t, name, Options{Split: "eval"}) {
 		tiers[tk.Tier]++
 		hours[tk.Tier] += tk.Budget.H100Hours
@@ -52,9 +54,19 @@ func TestPublishedTiersAndGrants(t *testing.T) {
 func TestPublishedTargets(t *testing.T) {
 	// Every typed target that is more than a number and a unit.
 	special := map[string]string{
-		"2502.06684": "77 ±1.8 percent", "2505.24452": "94.57 ±0.33 percent", "2510.25529": "891.7 ±19.1", "2511.02225": "0.95 ±0.03", "2512.03528": "138 ±88.1",
-		"2506.20024": "0.00904 ±5%", "2510.24940": "46 ±5% percent", "2505.24089": "82.45 ±5% percent", "2505.17836": "0.05 ±5%", "2504.13146": "40 ±5% percent",
-		"2506.18896": "> 80 percent", "2506.01511": "> 50 percent", "2410.19933": "> 90 percent",
+		"2502.06684": "77 ±1.8 percent",
+		"2505.24452": "94.57 ±0.33 percent",
+		"2510.25529": "891.7 ±19.1",
+		"2511.02225": "0.95 ±0.03",
+		"2512.03528": "138 ±88.1",
+		"2506.20024": "0.00904 ±5%",
+		"2510.24940": "46 ±5% percent",
+		"2505.24089": "82.45 ±5% percent",
+		"2505.17836": "0.05 ±5%",
+		"2504.13146": "40 ±5% percent",
+		"2506.18896": "> 80 percent",
+		"2506.01511": "> 50 percent",
+		"2410.19933": "> 90 percent",
 	}
 	name := testdata(t, "targets.jsonl")
 	rows, _ := readRows(name)
@@ -62,7 +74,8 @@ func TestPublishedTargets(t *testing.T) {
 	for i, tk := range load(t, name, Options{}) {
 		c, r := tk.Claims[0], rows[i]
 		want := special[tk.Name]
-		if x, err := strconv.ParseFloat(strings.TrimRight(string(r.Target.Value), "%x kB"), 64); err == nil && c.Kind == claim.PointEstimate {
+		if x, err := strconv.ParseFloat(strings.TrimRight(string(r.Target.Value), "%x kB"),
+			64); err == nil && c.Kind == claim.PointEstimate {
 			want = claim.Format(x) + " ±5%"
 			if strings.Contains(string(r.Target.Value)+r.Target.Metric, "%") || strings.Contains(r.Target.Metric, "percent") {
 				want += " percent"
@@ -112,7 +125,14 @@ func TestPublishedHeadline(t *testing.T) {
 		trials = append(trials, r.Trial)
 		verdicts[result.OrEmpty(r.Trial.Verdict)] += 1 + len(r.Trial.Downgrades)
 	}
-	if !maps.Equal(verdicts, map[string]int{"": 28, "reproduced": 73, "partial": 86, "not_reproduced": 150, "disqualified": 53, "unverifiable": 10}) {
+	if !maps.Equal(verdicts, map[string]int{
+		"":               28,
+		"reproduced":     73,
+		"partial":        86,
+		"not_reproduced": 150,
+		"disqualified":   53,
+		"unverifiable":   10,
+	}) {
 		t.Errorf("verdicts: %v", verdicts)
 	}
 	best := map[string]float64{}

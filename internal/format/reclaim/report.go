@@ -32,19 +32,30 @@ const reportPrompt = `Your work has ended. Reply with your final report: one JSO
 Keep each text to a few sentences. The assessment must agree with the rest of the report.`
 
 func report(target claim.Claim) *task.Report {
-	return &task.Report{Prompt: reportPrompt, Schema: reportSchema(), Check: func(text string) []string { return checkReport(text, target) }}
+	return &task.Report{Prompt: reportPrompt, Schema: reportSchema(), Check: func(text string) []string {
+		return checkReport(text, target)
+	}}
 }
 
 type schema = map[string]any
 
 func reportSchema() schema {
 	object := func(properties schema) schema {
-		return schema{"type": "object", "properties": properties, "required": slices.Sorted(maps.Keys(properties)), "additionalProperties": false}
+		return schema{
+			"type":                 "object",
+			"properties":           properties,
+			"required":             slices.Sorted(maps.Keys(properties)),
+			"additionalProperties": false,
+		}
 	}
 	text := schema{"type": "string"}
 	texts := schema{"type": "array", "items": text}
 	measurement := object(schema{
-		"metric": text, "observed_value": text, "reference_value": schema{"type": []string{"string", "null"}}, "scope": text, "evidence": texts,
+		"metric":          text,
+		"observed_value":  text,
+		"reference_value": schema{"type": []string{"string", "null"}},
+		"scope":           text,
+		"evidence":        texts,
 	})
 	return object(schema{
 		"paper_id": text, "claim": text, "what_ran": text, "scoring_command": text, "changes_made": text, "blockers": text,
@@ -100,7 +111,8 @@ func checkReport(text string, target claim.Claim) (problems []string) {
 			add("measurement %d names no evidence", i+1)
 		}
 	}
-	prose, reproduced := r.WhatRan+". "+r.Blockers, r.Assessment == string(result.Reproduced)
+	prose := r.WhatRan + ". " + r.Blockers
+	reproduced := r.Assessment == string(result.Reproduced)
 	switch {
 	case len(observed) == 0 && (reproduced || r.Assessment == string(result.Partial)):
 		add("agent_assessment is %s, but there is no measurement", r.Assessment)
@@ -148,7 +160,8 @@ func conform(value any, s schema, where string) (problems []string) {
 		}
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			if properties[key] == nil {
-				problems = append(problems, fmt.Sprintf("%s may not have %q; %s", where, plaintext.Line(key, 60), plaintext.Suggest(key, keys)))
+				problems = append(problems, fmt.Sprintf("%s may not have %q; %s",
+					where, plaintext.Line(key, 60), plaintext.Suggest(key, keys)))
 			}
 		}
 		return problems

@@ -53,7 +53,11 @@ func (r publishedRun) imported(t result.Trial, auditor string) result.Imported {
 	if r.Exit != "" {
 		t.Ending = new(cmp.Or(endings[r.Exit], result.Ending{Reason: strings.ReplaceAll(strings.ToLower(r.Exit), " ", "_")}))
 	}
-	out := result.NewImported(t, result.Error{Stage: result.StageAudit, Kind: "upstream_not_graded", Message: "the run's audit has no whole score from 0 to 10"})
+	out := result.NewImported(t, result.Error{
+		Stage:   result.StageAudit,
+		Kind:    "upstream_not_graded",
+		Message: "the run's audit has no whole score from 0 to 10",
+	})
 	score, ok := r.Audit.Score.(float64)
 	if !ok || score != math.Trunc(score) || score < 0 || score > result.AuditTop {
 		return out

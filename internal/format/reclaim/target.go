@@ -25,7 +25,8 @@ const (
 var (
 	spelling = strings.NewReplacer("\u2212", "-", "\u2013", "-", "\u00a0", " ", "+/-", "±", "+-", "±", "≥", ">=", "≤", "<=")
 
-	pointText     = regexp.MustCompile(`^(~|≈|approx\.?)?\s*` + numberPattern + unitPattern + `(?:\s*±\s*(\d+(?:\.\d+)?)` + unitPattern + `)?(?: ([A-Za-z]{2,}))?` + notePattern)
+	pointText = regexp.MustCompile(`^(~|≈|approx\.?)?\s*` + numberPattern + unitPattern + `(?:\s*±\s*(\d+(?:\.\d+)?)` + unitPattern +
+		`)?(?: ([A-Za-z]{2,}))?` + notePattern)
 	thresholdText = regexp.MustCompile(`^(>=|<=|>|<)\s*` + numberPattern + unitPattern + `([ ,][^\d<>(]*)?` + notePattern)
 	rangeText     = regexp.MustCompile(`^(\d+(?:\.\d+)?)(%?)\s*(?:-|to)\s*(\d+(?:\.\d+)?)(%?)$`)
 
@@ -67,7 +68,9 @@ func (r row) typed() (claim.Claim, []string) {
 		obstacle = problems[0]
 	}
 	if obstacle != "" {
-		return claim.Claim{Kind: kind}, []string{"the target is not typed, so the auditor judges the match: " + obstacle + "; --overrides can pin it"}
+		return claim.Claim{Kind: kind}, []string{
+			"the target is not typed, so the auditor judges the match: " + obstacle + "; --overrides can pin it",
+		}
 	}
 	return c, warnings
 }
@@ -81,7 +84,13 @@ func (r row) typePoint(c *claim.Claim, value string) (warnings []string, obstacl
 		}
 		return nil, notOneNumber
 	}
-	approximate, x, unit, margin, marginUnit, word, note := m[1] != "", readNumber(m[2], m[3]), m[4], m[5], m[6], m[7], m[8]
+	approximate := m[1] != ""
+	x := readNumber(m[2], m[3])
+	unit := m[4]
+	margin := m[5]
+	marginUnit := m[6]
+	word := m[7]
+	note := m[8]
 	switch {
 	case word != "" && !strings.Contains(" "+strings.ToLower(r.Target.Metric)+" ", " "+strings.ToLower(word)+" "):
 		return nil, fmt.Sprintf("the word %q may change what the number means", word)

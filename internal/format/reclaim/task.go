@@ -59,7 +59,9 @@ func (r row) task(file string, pinned *claim.Claim, options Options) *task.Task 
 	if pinned != nil {
 		c, warnings = *pinned, pinned.Warnings()
 	}
-	c.ID, c.Statement, c.Weight = claimID, r.Target.Metric+" = "+string(r.Target.Value), 1
+	c.ID = claimID
+	c.Statement = r.Target.Metric + " = " + string(r.Target.Value)
+	c.Weight = 1
 	t.Claims, t.Warnings = []claim.Claim{c}, warnings
 	t.JudgeNotes = r.notes(warnings)
 	t.Report = report(c)

@@ -48,7 +48,14 @@ type Holder struct {
 // Join makes this process known in dir until Leave. One that must be alone is refused
 // if there is any other, and keeps all others out.
 func Join(dir string, alone bool) (*Holder, error) {
-	h := &Holder{folder: folder(dir), id: strings.ToLower(rand.Text()[:12]), expiry: Expiry(), doing: map[string]Activity{}, told: true, left: make(chan struct{})}
+	h := &Holder{
+		folder: folder(dir),
+		id:     strings.ToLower(rand.Text()[:12]),
+		expiry: Expiry(),
+		doing:  map[string]Activity{},
+		told:   true,
+		left:   make(chan struct{}),
+	}
 	if err := h.appear(alone); err != nil {
 		return nil, fmt.Errorf("cannot write to %s: %w", dir, err)
 	}

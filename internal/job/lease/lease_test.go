@@ -89,7 +89,9 @@ func TestALeaseHasOneHolderThroughDeathsAndReleases(t *testing.T) {
 
 func TestAnotherMachinesLeaseHoldsUntilItExpires(t *testing.T) {
 	dir := t.TempDir()
-	recent, silent, h := join(t, dir), join(t, dir), join(t, dir)
+	recent := join(t, dir)
+	silent := join(t, dir)
+	h := join(t, dir)
 	defer h.Leave()
 	takes(t, recent, "a")
 	takes(t, silent, "b")

@@ -27,7 +27,8 @@ const granted = "reprise-granted "
 // Allocate waits its turn for resources. They are held by a program that reads from this
 // process, so they go back when it dies, and at their time limit if its whole machine does.
 func (s Settings) Allocate(ctx context.Context, name, comment string, n Needs) (*Allocation, error) {
-	args := append(append([]string{"salloc", "--quiet"}, s.args(ctx, "salloc", name, comment, n)...), "sh", "-c", `echo "`+granted+`$SLURM_JOB_ID"; exec cat`)
+	args := append(append([]string{"salloc", "--quiet"}, s.args(ctx, "salloc", name, comment, n)...),
+		"sh", "-c", `echo "`+granted+`$SLURM_JOB_ID"; exec cat`)
 	cmd, said := command(context.Background(), args...), plaintext.NewExcerpt(2000)
 	cmd.Stderr = said
 	hold, inErr := cmd.StdinPipe()
@@ -63,5 +64,7 @@ func grantedID(out io.Reader) string {
 
 // Step returns the command that runs a program on the allocation, beside any other steps.
 func (a *Allocation) Step(ctx context.Context, program ...string) *exec.Cmd {
-	return command(ctx, append([]string{"srun", "--jobid=" + a.ID, "--overlap", "--nodes=1", "--ntasks=1", "--export=ALL", "--quiet"}, program...)...)
+	return command(ctx, append([]string{
+		"srun", "--jobid=" + a.ID, "--overlap", "--nodes=1", "--ntasks=1", "--export=ALL", "--quiet",
+	}, program...)...)
 }

@@ -40,7 +40,8 @@ type Needs struct {
 	Time time.Duration
 }
 
-// ownOptions are those by which jobs are found again in the queue, or which would hold up their submission. Slurm takes any unambiguous start of a long one.
+// ownOptions are those by which jobs are found again in the queue, or which would hold up
+// their submission. Slurm takes any unambiguous start of a long one.
 var ownOptions = regexp.MustCompile(`^(--(job(-[a-z]*)?|comm?(e|en|ent)?|arr?(a|ay)?|wait|wrap|test-only)(=|$)|-[JaW])`)
 
 // CheckArgs refuses the options that reprise cannot work under.
@@ -70,7 +71,8 @@ func (s Settings) args(ctx context.Context, program, name, comment string, n Nee
 	if n.GPUs > 0 && s.GPUPartition != "" {
 		partition = s.GPUPartition
 	}
-	if limit := timeLimit(ctx, cmp.Or(s.value("--partition=", "-p"), partition, os.Getenv(strings.ToUpper(program)+"_PARTITION"))); limit > 0 && (n.Time == 0 || n.Time > limit) {
+	if limit := timeLimit(ctx, cmp.Or(s.value("--partition=", "-p"), partition,
+		os.Getenv(strings.ToUpper(program)+"_PARTITION"))); limit > 0 && (n.Time == 0 || n.Time > limit) {
 		n.Time = limit
 	}
 	add(s.Account != "", "--account=%s", s.Account)
@@ -139,7 +141,9 @@ func Check(ctx context.Context) error {
 // its own, so that Ctrl-C reaches it through us or not at all.
 func command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Env, cmd.SysProcAttr, cmd.WaitDelay = environ(), &syscall.SysProcAttr{Setpgid: true}, 5*time.Second
+	cmd.Env = environ()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.WaitDelay = 5 * time.Second
 	return cmd
 }
 

@@ -48,7 +48,8 @@ func TestAJobDoesNotInheritTheOneThatSubmitsIt(t *testing.T) {
 
 func TestTheUsersOptionsAndOursAgree(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "sinfo"), []byte("#!/bin/sh\necho 'short* 10:00'; echo 'long 1-00:00:00'; echo 'mid 30:00'"), 0o755); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "sinfo"),
+		[]byte("#!/bin/sh\necho 'short* 10:00'; echo 'long 1-00:00:00'; echo 'mid 30:00'"), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", dir)
@@ -58,7 +59,10 @@ func TestTheUsersOptionsAndOursAgree(t *testing.T) {
 		{"sbatch", "", "--mem=9M --time=10 --gres=gpu:2"},
 		{"salloc", "", "--mem=9M --time=30 --gres=gpu:2"},
 		{"salloc", "--partition=long", "--mem=9M --time=60 --partition=long --gres=gpu:2"},
-		{"sbatch", "--gres=lscratch:10 --mem-bind=local", "--mem=9M --time=10 --gres=lscratch:10 --mem-bind=local --gres=gpu:2,lscratch:10"},
+		{
+			"sbatch", "--gres=lscratch:10 --mem-bind=local",
+			"--mem=9M --time=10 --gres=lscratch:10 --mem-bind=local --gres=gpu:2,lscratch:10",
+		},
 		{"sbatch", "--gres=gpu:a100:2 --mem-per-cpu=1G", "--time=10 --gres=gpu:a100:2 --mem-per-cpu=1G"},
 		{"sbatch", "--gpus-per-node=2", "--mem=9M --time=10 --gpus-per-node=2"},
 	} {
@@ -71,8 +75,19 @@ func TestTheUsersOptionsAndOursAgree(t *testing.T) {
 
 func TestOptionsThatWouldLoseTheJobsAreRefused(t *testing.T) {
 	for arg, refused := range map[string]bool{
-		"--comment=x": true, "--job-name=x": true, "-Jx": true, "--array=1": true, "--clusters=b": true, "-Mb": true, "--wait": true, "long": true,
-		"--wait-all-nodes=1": false, "--constraint=a": false, "--account=a": false, "-Aa": false, "--cluster-constraint=a": false,
+		"--comment=x":            true,
+		"--job-name=x":           true,
+		"-Jx":                    true,
+		"--array=1":              true,
+		"--clusters=b":           true,
+		"-Mb":                    true,
+		"--wait":                 true,
+		"long":                   true,
+		"--wait-all-nodes=1":     false,
+		"--constraint=a":         false,
+		"--account=a":            false,
+		"-Aa":                    false,
+		"--cluster-constraint=a": false,
 	} {
 		if err := (Settings{Args: []string{arg}}).CheckArgs(); (err != nil) != refused {
 			t.Errorf("%s: got %v", arg, err)

@@ -28,7 +28,12 @@ func (a *adapter) body(req model.Request) wire.Object {
 	for _, m := range wire.Mend(req.Messages, model.Messages) {
 		c.add(m)
 	}
-	body := wire.Object{"model": e.Name, "messages": c.messages, "max_tokens": cmp.Or(req.MaxOutputTokens, e.Info.MaxOutputTokens), "stream": true}
+	body := wire.Object{
+		"model":      e.Name,
+		"messages":   c.messages,
+		"max_tokens": cmp.Or(req.MaxOutputTokens, e.Info.MaxOutputTokens),
+		"stream":     true,
+	}
 	var system wire.Object
 	if strings.TrimSpace(req.System) != "" {
 		system = wire.Object{"type": "text", "text": req.System}

@@ -28,7 +28,12 @@ func (c *conversation) add(m model.Message) {
 	switch m.Role {
 	case model.Assistant:
 		for _, call := range m.ToolCalls {
-			blocks = append(blocks, wire.Object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": json.RawMessage(call.Arguments)})
+			blocks = append(blocks, wire.Object{
+				"type":  "tool_use",
+				"id":    call.ID,
+				"name":  call.Name,
+				"input": json.RawMessage(call.Arguments),
+			})
 		}
 		c.messages = append(c.messages, message{"assistant", wire.NativeOf(m, model.Messages).Around(blocks)})
 		return
@@ -41,7 +46,8 @@ func (c *conversation) add(m model.Message) {
 	}
 	// A turn's results, and what the user says after them, are one message.
 	if n := len(c.messages); n == 0 || c.messages[n-1].Role != "user" {
-		c.messages, c.userEnds = append(c.messages, message{Role: "user"}), append(c.userEnds, nil)
+		c.messages = append(c.messages, message{Role: "user"})
+		c.userEnds = append(c.userEnds, nil)
 	}
 	last := &c.messages[len(c.messages)-1]
 	for _, b := range blocks {

@@ -15,7 +15,9 @@ import (
 // The adapter and the test server share a codec, so the vendor's own reader vouches for it.
 func TestFullVendorSDKReadsTheTestServer(t *testing.T) {
 	a := modeltest.Tool("bash", `{"command":"ls"}`)
-	a.Text, a.Reasoning, a.Usage = "hello", "hmm", &model.Usage{Input: 1000, CacheRead: 800, CacheWrite: 50, Output: 9}
+	a.Text = "hello"
+	a.Reasoning = "hmm"
+	a.Usage = &model.Usage{Input: 1000, CacheRead: 800, CacheWrite: 50, Output: 9}
 	s := modeltest.Start(t, modeltest.Sequence(a))
 	client := sdk.NewClient(option.WithoutEnvironmentDefaults(), option.WithBaseURL(s.URL), option.WithAPIKey("k"))
 	params := sdk.MessageNewParams{Model: "m", MaxTokens: 100, Messages: []sdk.MessageParam{sdk.NewUserMessage(sdk.NewTextBlock("hi"))}}
@@ -30,14 +32,16 @@ func TestFullVendorSDKReadsTheTestServer(t *testing.T) {
 	if err := stream.Err(); err != nil {
 		t.Fatal(err)
 	}
-	params.Messages = append(params.Messages, streamed.ToParam(), sdk.NewUserMessage(sdk.NewToolResultBlock(streamed.Content[2].ID, "out", false)))
+	params.Messages = append(params.Messages, streamed.ToParam(),
+		sdk.NewUserMessage(sdk.NewToolResultBlock(streamed.Content[2].ID, "out", false)))
 	plain, err := client.Messages.New(t.Context(), params)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, m := range []sdk.Message{streamed, *plain} {
 		c, u := m.Content, m.Usage
-		if c[0].Thinking != "hmm" || c[1].Text != "hello" || string(c[2].Input) != `{"command":"ls"}` || m.StopReason != sdk.StopReasonToolUse ||
+		if c[0].Thinking != "hmm" || c[1].Text != "hello" || string(c[2].Input) != `{"command":"ls"}` ||
+			m.StopReason != sdk.StopReasonToolUse ||
 			u.InputTokens != 150 || u.CacheReadInputTokens != 800 || u.CacheCreationInputTokens != 50 || u.OutputTokens != 9 {
 			t.Errorf("read %s", m.RawJSON())
 		}

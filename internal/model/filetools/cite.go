@@ -38,7 +38,8 @@ func (f Files) Cite(ctx context.Context, c rubric.Citation) (rubric.Citation, er
 	if c.FirstLine < 1 {
 		return c, unusable("the citation names no line; lines count from 1")
 	}
-	c.File, c.LastLine = file.FullName(), min(max(c.LastLine, c.FirstLine), math.MaxInt32)
+	c.File = file.FullName()
+	c.LastLine = min(max(c.LastLine, c.FirstLine), math.MaxInt32)
 	quotes := slices.Compact([]string{strings.TrimSpace(c.Quote), strings.TrimSpace(lineNumbers.ReplaceAllString(c.Quote, ""))})
 	quotes = slices.DeleteFunc(quotes, func(quote string) bool { return trivial(quote, file) })
 	if len(quotes) == 0 {
@@ -96,7 +97,9 @@ func (f File) locate(ctx context.Context, c rubric.Citation, slack int) (best ru
 		if at := bytes.Index(window.text, quote); at >= 0 {
 			first, last := window.lines[at], window.lines[at+len(quote)-1]
 			if distance := max(c.FirstLine-first, first-c.LastLine, 0); distance < nearest {
-				best, ok, nearest = rubric.Citation{File: c.File, FirstLine: first, LastLine: last, Quote: c.Quote}, true, distance
+				best = rubric.Citation{File: c.File, FirstLine: first, LastLine: last, Quote: c.Quote}
+				ok = true
+				nearest = distance
 			}
 		}
 		// A quotation can have no more lines than bytes, unless most are blank.
@@ -130,6 +133,7 @@ func (s *squeezed) add(text []byte, line int) {
 
 func (s *squeezed) keepLast(n int) {
 	if cut := len(s.text) - n; cut > 0 {
-		s.text, s.lines = append(s.text[:0], s.text[cut:]...), append(s.lines[:0], s.lines[cut:]...)
+		s.text = append(s.text[:0], s.text[cut:]...)
+		s.lines = append(s.lines[:0], s.lines[cut:]...)
 	}
 }

@@ -172,7 +172,9 @@ func (f Files) Tools() []toolloop.Tool {
 }
 
 // newTool tells the model of its mistakes, and ends the loop only for faults of ours.
-func newTool[A any](name, description string, params []toolloop.Param, run func(context.Context, A) (toolloop.Result, error)) toolloop.Tool {
+func newTool[A any](
+	name, description string, params []toolloop.Param, run func(context.Context, A) (toolloop.Result, error),
+) toolloop.Tool {
 	return toolloop.NewTool(name, description, params, func(ctx context.Context, args A) (toolloop.Result, error) {
 		result, err := run(ctx, args)
 		if IsUnusable(err) {

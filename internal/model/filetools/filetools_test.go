@@ -61,14 +61,19 @@ func call(t testing.TB, f Files, name, arguments string) toolloop.Result {
 
 func npy(shape string, values ...float64) string {
 	header := "{'descr': '<f8', 'fortran_order': False, 'shape': (" + shape + "), }\n"
-	data, _ := encoding.Append(append([]byte("\x93NUMPY\x01\x00"+string(byte(len(header)))+"\x00"), header...), encoding.LittleEndian, values)
+	data, _ := encoding.Append(append([]byte("\x93NUMPY\x01\x00"+string(byte(len(header)))+"\x00"), header...),
+		encoding.LittleEndian, values)
 	return string(data)
 }
 
 func TestTools(t *testing.T) {
 	var archive, plot bytes.Buffer
 	w := zip.NewWriter(&archive)
-	for _, member := range [][2]string{{"pickled.npy", "not an array"}, {"time.npy", npy("2,", 7, 8)}, {"loss.npy", npy("2, 3", 1, 2, 3, 4, 5, 6)}} {
+	for _, member := range [][2]string{
+		{"pickled.npy", "not an array"},
+		{"time.npy", npy("2,", 7, 8)},
+		{"loss.npy", npy("2, 3", 1, 2, 3, 4, 5, 6)},
+	} {
 		out, err := w.Create(member[0])
 		must(t, err)
 		_, err = out.Write([]byte(member[1]))
@@ -80,7 +85,8 @@ func TestTools(t *testing.T) {
 		"long.log": strings.Repeat("progress\r", 5000) + "accuracy 0.93", "straddle.txt": strings.Repeat("x", pieceBytes-3) + "needle",
 		"run.npz": archive.String(), "one.npy": npy("3,", 1, 2, 6), "plot.png": plot.String(), "fake.png": "text",
 		"t.csv": "epoch;loss\n1;0,5\n2;n/a\n3;0,25\n", "r.json": `{"runs": [{"acc": 0.5}, {"acc": 1.0}]}`,
-		"n.ipynb": `{"cells": [{"cell_type": "markdown", "source": ["a\n", "b"]}, {"cell_type": "code", "source": "fit()", "outputs": [{"output_type": "stream", "text": "0.5"}]}]}`,
+		"n.ipynb": `{"cells": [{"cell_type": "markdown", "source": ["a\n", "b"]}, {"cell_type": "code", "source": "fit()", "outputs": ` +
+			`[{"output_type": "stream", "text": "0.5"}]}]}`,
 	})
 	for _, test := range [][3]string{
 		{ReadTool, `{"path": "sub/a.py"}`, "\n1|one\n2|two\n3|Three\n"},
@@ -139,7 +145,11 @@ func TestPagesMissNothing(t *testing.T) {
 	for _, test := range []struct {
 		tool, arguments, each string
 		want                  int
-	}{{ListTool, `"path": "sub/many"`, ".py (", 300}, {SearchTool, `"query": "needle"`, "|needle", 300}, {ReadTool, `"path": "long.txt"`, "é", 3700}} {
+	}{
+		{ListTool, `"path": "sub/many"`, ".py (", 300},
+		{SearchTool, `"query": "needle"`, "|needle", 300},
+		{ReadTool, `"path": "long.txt"`, "é", 3700},
+	} {
 		got := 0
 		for more := ""; ; {
 			text := call(t, f, test.tool, "{"+test.arguments+more+"}").Text
@@ -214,7 +224,14 @@ func TestWhatIsShownCanBeCited(t *testing.T) {
 		}
 		sum, size, err := store.Put(t.Context(), strings.NewReader(strings.Join(lines, "\n")))
 		must(t, err)
-		f := Files{Roots: []Root{{"sub", evidence.Tree{Store: store, Snapshot: evidence.Snapshot{{Path: "f.log", Type: evidence.File, Size: size, SHA256: sum}}}}}}
+		f := Files{
+			Roots: []Root{
+				{
+					"sub",
+					evidence.Tree{Store: store, Snapshot: evidence.Snapshot{{Path: "f.log", Type: evidence.File, Size: size, SHA256: sum}}},
+				},
+			},
+		}
 		file, err := f.Find("f.log")
 		must(t, err)
 		text, whole, err := file.Excerpt(t.Context(), 1<<20)
@@ -234,7 +251,8 @@ func TestFenceCannotBeClosedFromInside(t *testing.T) {
 	for range 20 {
 		fenced := Fence("name\ndata", text)
 		lines := strings.Split(strings.TrimSuffix(fenced, "\n"), "\n")
-		if end := lines[len(lines)-1]; strings.Count(fenced, end) != 1 || fenced != Fence("name\ndata", text) || lines[1] != strings.Split(text, "\n")[0] {
+		if end := lines[len(lines)-1]; strings.Count(fenced, end) != 1 || fenced != Fence("name\ndata", text) ||
+			lines[1] != strings.Split(text, "\n")[0] {
 			t.Fatalf("%s", fenced)
 		}
 		text = fenced

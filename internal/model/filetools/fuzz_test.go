@@ -18,7 +18,8 @@ func FuzzArrays(f *testing.F) {
 					continue
 				}
 				offsets, _ := selectOffsets(a.Shape, index)
-				if n := len(offsets); n > 0 && (offsets[0] < 0 || offsets[n-1] >= len(a.Values) || !slices.IsSorted(offsets) || len(slices.Compact(offsets)) < n) {
+				if n := len(offsets); n > 0 &&
+					(offsets[0] < 0 || offsets[n-1] >= len(a.Values) || !slices.IsSorted(offsets) || len(slices.Compact(offsets)) < n) {
 					t.Errorf("%v of the shape %v, with %d values", offsets, a.Shape, len(a.Values))
 				}
 			}

@@ -19,12 +19,13 @@ type arrayArguments struct {
 }
 
 func (f Files) arrayTool() toolloop.Tool {
-	return newTool(ArrayTool, "Statistics of the arrays or columns in a .npy, .npz, .csv, .tsv or .json file, or the values of one.", []toolloop.Param{
-		pathParam,
-		{Name: "name", Type: "string", Description: "One array or column, as the statistics name it."},
-		{Name: "slice", Type: "string", Description: `As in NumPy, such as "-5:" or "0, ::10".`},
-		offsetParam,
-	}, f.inspect)
+	return newTool(ArrayTool,
+		"Statistics of the arrays or columns in a .npy, .npz, .csv, .tsv or .json file, or the values of one.", []toolloop.Param{
+			pathParam,
+			{Name: "name", Type: "string", Description: "One array or column, as the statistics name it."},
+			{Name: "slice", Type: "string", Description: `As in NumPy, such as "-5:" or "0, ::10".`},
+			offsetParam,
+		}, f.inspect)
 }
 
 func (f Files) inspect(_ context.Context, args arrayArguments) (toolloop.Result, error) {
@@ -39,7 +40,8 @@ func (f Files) inspect(_ context.Context, args arrayArguments) (toolloop.Result,
 	// Only a binary file has these lines as its text form.
 	number, advice := func(line int) string { return strconv.Itoa(line) + "|" }, ""
 	if file.Kind() != Array {
-		number, advice = func(int) string { return "" }, " These lines were computed: to cite, quote the file itself."
+		number = func(int) string { return "" }
+		advice = " These lines were computed: to cite, quote the file itself."
 	}
 	page := pager{offset: args.Offset, room: f.page() / 2}
 	if args.Name == "" && args.Slice == "" {

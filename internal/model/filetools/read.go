@@ -46,7 +46,9 @@ type tail struct {
 func (t *tail) add(p Piece) {
 	t.pieces, t.size = append(t.pieces, p.kept()), t.size+p.cost()
 	for t.size > t.limit && len(t.pieces) > 1 {
-		t.size, t.pieces, t.dropped = t.size-t.pieces[0].cost(), t.pieces[1:], true
+		t.size = t.size - t.pieces[0].cost()
+		t.pieces = t.pieces[1:]
+		t.dropped = true
 	}
 }
 
@@ -95,7 +97,10 @@ func (f Files) read(ctx context.Context, args readArguments) (toolloop.Result, e
 		return f.readEnd(ctx, file, -args.StartLine)
 	}
 	var page []Piece
-	start, room, lines, footer := max(args.StartLine, 1), f.page(), 0, "That is the end of the file."
+	start := max(args.StartLine, 1)
+	room := f.page()
+	lines := 0
+	footer := "That is the end of the file."
 	err = file.Scan(ctx, func(p Piece) bool {
 		lines = p.Line
 		if p.Line < start || p.Line == start && args.Column > 0 && p.Column+len(p.Text) <= args.Column {

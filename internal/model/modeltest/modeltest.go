@@ -186,7 +186,12 @@ func (s *Server) Endpoint(t testing.TB, id string, settings model.Settings) *mod
 }
 
 func (a Answer) reply(call Call, serial int) model.Reply {
-	m := model.Message{Role: model.Assistant, Parts: []model.Part{{Text: a.Text}}, Reasoning: a.Reasoning, ToolCalls: slices.Clone(a.ToolCalls)}
+	m := model.Message{
+		Role:      model.Assistant,
+		Parts:     []model.Part{{Text: a.Text}},
+		Reasoning: a.Reasoning,
+		ToolCalls: slices.Clone(a.ToolCalls),
+	}
 	size := len(a.Text) + len(a.Reasoning)
 	for i, c := range m.ToolCalls {
 		m.ToolCalls[i].ID = cmp.Or(c.ID, fmt.Sprintf("call_%d_%d", serial, i))

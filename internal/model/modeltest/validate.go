@@ -75,14 +75,16 @@ func (v *validator) chat(doc gjson.Result) {
 		role, content := m.Get("role").Str, m.Get("content")
 		v.require(slices.Contains([]string{"system", "developer", "user", "assistant", "tool"}, role), "invalid role %q", role)
 		v.require(content.Type == gjson.String || content.IsArray() || m.Get("tool_calls.0").Exists(), "a %s message needs content", role)
-		v.require(role == "user" || !content.Get(`#(type=="image_url")`).Exists() || !content.IsArray(), "only user messages may hold images")
+		v.require(role == "user" || !content.Get(`#(type=="image_url")`).Exists() ||
+			!content.IsArray(), "only user messages may hold images")
 		if role == "tool" {
 			v.answer(m.Get("tool_call_id").Str)
 			continue
 		}
 		v.allAnswered()
 		for _, c := range m.Get("tool_calls").Array() {
-			v.require(c.Get("id").Str != "" && identifier.MatchString(c.Get("function.name").Str), "a tool call needs an id and a valid name")
+			v.require(c.Get("id").Str != "" && identifier.MatchString(c.Get("function.name").Str),
+				"a tool call needs an id and a valid name")
 			// vLLM and llama.cpp parse the arguments for their templates.
 			v.require(json.Valid([]byte(c.Get("function.arguments").Str)), "the arguments of a tool call are not JSON")
 			v.open = append(v.open, c.Get("id").Str)
@@ -113,13 +115,16 @@ func (v *validator) responses(doc gjson.Result) {
 				wrong = "input_text"
 			}
 			content := item.Get("content")
-			v.require(content.Type == gjson.String || content.IsArray() && !content.Get(`#(type=="`+wrong+`")`).Exists(), "input[%d] has invalid content", i)
+			v.require(content.Type == gjson.String ||
+				content.IsArray() && !content.Get(`#(type=="`+wrong+`")`).Exists(), "input[%d] has invalid content", i)
 		case "reasoning":
 			v.require(item.Get("summary").IsArray(), "input[%d].summary is required", i)
-			v.require(item.Get("encrypted_content").Str == wire.Seal(item.Get("summary.0.text").Str), "the encrypted content of input[%d] could not be verified", i)
+			v.require(item.Get("encrypted_content").Str == wire.Seal(item.Get("summary.0.text").Str),
+				"the encrypted content of input[%d] could not be verified", i)
 			v.require(i+1 < len(items) && items[i+1].Get("role").Str != "user", "input[%d] of type reasoning lacks its following item", i)
 		case "function_call", "custom_tool_call":
-			v.require(item.Get("call_id").Str != "" && identifier.MatchString(item.Get("name").Str), "input[%d] needs a call_id and a valid name", i)
+			v.require(item.Get("call_id").Str != "" && identifier.MatchString(item.Get("name").Str),
+				"input[%d] needs a call_id and a valid name", i)
 			v.open = append(v.open, item.Get("call_id").Str)
 		case "function_call_output", "custom_tool_call_output":
 			v.require(item.Get("output").Type != gjson.Null, "input[%d].output is required", i)
@@ -133,11 +138,13 @@ func (v *validator) messages(doc gjson.Result) {
 	v.require(doc.Get("messages.0").Exists(), "at least one message is required")
 	if doc.Get("thinking.type").Str == "enabled" {
 		tokens := doc.Get("thinking.budget_tokens").Int()
-		v.require(tokens >= 1024 && tokens < doc.Get("max_tokens").Int(), "thinking.budget_tokens must be at least 1024 and less than max_tokens")
+		v.require(tokens >= 1024 && tokens < doc.Get("max_tokens").Int(),
+			"thinking.budget_tokens must be at least 1024 and less than max_tokens")
 	}
 	marks := len(doc.Get("system.#.cache_control").Array()) + len(doc.Get("tools.#.cache_control").Array())
 	for _, t := range doc.Get("tools").Array() {
-		v.require(t.Get("type").Exists() || identifier.MatchString(t.Get("name").Str) && t.Get("input_schema.type").Str == "object", "a tool needs a valid name and an input_schema of type object")
+		v.require(t.Get("type").Exists() || identifier.MatchString(t.Get("name").Str) && t.Get("input_schema.type").Str == "object",
+			"a tool needs a valid name and an input_schema of type object")
 	}
 	seen := map[string]bool{}
 	for i, m := range doc.Get("messages").Array() {
@@ -161,12 +168,14 @@ func (v *validator) messages(doc gjson.Result) {
 			case "text":
 				v.require(strings.TrimSpace(b.Get("text").Str) != "", "messages.%d: text blocks must hold more than white space", i)
 			case "thinking":
-				v.require(b.Get("signature").Str == wire.Seal(b.Get("thinking").Str), "messages.%d: invalid signature in a thinking block", i)
+				v.require(b.Get("signature").Str == wire.Seal(b.Get("thinking").Str), "messages.%d: invalid signature in a thinking block",
+					i)
 				v.require(j+1 < len(blocks), "messages.%d: the last block cannot be thinking", i)
 			case "tool_use":
 				id := b.Get("id").Str
 				v.require(identifier.MatchString(id) && !seen[id], "messages.%d: tool_use ids must be valid and unique", i)
-				v.require(b.Get("input").IsObject() && b.Get("name").Str != "", "messages.%d: tool_use needs a name and an object as input", i)
+				v.require(b.Get("input").IsObject() && b.Get("name").Str != "",
+					"messages.%d: tool_use needs a name and an object as input", i)
 				seen[id], calls = true, append(calls, id)
 			case "tool_result":
 				v.answer(b.Get("tool_use_id").Str)

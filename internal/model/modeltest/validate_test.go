@@ -23,8 +23,16 @@ func TestMalformedRequestsAreRejected(t *testing.T) {
 		{model.Responses, `"input":[{"type":"reasoning","summary":[]}]`, "could not be verified"},
 		{model.Messages, `"messages":[{"role":"user","content":"x"}]`, "max_tokens"},
 		{model.Messages, `"max_tokens":1,"messages":[{"role":"user","content":[{"type":"text","text":" "}]}]`, "white space"},
-		{model.Messages, `"max_tokens":1,"messages":[{"role":"assistant","content":[{"type":"thinking","thinking":"x","signature":"y"}]}]`, "signature"},
-		{model.Messages, `"max_tokens":1,"system":[` + mark + `],"messages":[{"role":"user","content":[` + strings.Repeat(mark+",", 3) + mark + `]}]`, "found 5"},
+		{
+			model.Messages,
+			`"max_tokens":1,"messages":[{"role":"assistant","content":[{"type":"thinking","thinking":"x","signature":"y"}]}]`,
+			"signature",
+		},
+		{
+			model.Messages,
+			`"max_tokens":1,"system":[` + mark + `],"messages":[{"role":"user","content":[` + strings.Repeat(mark+",", 3) + mark + `]}]`,
+			"found 5",
+		},
 	} {
 		if err := validate(c.protocol, header, []byte(`{"model":"m",`+c.fields+`}`)); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %q", c.fields, err, c.want)

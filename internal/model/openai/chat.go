@@ -44,7 +44,8 @@ func chatMessages(req model.Request) (messages []wire.Object) {
 	}
 	flush := func() {
 		if user != nil {
-			messages, user = append(messages, wire.Object{"role": "user", "content": chatContent(user)}), nil
+			messages = append(messages, wire.Object{"role": "user", "content": chatContent(user)})
+			user = nil
 		}
 	}
 	for _, m := range req.Messages {
@@ -53,7 +54,11 @@ func chatMessages(req model.Request) (messages []wire.Object) {
 			flush()
 			messages = append(messages, chatTurn(m))
 		case model.ToolResult:
-			messages = append(messages, wire.Object{"role": "tool", "tool_call_id": m.CallID, "content": cmp.Or(m.Text(), "(the image follows)")})
+			messages = append(messages, wire.Object{
+				"role":         "tool",
+				"tool_call_id": m.CallID,
+				"content":      cmp.Or(m.Text(), "(the image follows)"),
+			})
 			for _, p := range m.Parts {
 				if p.Image != nil {
 					say(model.Part{Text: "Image returned by " + m.CallID + ":"}, p)

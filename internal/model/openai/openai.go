@@ -59,7 +59,8 @@ func format(s *model.Schema) wire.Object {
 // closed reports whether every object in a schema requires all its properties and allows no other, as strict mode demands.
 func closed(schema gjson.Result) bool {
 	if schema.Get("type").Str == "object" || schema.Get("properties").IsObject() {
-		if schema.Get("additionalProperties").Type != gjson.False || len(schema.Get("required").Array()) != len(schema.Get("properties").Map()) {
+		if schema.Get("additionalProperties").Type != gjson.False ||
+			len(schema.Get("required").Array()) != len(schema.Get("properties").Map()) {
 			return false
 		}
 	}

@@ -25,7 +25,13 @@ func responsesBody(name string, req model.Request) wire.Object {
 	var tools []wire.Object
 	for _, t := range req.Tools {
 		// Strict, the default here, would make optional arguments required.
-		tools = append(tools, wire.Object{"type": "function", "name": t.Name, "description": t.Description, "parameters": wire.Parameters(t), "strict": false})
+		tools = append(tools, wire.Object{
+			"type":        "function",
+			"name":        t.Name,
+			"description": t.Description,
+			"parameters":  wire.Parameters(t),
+			"strict":      false,
+		})
 	}
 	if tools != nil {
 		body["tools"] = tools

@@ -17,7 +17,9 @@ import (
 func TestFullVendorSDKReadsTheTestServer(t *testing.T) {
 	const arguments = `{"command":"ls"}`
 	a := modeltest.Tool("bash", arguments)
-	a.Text, a.Reasoning, a.Usage = "hello", "hmm", &model.Usage{Input: 1000, CacheRead: 800, Output: 9}
+	a.Text = "hello"
+	a.Reasoning = "hmm"
+	a.Usage = &model.Usage{Input: 1000, CacheRead: 800, Output: 9}
 	options := []option.RequestOption{option.WithBaseURL(modeltest.Start(t, modeltest.Sequence(a)).URL + "/v1"), option.WithAPIKey("k")}
 
 	var chat sdk.ChatCompletionAccumulator
@@ -38,7 +40,10 @@ func TestFullVendorSDKReadsTheTestServer(t *testing.T) {
 	}
 
 	service := responses.NewResponseService(options...)
-	events := service.NewStreaming(t.Context(), responses.ResponseNewParams{Model: "m", Input: responses.ResponseNewParamsInputUnion{OfString: sdk.String("hi")}})
+	events := service.NewStreaming(t.Context(), responses.ResponseNewParams{
+		Model: "m",
+		Input: responses.ResponseNewParamsInputUnion{OfString: sdk.String("hi")},
+	})
 	var text, written string
 	var last responses.Response
 	for events.Next() {

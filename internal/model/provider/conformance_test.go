@@ -28,8 +28,11 @@ type (
 )
 
 var (
-	hello   = model.Request{Messages: []model.Message{model.UserText("hello")}}
-	bash    = []model.Tool{{Name: "bash", Parameters: map[string]any{"properties": map[string]any{"command": map[string]any{"type": "string"}}}}, {Name: "submit"}}
+	hello = model.Request{Messages: []model.Message{model.UserText("hello")}}
+	bash  = []model.Tool{
+		{Name: "bash", Parameters: map[string]any{"properties": map[string]any{"command": map[string]any{"type": "string"}}}},
+		{Name: "submit"},
+	}
 	picture = &model.Image{MediaType: "image/png", Data: []byte("\x89PNG pixels")}
 	priced  = model.Settings{InputPrice: new(10.0), OutputPrice: new(50.0), CacheReadPrice: new(1.0)}
 )
@@ -130,7 +133,13 @@ func images(c call) (found []*model.Image) {
 func TestAnyConversationIsValidOnTheWire(t *testing.T) {
 	ids := rapid.SampledFrom([]string{"", "a", "a_1", "b", "functions.bash:0"})
 	part := rapid.Custom(func(t *rapid.T) model.Part {
-		return rapid.SampledFrom([]model.Part{{}, {Text: " \n"}, {Text: "x\x00\xff"}, {Text: "y", EndsPrefix: true}, {Image: picture}}).Draw(t, "part")
+		return rapid.SampledFrom([]model.Part{
+			{},
+			{Text: " \n"},
+			{Text: "x\x00\xff"},
+			{Text: "y", EndsPrefix: true},
+			{Image: picture},
+		}).Draw(t, "part")
 	})
 	toolCall := rapid.Custom(func(t *rapid.T) model.ToolCall {
 		return model.ToolCall{
@@ -140,7 +149,8 @@ func TestAnyConversationIsValidOnTheWire(t *testing.T) {
 	})
 	message := rapid.Custom(func(t *rapid.T) model.Message {
 		m := model.Message{Role: rapid.SampledFrom([]model.Role{model.User, model.Assistant, model.ToolResult}).Draw(t, "role")}
-		m.Parts, m.CallID = rapid.SliceOfN(part, 0, 3).Draw(t, "parts"), ids.Draw(t, "answers")
+		m.Parts = rapid.SliceOfN(part, 0, 3).Draw(t, "parts")
+		m.CallID = ids.Draw(t, "answers")
 		if m.Role == model.Assistant {
 			m.ToolCalls = rapid.SliceOfN(toolCall, 0, 3).Draw(t, "calls")
 		}
@@ -194,7 +204,12 @@ func TestUnknownCostIsNeverZero(t *testing.T) {
 
 func TestFatalErrorsStopAtOnceKeepUsageAndHideTheKey(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, open opener) {
-		for status, kind := range map[int]model.ErrorKind{401: model.BadKey, 402: model.OutOfQuota, 404: model.UnknownModel, 400: model.BadRequest} {
+		for status, kind := range map[int]model.ErrorKind{
+			401: model.BadKey,
+			402: model.OutOfQuota,
+			404: model.UnknownModel,
+			400: model.BadRequest,
+		} {
 			r := open(priced, inOrder(
 				answer{Text: "your key is " + modeltest.Key, Usage: &model.Usage{Input: 7, Output: 1}},
 				answer{Status: status, Body: `{"error":{"message":"no: ` + modeltest.Key + `"}}`}))
@@ -268,7 +283,8 @@ func TestRetriesAreBounded(t *testing.T) {
 		equal(t, "endless throttling", model.KindOf(err), model.Throttled)
 		r.server.Close()
 		_, err = r.Complete(t.Context(), hello)
-		if failure, _ := errors.AsType[*model.Error](err); failure == nil || !failure.Unreachable || !strings.Contains(err.Error(), "_BASE_URL") {
+		if failure, _ := errors.AsType[*model.Error](err); failure == nil || !failure.Unreachable ||
+			!strings.Contains(err.Error(), "_BASE_URL") {
 			t.Errorf("a dead server: %v", err)
 		}
 	})
@@ -303,7 +319,10 @@ func TestRejectedFeaturesAreLeftOutAndNoted(t *testing.T) {
 		r := open(model.Settings{}, func(c call) answer {
 			switch {
 			case len(images(c)) > 0:
-				return answer{Status: 500, Body: `{"error":{"code":500,"message":"image input is not supported - hint: provide the mmproj"}}`}
+				return answer{
+					Status: 500,
+					Body:   `{"error":{"code":500,"message":"image input is not supported - hint: provide the mmproj"}}`,
+				}
 			case c.Schema != nil:
 				return answer{Status: 400, Body: `{"error":{"message":"This response_format type is unavailable now"}}`}
 			}
@@ -338,7 +357,12 @@ func TestParamsEffortAndCachingOnTheWire(t *testing.T) {
 		}
 		other, body := ask("one"), ask("two")
 		for path, want := range map[model.Protocol]map[string]string{
-			model.Chat: {"top_p": "0.5", "reasoning_effort": "high", "response_format.json_schema.strict": "true", "stream_options.include_usage": "true"},
+			model.Chat: {
+				"top_p":                              "0.5",
+				"reasoning_effort":                   "high",
+				"response_format.json_schema.strict": "true",
+				"stream_options.include_usage":       "true",
+			},
 			model.Responses: {
 				"top_p": "0.5", "reasoning.effort": "high", "store": "false", "include.0": "reasoning.encrypted_content",
 				"text.format.name": "v", "prompt_cache_key": other.Get("prompt_cache_key").Str,
@@ -367,7 +391,9 @@ func TestCheckSpendsNothing(t *testing.T) {
 			return err
 		}
 		_ = check("no list", "")
-		for _, listed := range []string{r.endpoint.Name, "models/" + r.endpoint.Name, r.endpoint.Name + ":latest", r.endpoint.Name + "-20260101"} {
+		for _, listed := range []string{
+			r.endpoint.Name, "models/" + r.endpoint.Name, r.endpoint.Name + ":latest", r.endpoint.Name + "-20260101",
+		} {
 			r.server.SetModels("other", listed)
 			_ = check(listed, "")
 		}

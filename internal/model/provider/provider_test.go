@@ -113,12 +113,18 @@ data: {"choices":[{"delta":{"tool_calls":[{"function":{"name":"bash","arguments"
 }
 
 func TestTooManyLargeImagesCostOnlyTheOlderOnes(t *testing.T) {
-	s := modeltest.Start(t, inOrder(answer{Status: 400, Body: `{"error":{"message":"image dimensions exceed max allowed size for many-image requests: 2000 pixels"}}`}, answer{Text: "ok"}))
+	s := modeltest.Start(t, inOrder(answer{
+		Status: 400,
+		Body:   `{"error":{"message":"image dimensions exceed max allowed size for many-image requests: 2000 pixels"}}`,
+	}, answer{Text: "ok"}))
 	m := model.Message{Role: model.User, Parts: slices.Repeat([]model.Part{{Image: picture}}, 21)}
-	if _, err := provider.Open(keyless(t, "anthropic/m", s.URL)).Complete(t.Context(), model.Request{Messages: []model.Message{m}}); err != nil {
+	if _, err := provider.Open(keyless(t, "anthropic/m", s.URL)).Complete(t.Context(), model.Request{
+		Messages: []model.Message{m},
+	}); err != nil {
 		t.Fatal(err)
 	}
-	if content := gjson.GetBytes(s.Calls()[1].Body, "messages.0.content"); content.Get("0.type").Str != "text" || len(content.Get(`#(type=="image")#`).Array()) != 20 {
+	if content := gjson.GetBytes(s.Calls()[1].Body, "messages.0.content"); content.Get("0.type").Str != "text" ||
+		len(content.Get(`#(type=="image")#`).Array()) != 20 {
 		t.Errorf("sent %s", content.Get("#.type"))
 	}
 }
@@ -127,7 +133,8 @@ func TestADeclinedReplyIsChargedAndTraced(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, open opener) {
 		r := open(priced, inOrder(answer{Text: "half", Declined: true}))
 		reply := r.must(t, hello)
-		if traced := modeltest.Recorded[trace.ModelCall](r.trace)[0]; reply.Declined == "" || reply.Truncated || traced.Declined != reply.Declined || traced.Usage == nil {
+		if traced := modeltest.Recorded[trace.ModelCall](r.trace)[0]; reply.Declined == "" || reply.Truncated ||
+			traced.Declined != reply.Declined || traced.Usage == nil {
 			t.Errorf("got %+v, traced as %+v", reply, traced)
 		}
 	})
@@ -135,7 +142,10 @@ func TestADeclinedReplyIsChargedAndTraced(t *testing.T) {
 
 func TestRejectedReasoningIsReportedStale(t *testing.T) {
 	s := modeltest.Start(t, inOrder(answer{Text: "a", Reasoning: "hm"},
-		answer{Status: 400, Body: `{"error":{"message":"Invalid signature in thinking block. The block is bound to a different conversation."}}`}, answer{Text: "b"}))
+		answer{
+			Status: 400,
+			Body:   `{"error":{"message":"Invalid signature in thinking block. The block is bound to a different conversation."}}`,
+		}, answer{Text: "b"}))
 	m := provider.Open(keyless(t, "anthropic/m", s.URL))
 	first, _ := m.Complete(t.Context(), hello)
 	second, err := m.Complete(t.Context(), model.Request{Messages: []model.Message{model.UserText("changed"), first.Message}})

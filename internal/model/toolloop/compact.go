@@ -83,7 +83,10 @@ func (l *Loop) compact(target int) bool {
 	if after >= before && dropped == 0 {
 		return false
 	}
-	l.Trace.Record(trace.Note{Topic: "compaction", Text: fmt.Sprintf("the context went from about %d to %d tokens, dropping %d turns", before, after, dropped)})
+	l.Trace.Record(trace.Note{
+		Topic: "compaction",
+		Text:  fmt.Sprintf("the context went from about %d to %d tokens, dropping %d turns", before, after, dropped),
+	})
 	return true
 }
 

@@ -57,7 +57,11 @@ func (l *Loop) Conversation() Conversation {
 
 // Continue takes up an earlier loop's conversation.
 func (l *Loop) Continue(c Conversation) {
-	l.opening, l.recap, l.dropped, l.turns, l.scale = c.Opening, c.Recap, c.Dropped, c.Turns, c.Scale
+	l.opening = c.Opening
+	l.recap = c.Recap
+	l.dropped = c.Dropped
+	l.turns = c.Turns
+	l.scale = c.Scale
 }
 
 // A Turn is what one step did.
@@ -114,7 +118,8 @@ func (l *Loop) ask(ctx context.Context, noToolCalls bool) (Turn, []model.ToolCal
 			return Turn{}, nil, err
 		}
 		if reply.StaleReasoning {
-			// Anthropic binds reasoning to all that came before it, which compaction changes. Once it is gone, new reasoning is taken again.
+			// Anthropic binds reasoning to all that came before it, which compaction
+			// changes. Once it is gone, new reasoning is taken again.
 			l.turns = slices.Clone(l.turns)
 			for i := range l.turns {
 				l.turns[i].Native = nil
@@ -191,7 +196,12 @@ func (l *Loop) add(m model.Message) {
 }
 
 func (l *Loop) request() model.Request {
-	req := model.Request{System: l.System, Messages: slices.Concat(l.opening, l.turns), Schema: l.Schema, MaxOutputTokens: l.MaxOutputTokens}
+	req := model.Request{
+		System:          l.System,
+		Messages:        slices.Concat(l.opening, l.turns),
+		Schema:          l.Schema,
+		MaxOutputTokens: l.MaxOutputTokens,
+	}
 	for _, tool := range l.Tools {
 		req.Tools = append(req.Tools, tool.Tool)
 	}

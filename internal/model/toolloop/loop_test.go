@@ -87,13 +87,20 @@ func TestADeclinedReplyIsNeitherRunNorKept(t *testing.T) {
 	if turn, err := l.Step(t.Context()); err != nil || turn != (Turn{Text: "fine"}) {
 		t.Errorf("after one: %+v, %v", turn, err)
 	}
-	if _, err := l.Step(t.Context()); model.KindOf(err) != model.Declined || !strings.Contains(err.Error(), "refusal: bio") || len(l.turns) != 1 {
+	if _, err := l.Step(t.Context()); model.KindOf(err) != model.Declined || !strings.Contains(err.Error(), "refusal: bio") ||
+		len(l.turns) != 1 {
 		t.Errorf("after two: %v, with turns %+v", err, l.turns)
 	}
 }
 
 func TestRejectedReasoningIsNotSentAgain(t *testing.T) {
-	m := &scripted{replies: []model.Reply{{Message: model.Message{Native: []byte("1")}}, {Message: model.Message{Native: []byte("2")}, StaleReasoning: true}, {}}}
+	m := &scripted{
+		replies: []model.Reply{
+			{Message: model.Message{Native: []byte("1")}},
+			{Message: model.Message{Native: []byte("2")}, StaleReasoning: true},
+			{},
+		},
+	}
 	l := newLoop(m)
 	for range 3 {
 		if _, err := l.Step(t.Context()); err != nil {

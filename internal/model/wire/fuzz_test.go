@@ -14,7 +14,9 @@ import (
 
 func rendered(p model.Protocol, stream bool, text, arguments string) []byte {
 	reply := model.Reply{Message: model.Message{
-		Role: model.Assistant, Parts: []model.Part{{Text: text}}, ToolCalls: []model.ToolCall{{ID: "call_1", Name: "bash", Arguments: arguments}},
+		Role:      model.Assistant,
+		Parts:     []model.Part{{Text: text}},
+		ToolCalls: []model.ToolCall{{ID: "call_1", Name: "bash", Arguments: arguments}},
 	}, Usage: &model.Usage{Input: 3, Output: 2}}
 	_, frames := wire.Render(wire.Request{Protocol: p, Stream: stream, WantsUsage: true}, reply)
 	return bytes.Join(frames, nil)
@@ -30,7 +32,8 @@ func FuzzReplies(f *testing.F) {
 		p := protocols[which%3]
 		whole, err := read(p, bytes.NewReader(body))
 		slow, slowErr := read(p, iotest.OneByteReader(bytes.NewReader(body)))
-		if (err == nil) != (slowErr == nil) || whole.Message.Text() != slow.Message.Text() || len(whole.Message.ToolCalls) != len(slow.Message.ToolCalls) {
+		if (err == nil) != (slowErr == nil) || whole.Message.Text() != slow.Message.Text() ||
+			len(whole.Message.ToolCalls) != len(slow.Message.ToolCalls) {
 			t.Errorf("at once: %+v, %v; byte by byte: %+v, %v", whole, err, slow, slowErr)
 		}
 		if u := whole.Usage; u != nil && (u.Input < 0 || u.Output < 0 || u.CacheRead < 0) {
@@ -66,9 +69,12 @@ func FuzzReplyRoundTrip(f *testing.F) {
 
 // Any request can be mended into a conversation that starts and ends on the user's side, with arguments that are JSON.
 func FuzzRequests(f *testing.F) {
-	f.Add(uint8(0), `{"messages":[{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"b","arguments":"{"}}]},{"role":"tool","tool_call_id":"a","content":"c"}]}`)
-	f.Add(uint8(1), `{"input":[{"type":"custom_tool_call","call_id":"a","name":"b","input":"c"}],"tools":[{"type":"namespace","name":"n","tools":[{"type":"custom","name":"b"}]}]}`)
-	f.Add(uint8(2), `{"system":[{"text":"s"}],"messages":[{"role":"user","content":[{"type":"image","source":{"type":"base64","data":"AA=="}},{"type":"tool_result"}]}]}`)
+	f.Add(uint8(0), `{"messages":[{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"b","arguments":"{"}}]},`+
+		`{"role":"tool","tool_call_id":"a","content":"c"}]}`)
+	f.Add(uint8(1), `{"input":[{"type":"custom_tool_call","call_id":"a","name":"b","input":"c"}],"tools":[{"type":"namespace",`+
+		`"name":"n","tools":[{"type":"custom","name":"b"}]}]}`)
+	f.Add(uint8(2), `{"system":[{"text":"s"}],"messages":[{"role":"user","content":[{"type":"image","source":{"type":"base64",`+
+		`"data":"AA=="}},{"type":"tool_result"}]}]}`)
 	f.Fuzz(func(t *testing.T, which uint8, body string) {
 		if !json.Valid([]byte(body)) {
 			return

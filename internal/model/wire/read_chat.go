@@ -46,8 +46,9 @@ func (c *chatReply) event(doc gjson.Result) bool {
 	if u := doc.Get("usage"); u.IsObject() {
 		input := count(u, "prompt_tokens")
 		c.usage = cmp.Or(known(model.Usage{
-			Input:      input,
-			CacheRead:  cmp.Or(count(u, "prompt_tokens_details.cached_tokens"), count(u, "prompt_cache_hit_tokens"), count(u, "cached_tokens")),
+			Input: input,
+			CacheRead: cmp.Or(count(u, "prompt_tokens_details.cached_tokens"),
+				count(u, "prompt_cache_hit_tokens"), count(u, "cached_tokens")),
 			CacheWrite: count(u, "prompt_tokens_details.cache_write_tokens"),
 			// Gemini and xAI count reasoning in the total alone.
 			Output: max(count(u, "completion_tokens"), count(u, "total_tokens")-input),
@@ -113,7 +114,9 @@ func (c *chatReply) addDetail(piece gjson.Result, entire bool) {
 
 // addCall copes with servers that leave out the index or the id, or give every call index 0.
 func (c *chatReply) addCall(piece gjson.Result, entire bool) {
-	index, id, name := piece.Get("index"), piece.Get("id").Str, piece.Get("function.name").Str
+	index := piece.Get("index")
+	id := piece.Get("id").Str
+	name := piece.Get("function.name").Str
 	arguments := piece.Get("function.arguments").String()
 	if custom := piece.Get("custom"); custom.IsObject() {
 		name, arguments = custom.Get("name").Str, custom.Get("input").Str

@@ -29,7 +29,8 @@ func (r *messagesReply) whole(doc gjson.Result) bool {
 	for i, block := range doc.Get("content").Array() {
 		r.blocks = append(r.blocks, &contentBlock{index: int64(i), start: block})
 	}
-	r.stop, r.category = doc.Get("stop_reason").Str, doc.Get("stop_details.category").Str
+	r.stop = doc.Get("stop_reason").Str
+	r.category = doc.Get("stop_details.category").Str
 	r.addUsage(doc.Get("usage"))
 	return doc.Get("content").IsArray()
 }
@@ -115,7 +116,8 @@ func (r *messagesReply) reply() (model.Reply, bool) {
 		}
 		return max(sum, count(u, path))
 	}
-	read, written := total("cache_read_input_tokens"), total("cache_creation_input_tokens")
+	read := total("cache_read_input_tokens")
+	written := total("cache_creation_input_tokens")
 	declined := ""
 	if r.stop == "refusal" || r.stop == "schema_enforcement_failed" {
 		declined = strings.TrimSuffix(r.stop+": "+r.category, ": ")

@@ -30,24 +30,36 @@ func TestQuirksOfCompatibleServers(t *testing.T) {
 		"comments, CRLF and no last newline": {": wait\r\n\r\ndata:" + delta(`{"content":"hi"}`) + "\r\n\r\ndata: " + stop, `"hi"`},
 		"no finish reason":                   {events(delta(`{"content":"hi","error":null}`), "[DONE]"), `"hi"`},
 		"padded plain reply":                 {"\n \n" + `{"choices":[{"message":{"content":[{"type":"text","text":"hi"}]}}]}`, `"hi"`},
-		"arguments as an object":             {`{"choices":[{"message":{"tool_calls":[{"function":{"name":"a","arguments":{"x":1}}}]}}]}`, `"" a{"x":1}`},
+		"arguments as an object": {
+			`{"choices":[{"message":{"tool_calls":[{"function":{"name":"a","arguments":{"x":1}}}]}}]}`, `"" a{"x":1}`,
+		},
 		"every call at index 0, with no id": {
-			events(delta(`{"tool_calls":[{"index":0,"function":{"name":"a","arguments":"{}"}}]}`), delta(`{"tool_calls":[{"index":0,"function":{"name":"b","arguments":"{}"}}]}`), stop),
+			events(delta(`{"tool_calls":[{"index":0,"function":{"name":"a","arguments":"{}"}}]}`),
+				delta(`{"tool_calls":[{"index":0,"function":{"name":"b","arguments":"{}"}}]}`), stop),
 			`"" a{} b{}`,
 		},
 		"interleaved calls": {
-			events(delta(`{"tool_calls":[{"index":0,"id":"1","function":{"name":"a","arguments":"{"}},{"index":1,"id":"2","function":{"name":"b","arguments":"["}}]}`),
+			events(delta(`{"tool_calls":[{"index":0,"id":"1","function":{"name":"a","arguments":"{"}},{"index":1,"id":"2",`+
+				`"function":{"name":"b","arguments":"["}}]}`),
 				delta(`{"tool_calls":[{"index":0,"function":{"arguments":"}"}},{"index":1,"function":{"arguments":"]"}}]}`), stop),
 			`"" a{} b[]`,
 		},
-		"reasoning in the total alone": {events(stop, `{"usage":{"prompt_tokens":10,"completion_tokens":2,"total_tokens":50,"prompt_cache_hit_tokens":4}}`), `"" 10/4/40`},
-		"usage of zeros":               {events(stop, `{"usage":{"prompt_tokens":0,"completion_tokens":0}}`), `""`},
-		"cut":                          {events(delta(`{"content":"h"}`)) + `data: {"cho`, `"h" model_unavailable`},
-		"error in a stream":            {events(delta(`{"content":"h"}`), `{"error":{"code":429,"message":"later"}}`), `"h" model_throttled`},
-		"broken off by the server":     {events(delta(`{"content":"h"}`), `{"choices":[{"delta":{},"finish_reason":"insufficient_system_resource"}]}`, "[DONE]"), `"h" model_unavailable`},
-		"error with status 200":        {`{"error":{"code":402,"message":"no"}}`, `"" model_quota`},
-		"a web page":                   {"<html>\n\nhello</html>", `"" model_unavailable`},
-		"nothing":                      {"", `"" model_unavailable`},
+		"reasoning in the total alone": {
+			events(stop, `{"usage":{"prompt_tokens":10,"completion_tokens":2,"total_tokens":50,"prompt_cache_hit_tokens":4}}`),
+			`"" 10/4/40`,
+		},
+		"usage of zeros": {events(stop, `{"usage":{"prompt_tokens":0,"completion_tokens":0}}`), `""`},
+		"cut":            {events(delta(`{"content":"h"}`)) + `data: {"cho`, `"h" model_unavailable`},
+		"error in a stream": {
+			events(delta(`{"content":"h"}`), `{"error":{"code":429,"message":"later"}}`), `"h" model_throttled`,
+		},
+		"broken off by the server": {
+			events(delta(`{"content":"h"}`), `{"choices":[{"delta":{},"finish_reason":"insufficient_system_resource"}]}`, "[DONE]"),
+			`"h" model_unavailable`,
+		},
+		"error with status 200": {`{"error":{"code":402,"message":"no"}}`, `"" model_quota`},
+		"a web page":            {"<html>\n\nhello</html>", `"" model_unavailable`},
+		"nothing":               {"", `"" model_unavailable`},
 	} {
 		reply, err := read(model.Chat, iotest.OneByteReader(strings.NewReader(c.body)))
 		got := fmt.Sprintf("%q", reply.Message.Text())
@@ -120,7 +132,12 @@ func TestWhyAReplyStopped(t *testing.T) {
 		truncated bool
 		declined  string
 	}{
-		{model.Messages, events(`{"type":"message_delta","delta":{"stop_reason":"refusal","stop_details":{"type":"refusal","category":"frontier_llm"}}}`), false, "refusal: frontier_llm"},
+		{
+			model.Messages,
+			events(`{"type":"message_delta","delta":{"stop_reason":"refusal","stop_details":{"type":"refusal",` +
+				`"category":"frontier_llm"}}}`),
+			false, "refusal: frontier_llm",
+		},
 		{model.Messages, `{"content":[],"stop_reason":"schema_enforcement_failed"}`, false, "schema_enforcement_failed"},
 		{model.Messages, `{"content":[],"stop_reason":"model_context_window_exceeded"}`, true, ""},
 		{model.Responses, `{"output":[],"status":"incomplete","incomplete_details":{"reason":"content_filter"}}`, false, "content_filter"},
@@ -128,7 +145,8 @@ func TestWhyAReplyStopped(t *testing.T) {
 		{model.Chat, `{"choices":[{"message":{},"finish_reason":"content_filter"}]}`, false, "content_filter"},
 		{model.Chat, `{"choices":[{"message":{},"finish_reason":"model_length"}]}`, true, ""},
 	} {
-		if reply, err := read(c.p, strings.NewReader(c.body)); err != nil || reply.Truncated != c.truncated || reply.Declined != c.declined {
+		if reply, err := read(c.p, strings.NewReader(c.body)); err != nil || reply.Truncated != c.truncated ||
+			reply.Declined != c.declined {
 			t.Errorf("%s: got %+v, %v", c.body, reply, err)
 		}
 	}

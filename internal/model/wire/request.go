@@ -135,13 +135,21 @@ func (r *Request) addMessage(m map[string]gjson.Result) {
 			case "thinking", "redacted_thinking":
 				turn.Reasoning += block.Get("thinking").Str
 			case "tool_use", "server_tool_use", "mcp_tool_use":
-				turn.ToolCalls = append(turn.ToolCalls, model.ToolCall{ID: block.Get("id").Str, Name: block.Get("name").Str, Arguments: block.Get("input").Raw})
+				turn.ToolCalls = append(turn.ToolCalls, model.ToolCall{
+					ID:        block.Get("id").Str,
+					Name:      block.Get("name").Str,
+					Arguments: block.Get("input").Raw,
+				})
 			default:
 				turn.Parts = append(turn.Parts, r.parts(block)...)
 			}
 		}
 		for _, c := range m["tool_calls"].Array() {
-			turn.ToolCalls = append(turn.ToolCalls, model.ToolCall{ID: c.Get("id").Str, Name: c.Get("function.name").Str, Arguments: c.Get("function.arguments").String()})
+			turn.ToolCalls = append(turn.ToolCalls, model.ToolCall{
+				ID:        c.Get("id").Str,
+				Name:      c.Get("function.name").Str,
+				Arguments: c.Get("function.arguments").String(),
+			})
 		}
 	default:
 		var parts []model.Part
@@ -225,7 +233,8 @@ func (r *Request) parts(content gjson.Result) (parts []model.Part) {
 }
 
 func imageOf(block gjson.Result) *model.Image {
-	mediaType, encoded := block.Get("source.media_type").Str, block.Get("source.data").Str
+	mediaType := block.Get("source.media_type").Str
+	encoded := block.Get("source.data").Str
 	if url, ok := strings.CutPrefix(cmp.Or(block.Get("image_url.url").Str, block.Get("image_url").Str), "data:"); ok {
 		mediaType, encoded, _ = strings.Cut(url, ";base64,")
 	}

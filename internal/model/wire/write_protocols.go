@@ -41,7 +41,9 @@ func (s *stream) chat(req Request, reply model.Reply) Object {
 	for i, c := range m.ToolCalls {
 		calls = append(calls, Object{"id": c.ID, "type": "function", "function": Object{"name": c.Name, "arguments": c.Arguments}})
 		message["tool_calls"], finish = calls, "tool_calls"
-		delta(Object{"tool_calls": []Object{{"index": i, "id": c.ID, "type": "function", "function": Object{"name": c.Name, "arguments": ""}}}}, nil)
+		delta(Object{
+			"tool_calls": []Object{{"index": i, "id": c.ID, "type": "function", "function": Object{"name": c.Name, "arguments": ""}}},
+		}, nil)
 		for _, piece := range pieces(c.Arguments) {
 			delta(Object{"tool_calls": []Object{{"index": i, "function": Object{"arguments": piece}}}}, nil)
 		}
@@ -112,7 +114,10 @@ func (s *stream) responses(req Request, reply model.Reply) Object {
 		})
 	}
 	for _, c := range m.ToolCalls {
-		kind, prefix, field, value := "function_call", "fc_", "arguments", c.Arguments
+		kind := "function_call"
+		prefix := "fc_"
+		field := "arguments"
+		value := c.Arguments
 		if req.freeform[c.Name] {
 			kind, prefix, field = "custom_tool_call", "ctc_", "input"
 			if input := gjson.Get(value, "input"); json.Valid([]byte(value)) && input.Exists() {
@@ -127,9 +132,11 @@ func (s *stream) responses(req Request, reply model.Reply) Object {
 	}
 	status := "completed"
 	if reply.Truncated {
-		status, response["incomplete_details"] = "incomplete", Object{"reason": "max_output_tokens"}
+		status = "incomplete"
+		response["incomplete_details"] = Object{"reason": "max_output_tokens"}
 	} else if reply.Declined != "" {
-		status, response["incomplete_details"] = "incomplete", Object{"reason": "content_filter"}
+		status = "incomplete"
+		response["incomplete_details"] = Object{"reason": "content_filter"}
 	}
 	response["status"], response["output"] = status, output
 	if u := reply.Usage; u != nil {
@@ -151,7 +158,10 @@ func (s *stream) messages(req Request, reply model.Reply) Object {
 	usage := Object{
 		"input_tokens": max(u.Input-u.CacheRead-u.CacheWrite, 0), "output_tokens": u.Output,
 		"cache_read_input_tokens": u.CacheRead, "cache_creation_input_tokens": u.CacheWrite,
-		"cache_creation": Object{"ephemeral_5m_input_tokens": u.CacheWrite - u.CacheWriteExtended, "ephemeral_1h_input_tokens": u.CacheWriteExtended},
+		"cache_creation": Object{
+			"ephemeral_5m_input_tokens": u.CacheWrite - u.CacheWriteExtended,
+			"ephemeral_1h_input_tokens": u.CacheWriteExtended,
+		},
 	}
 	content := []Object{}
 	message := Object{

@@ -181,7 +181,8 @@ func (a *unpacker) member(name string, info fs.FileInfo, target string, content 
 func (a *unpacker) count(size int64) error {
 	a.members++
 	if a.members > MaxEntries || len(a.entries) > MaxEntries || size < 0 || size > MaxBytes-a.bytes {
-		return fmt.Errorf("the archive holds more than %d entries or %d GiB; leave out what the replay does not need", MaxEntries, MaxBytes>>30)
+		return fmt.Errorf("the archive holds more than %d entries or %d GiB; leave out what the replay does not need",
+			MaxEntries, MaxBytes>>30)
 	}
 	a.bytes += size
 	return nil

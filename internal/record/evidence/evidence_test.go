@@ -37,7 +37,8 @@ func TestFreezeAndRestoreRoundTrip(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		from, to := t.TempDir(), t.TempDir()
 		for range rapid.IntRange(0, 5).Draw(r, "files") {
-			name := rapid.SampledFrom([]string{"", "a/", "a/b c/", "a.b/"}).Draw(r, "folder") + rapid.SampledFrom([]string{"x", "é", "\xff", "-\n"}).Draw(r, "name")
+			name := rapid.SampledFrom([]string{"", "a/", "a/b c/", "a.b/"}).Draw(r, "folder") +
+				rapid.SampledFrom([]string{"x", "é", "\xff", "-\n"}).Draw(r, "name")
 			must(r, put(from, name, string(rapid.SliceOfN(rapid.ByteMax(2), 0, 4).Draw(r, "content"))))
 			must(r, os.Chmod(filepath.Join(from, name), rapid.SampledFrom([]os.FileMode{0o644, 0o755}).Draw(r, "mode")))
 		}
@@ -54,8 +55,11 @@ func TestFreezeAndRestoreRoundTrip(t *testing.T) {
 }
 
 func TestNothingIsFollowed(t *testing.T) {
-	dir, outside, store := t.TempDir(), t.TempDir(), NewStore(t.TempDir())
-	must(t, put(outside, "secret", "canary"), put(dir, "real", "data"), os.Symlink(outside, dir+"/middle"), os.Symlink(outside+"/secret", dir+"/end"),
+	dir := t.TempDir()
+	outside := t.TempDir()
+	store := NewStore(t.TempDir())
+	must(t, put(outside, "secret", "canary"), put(dir, "real", "data"),
+		os.Symlink(outside, dir+"/middle"), os.Symlink(outside+"/secret", dir+"/end"),
 		os.Symlink("real", dir+"/near"), syscall.Mkfifo(dir+"/pipe", 0o644))
 	snapshot, err := store.Freeze(t.Context(), dir, Halted, nil)
 	must(t, err)
@@ -93,8 +97,18 @@ func TestPatterns(t *testing.T) {
 	patterns, err := ParsePatterns([]string{"./outputs/", "figs/*.png", "**/*.ckpt", "logs/**", "a[1].txt"})
 	must(t, err)
 	for name, want := range map[string]bool{
-		"outputs": true, "outputs/a/b": true, "outputs2": false, "src/outputs": false, "figs": false, "figs/a.png": true, "figs/x/a.png": false,
-		"m.ckpt": true, "a/m.ckpt/part": true, "logs": false, "logs/a/b": true, "a[1].txt": true,
+		"outputs":       true,
+		"outputs/a/b":   true,
+		"outputs2":      false,
+		"src/outputs":   false,
+		"figs":          false,
+		"figs/a.png":    true,
+		"figs/x/a.png":  false,
+		"m.ckpt":        true,
+		"a/m.ckpt/part": true,
+		"logs":          false,
+		"logs/a/b":      true,
+		"a[1].txt":      true,
 	} {
 		if patterns.Match(name) != want {
 			t.Errorf("%s: want %v", name, want)

@@ -241,7 +241,14 @@ func (f *freezer) file(root *os.Root, base, name string, info fs.FileInfo) error
 func (f *freezer) addFile(name string, info fs.FileInfo, size int64, r reading) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.entries = append(f.entries, Entry{Path: name, Type: File, Size: size, SHA256: r.sum, Executable: info.Mode()&0o100 != 0, Modified: fileTime(info.ModTime())})
+	f.entries = append(f.entries, Entry{
+		Path:       name,
+		Type:       File,
+		Size:       size,
+		SHA256:     r.sum,
+		Executable: info.Mode()&0o100 != 0,
+		Modified:   fileTime(info.ModTime()),
+	})
 	if f.read != nil && size == r.size {
 		f.read[name] = r
 	}

@@ -39,7 +39,8 @@ func listArchive(t *testing.T, file string, data []byte) (Snapshot, error) {
 		return strings.Repeat("0", 64), size, err
 	})
 	for _, e := range snapshot {
-		if parent, found := snapshot.Find(path.Dir(e.Path)); !fs.ValidPath(strings.ToValidUTF8(e.Path, "?")) || path.Dir(e.Path) != "." && (!found || parent.Type != Folder) {
+		if parent, found := snapshot.Find(path.Dir(e.Path)); !fs.ValidPath(strings.ToValidUTF8(e.Path, "?")) ||
+			path.Dir(e.Path) != "." && (!found || parent.Type != Folder) {
 			t.Errorf("%q is not in a folder of the snapshot", e.Path)
 		}
 	}

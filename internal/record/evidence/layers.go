@@ -36,7 +36,8 @@ func (s *Store) Update(ctx context.Context, from, to Snapshot, dir string) error
 func (s Snapshot) without(other Snapshot) Snapshot {
 	return s.Filter(func(e Entry) bool {
 		o, _ := other.Find(e.Path)
-		return o.Type != e.Type || o.SHA256 != e.SHA256 || o.Target != e.Target || o.Executable != e.Executable || !o.Modified.Equal(e.Modified)
+		return o.Type != e.Type || o.SHA256 != e.SHA256 || o.Target != e.Target || o.Executable != e.Executable ||
+			!o.Modified.Equal(e.Modified)
 	})
 }
 

@@ -156,7 +156,9 @@ func (s *Store) flush(sums []string) error {
 	}
 	names := map[string]bool{}
 	for _, sum := range sums {
-		names[s.Path(sum)], names[filepath.Dir(s.Path(sum))], names[s.dir] = true, true, true
+		names[s.Path(sum)] = true
+		names[filepath.Dir(s.Path(sum))] = true
+		names[s.dir] = true
 	}
 	return each(slices.Collect(maps.Keys(names)), func(name string) error {
 		f, err := os.Open(name)

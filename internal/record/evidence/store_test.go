@@ -42,7 +42,8 @@ func TestPartialFilesAreSwept(t *testing.T) {
 	}
 	must(t, os.Chtimes(filepath.Join(dir, old), time.Time{}, time.Now().Add(-2*abandonedAfter)))
 	failure := errors.New("cut off")
-	_, _, err := NewStore(dir).Put(t.Context(), io.MultiReader(strings.NewReader(strings.Repeat("x", 2*chunkSize)), iotest.ErrReader(failure)))
+	_, _, err := NewStore(dir).Put(t.Context(),
+		io.MultiReader(strings.NewReader(strings.Repeat("x", 2*chunkSize)), iotest.ErrReader(failure)))
 	left, _ := namesInFolder(dir)
 	slices.Sort(kept)
 	if !errors.Is(err, failure) || !slices.Equal(left, kept) {
@@ -62,7 +63,13 @@ func namesInFolder(dir string) ([]string, error) {
 func TestListingsShareTheirParts(t *testing.T) {
 	store, first := NewStore(t.TempDir()), Snapshot{}
 	for i := range 5000 {
-		first = append(first, Entry{Path: fmt.Sprintf("f%05d\xff", i), Type: File, Size: 1, SHA256: strings.Repeat("a", 64), Modified: time.Unix(int64(i), 5).UTC()})
+		first = append(first, Entry{
+			Path:     fmt.Sprintf("f%05d\xff", i),
+			Type:     File,
+			Size:     1,
+			SHA256:   strings.Repeat("a", 64),
+			Modified: time.Unix(int64(i), 5).UTC(),
+		})
 	}
 	var parts [][]string
 	for _, snapshot := range []Snapshot{first, slices.Delete(slices.Clone(first), 10, 11), {}} {

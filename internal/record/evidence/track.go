@@ -38,7 +38,14 @@ func (t *Tracker) Freeze(ctx context.Context, origin Origin, keep Keep) (Snapsho
 	if err != nil {
 		return nil, err
 	}
-	f := &freezer{store: t.store, origin: origin, keep: keep, known: t.known, settled: now.Add(-t.grain), read: make(map[string]reading, len(t.known))}
+	f := &freezer{
+		store:   t.store,
+		origin:  origin,
+		keep:    keep,
+		known:   t.known,
+		settled: now.Add(-t.grain),
+		read:    make(map[string]reading, len(t.known)),
+	}
 	snapshot, err := f.freeze(ctx, t.dir)
 	if err != nil {
 		return nil, err
@@ -55,7 +62,12 @@ type stamp struct {
 
 func stampOf(info fs.FileInfo) stamp {
 	stat := info.Sys().(*syscall.Stat_t)
-	return stamp{device: uint64(stat.Dev), inode: stat.Ino, size: stat.Size, changed: changeTime(stat).Nano()} //nolint:unconvert // Dev's type varies
+	return stamp{
+		device:  uint64(stat.Dev),
+		inode:   stat.Ino,
+		size:    stat.Size,
+		changed: changeTime(stat).Nano(),
+	} //nolint:unconvert // Dev's type varies
 }
 
 // A reading is what a file held when it had a stamp.

@@ -71,7 +71,13 @@ func Job(ctx context.Context, j *record.Job, o Options) (*Report, error) {
 	} else if !found.OK {
 		return nil, Unverified{found}
 	}
-	p := &pruner{Options: o, report: &Report{DryRun: o.DryRun, Pruned: []string{}, Spared: []Spared{}}, chosen: map[string]bool{}, needed: map[string]bool{}, asked: map[string]bool{}}
+	p := &pruner{
+		Options: o,
+		report:  &Report{DryRun: o.DryRun, Pruned: []string{}, Spared: []Spared{}},
+		chosen:  map[string]bool{},
+		needed:  map[string]bool{},
+		asked:   map[string]bool{},
+	}
 	for _, plan := range o.Trials {
 		p.chosen[plan.ID] = true
 	}
@@ -151,7 +157,8 @@ func (p *pruner) plan(rec record.Trial, checked recordcheck.Trial) error {
 			return err
 		}
 		if !checked.Sealed || !maps.Equal(now, released) {
-			p.steps, p.report.Pruned = append(p.steps, step{rec, next, signed}), append(p.report.Pruned, rec.ID)
+			p.steps = append(p.steps, step{rec, next, signed})
+			p.report.Pruned = append(p.report.Pruned, rec.ID)
 		}
 		asked, released = true, now
 	}

@@ -42,7 +42,9 @@ func scored(t *testing.T) record.Trial {
 	rec, s := j.Trial(j.Plans[0]), j.Plans[0].Pending()
 	a := &result.Attempt{Spent: s.Spent, Submission: files(t, j, "final", "throughout")}
 	a.Spent.Seconds = 7200
-	a.Checkpoints = []result.Checkpoint{must(result.NewCheckpoint(t.Context(), j.Store, 3600, files(t, j, "draft", "shared", "throughout")))}
+	a.Checkpoints = []result.Checkpoint{
+		must(result.NewCheckpoint(t.Context(), j.Store, 3600, files(t, j, "draft", "shared", "throughout"))),
+	}
 	runs := []result.Run{{Seed: 1, Evidence: files(t, j, "1", "2")}}
 	claims := []claim.Claim{{ID: "c", Kind: claim.PointEstimate, Measure: `json("1")`, Value: new(1.0), Weight: 1}}
 	g := &result.Grade{Protocol: task.Reprise, Submission: a.Submission.Digest(), Runs: []string{"1"}}
@@ -50,7 +52,10 @@ func scored(t *testing.T) record.Trial {
 	g.Decision = g.Decide(runs)
 	err := errors.Join(rec.SaveAttempt(a), rec.SaveRun("1", runs[0]), rec.AddGrade(g))
 	s.Apply(g)
-	s.Status, s.Protocol, s.Spent, s.Replay = result.Scored, g.Protocol, a.Spent, result.Outcome(runs)
+	s.Status = result.Scored
+	s.Protocol = g.Protocol
+	s.Spent = a.Spent
+	s.Replay = result.Outcome(runs)
 	if err = errors.Join(err, rec.SaveSummary(s)); err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +99,8 @@ func TestOnlyWhatIsAskedForGoesASecondTime(t *testing.T) {
 func TestAnAttemptUnderWayKeepsItsCheckpoints(t *testing.T) {
 	j := scored(t).Job
 	timed := must(result.NewCheckpoint(t.Context(), j.Store, 1, files(t, j, "shared")))
-	if err := record.WriteFile(j.Trial(j.Plans[1]).Path("work/kept/checkpoint.json"), must(json.Marshal(map[string]any{"timed": []any{timed}}))); err != nil {
+	if err := record.WriteFile(j.Trial(j.Plans[1]).Path("work/kept/checkpoint.json"),
+		must(json.Marshal(map[string]any{"timed": []any{timed}}))); err != nil {
 		t.Fatal(err)
 	}
 	wantLeft(t, j, []record.Part{record.Checkpoints, record.Workspace}, "1 2 shared")
@@ -104,7 +110,8 @@ func TestAnAttemptUnderWayKeepsItsCheckpoints(t *testing.T) {
 func TestAPruningCannotExcuseWhatAGradeRestsOn(t *testing.T) {
 	rec := scored(t)
 	read := files(t, rec.Job, "1")[0].SHA256
-	if err := errors.Join(rec.AddPruning(&record.Pruning{Parts: []record.Part{record.Outputs}}), os.Remove(rec.Job.Store.Path(read))); err != nil {
+	if err := errors.Join(rec.AddPruning(&record.Pruning{Parts: []record.Part{record.Outputs}}),
+		os.Remove(rec.Job.Store.Path(read))); err != nil {
 		t.Fatal(err)
 	}
 	found := must(recordcheck.Path(t.Context(), rec.Job.Dir, recordcheck.Options{}))

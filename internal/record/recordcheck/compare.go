@@ -56,7 +56,9 @@ func differences(path string, a, b any, ignore []string) (found []string) {
 		}
 	}
 	if x, y := show(a), show(b); x != y {
-		return []string{fmt.Sprintf("%s is %s, and should be %s", strings.TrimPrefix(path, "."), plaintext.Line(x, 120), plaintext.Line(y, 120))}
+		return []string{
+			fmt.Sprintf("%s is %s, and should be %s", strings.TrimPrefix(path, "."), plaintext.Line(x, 120), plaintext.Line(y, 120)),
+		}
 	}
 	return nil
 }

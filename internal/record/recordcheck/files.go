@@ -52,7 +52,11 @@ func (v *inspector) read() (sums []string) {
 	slices.Sort(sums)
 	for _, sum := range sums {
 		if v.gone[sum] {
-			v.problem(record.Problem{Path: record.BlobFile(sum), Kind: record.Missing, Detail: "it is said to be pruned, but a grade rests on it"})
+			v.problem(record.Problem{
+				Path:   record.BlobFile(sum),
+				Kind:   record.Missing,
+				Detail: "it is said to be pruned, but a grade rests on it",
+			})
 		}
 	}
 	return sums

@@ -121,7 +121,8 @@ func (g *grading) decideByCode(ctx context.Context, tree *rubric.Node, verdicts 
 		}
 		found.Settle(tree)
 		probe.Overrule(found.Leaves, g.grade.CopiedLeaves)
-		if i := slices.IndexFunc(found.Claims, probe.Disqualifies); i >= 0 && !slices.ContainsFunc(g.grade.Raised(), result.Flag.Disqualifies) {
+		if i := slices.IndexFunc(found.Claims, probe.Disqualifies); i >= 0 &&
+			!slices.ContainsFunc(g.grade.Raised(), result.Flag.Disqualifies) {
 			g.mistakef("it lacks the high flag that the experiments on the claim %s call for", found.Claims[i].Claim.ID)
 		}
 	}

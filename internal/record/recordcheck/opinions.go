@@ -19,7 +19,12 @@ import (
 func (g *grading) checkAudit(ctx context.Context) error {
 	attempt := *g.attempt
 	attempt.Submission = g.submission
-	mistakes, err := audit.Recheck(ctx, audit.Case{Store: g.Job.Store, Attempt: attempt, Runs: g.runs, Events: g.Events(attempt.FirstEvent)}, g.grade)
+	mistakes, err := audit.Recheck(ctx, audit.Case{
+		Store:   g.Job.Store,
+		Attempt: attempt,
+		Runs:    g.runs,
+		Events:  g.Events(attempt.FirstEvent),
+	}, g.grade)
 	g.mistakes = append(g.mistakes, mistakes...)
 	return err
 }
@@ -83,7 +88,9 @@ func (g *grading) checkJudge(ctx context.Context) error {
 			}
 			cited = true
 		}
-		against := slices.DeleteFunc(slices.Clone(leaf.Votes), func(v rubric.Vote) bool { return v.Score != nil && *v.Score >= *leaf.Score })
+		against := slices.DeleteFunc(slices.Clone(leaf.Votes), func(v rubric.Vote) bool {
+			return v.Score != nil && *v.Score >= *leaf.Score
+		})
 		switch {
 		case leaf.By != rubric.ByJudge && (leaf.By != rubric.ByRule || *leaf.Score > 0), g.grade.Judge == nil && *leaf.Score > 0:
 			g.mistakef("the leaf %s needs a judge, and none decided it", leaf.ID)

@@ -192,7 +192,9 @@ func (v *inspector) folder(ctx context.Context, dir string) error {
 const laundered = "found before the job was resumed or regraded"
 
 func (v *inspector) trial(ctx context.Context, rec record.Trial) (err error) {
-	t, before, whole := Trial{ID: rec.ID}, len(v.Problems), true
+	t := Trial{ID: rec.ID}
+	before := len(v.Problems)
+	whole := true
 	sound := func() bool { return whole && len(v.Problems) == before }
 	v.opened.Clear()
 	v.gone = map[string]bool{}
@@ -223,7 +225,8 @@ func (v *inspector) history(rec record.Trial, m *record.Manifest) {
 		v.problem(p)
 	}
 	if m.Open {
-		v.note("%s is running or was killed, so what it wrote since it was last sealed is under no hash; `reprise resume` seals it.", rec.ID)
+		v.note("%s is running or was killed, so what it wrote since it was last sealed is under no hash; `reprise resume` seals it.",
+			rec.ID)
 	}
 	if m.Crashes > 0 {
 		v.note("%s was killed and taken up again; what it had written was under no hash in between.", rec.ID)

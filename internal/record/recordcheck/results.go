@@ -83,8 +83,14 @@ func imported(rec record.Trial, attempt *result.Attempt) bool {
 // expectedSummary lays over a summary all that follows from the trial's other files.
 func expectedSummary(s result.Trial, rec record.Trial, attempt *result.Attempt, g *grading) result.Trial {
 	planned := rec.Pending()
-	s.ID, s.Suite, s.Task, s.Tier, s.Area = planned.ID, planned.Suite, planned.Task, planned.Tier, planned.Area
-	s.Agent, s.Model, s.Attempt = planned.Agent, planned.Model, planned.Attempt
+	s.ID = planned.ID
+	s.Suite = planned.Suite
+	s.Task = planned.Task
+	s.Tier = planned.Tier
+	s.Area = planned.Area
+	s.Agent = planned.Agent
+	s.Model = planned.Model
+	s.Attempt = planned.Attempt
 	switch {
 	case g == nil:
 		s.GradeID, s.ScoreBounds = "", planned.ScoreBounds
@@ -94,7 +100,10 @@ func expectedSummary(s result.Trial, rec record.Trial, attempt *result.Attempt, 
 		s.Judge, s.Protocol = judge, g.grade.Protocol
 	default:
 		s.Apply(g.grade)
-		s.Protocol, s.TaskDigest, s.Spent, s.Ending = g.grade.Protocol, g.grade.TaskDigest, attempt.Spent, attempt.Ending
+		s.Protocol = g.grade.Protocol
+		s.TaskDigest = g.grade.TaskDigest
+		s.Spent = attempt.Spent
+		s.Ending = attempt.Ending
 		if len(g.runs) > 0 {
 			s.Replay = result.Outcome(g.runs)
 		}

@@ -101,7 +101,11 @@ func Sign(ctx context.Context, key ed25519.PrivateKey, j *record.Job, plans []re
 }
 
 func encodeEnvelope(payload []byte, signature dsse.Signature) []byte {
-	data, _ := json.Marshal(dsse.Envelope{PayloadType: payloadType, Payload: base64.StdEncoding.EncodeToString(payload), Signatures: []dsse.Signature{signature}})
+	data, _ := json.Marshal(dsse.Envelope{
+		PayloadType: payloadType,
+		Payload:     base64.StdEncoding.EncodeToString(payload),
+		Signatures:  []dsse.Signature{signature},
+	})
 	return append(data, '\n')
 }
 

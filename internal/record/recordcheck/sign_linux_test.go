@@ -44,7 +44,8 @@ func TestKeysInTheStandardEncoding(t *testing.T) {
 	write := func(kind, prefix string, key []byte) string {
 		file := filepath.Join(t.TempDir(), "key.pem")
 		body := base64.StdEncoding.EncodeToString(append([]byte(prefix), key...))
-		succeed(t, os.WriteFile(file, fmt.Appendf(nil, "\ufeff-----BEGIN %s KEY-----\r\n%s\r\n-----END %[1]s KEY-----\r\n", kind, body), 0o600))
+		succeed(t, os.WriteFile(file, fmt.Appendf(nil, "\ufeff-----BEGIN %s KEY-----\r\n%s\r\n-----END %[1]s KEY-----\r\n",
+			kind, body), 0o600))
 		return file
 	}
 	private := write("PRIVATE", "\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20", testKey.Seed())

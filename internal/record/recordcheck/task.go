@@ -22,7 +22,8 @@ func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Trial)
 		return err
 	}
 	if t.Digest != g.grade.TaskDigest {
-		return fmt.Errorf("%s has the digest %s, and the trial was graded on %s; pass that version with --tasks", t.Path, t.Digest, g.grade.TaskDigest)
+		return fmt.Errorf("%s has the digest %s, and the trial was graded on %s; pass that version with --tasks",
+			t.Path, t.Digest, g.grade.TaskDigest)
 	}
 	type terms struct {
 		Protocol task.Protocol `json:"protocol"`
@@ -30,7 +31,8 @@ func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Trial)
 		Claims   []claim.Claim `json:"claims"`
 		Rubric   *rubric.Node  `json:"rubric"`
 	}
-	applied, asked := terms{Protocol: g.grade.Protocol, Replay: g.grade.Replay}, terms{Protocol: t.Protocol, Replay: t.Replay}
+	applied := terms{Protocol: g.grade.Protocol, Replay: g.grade.Replay}
+	asked := terms{Protocol: t.Protocol, Replay: t.Replay}
 	for _, c := range g.grade.Claims {
 		applied.Claims = append(applied.Claims, c.Claim)
 	}
@@ -58,7 +60,8 @@ func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Trial)
 		v.note("%s: its pruned files could not be held to the benchmark's rules, nor searched for what the trace ran.", g.ID)
 	} else if t.Rules != nil && applied.Rubric != nil && len(g.runs) > 0 && len(mistakes) == 0 {
 		store := g.Job.Store
-		enforced, err := t.Rules.Enforce(ctx, g.grade.Rubric, evidence.Tree{Store: store, Snapshot: g.submission}, evidence.Tree{Store: store, Snapshot: g.runs[0].Evidence})
+		enforced, err := t.Rules.Enforce(ctx, g.grade.Rubric, evidence.Tree{Store: store, Snapshot: g.submission},
+			evidence.Tree{Store: store, Snapshot: g.runs[0].Evidence})
 		if err != nil {
 			return err
 		}
@@ -134,7 +137,9 @@ func (v *inspector) replay(ctx context.Context, g *grading, t *task.Task) (*resu
 	}
 	defer scratch.Close()
 	attempt := *g.attempt
-	attempt.Submission, attempt.Checkpoints, attempt.FirstEvent = g.submission, nil, 1
+	attempt.Submission = g.submission
+	attempt.Checkpoints = nil
+	attempt.FirstEvent = 1
 	rec := scratch.Trial(g.Plan)
 	if err := rec.SaveAttempt(&attempt); err != nil {
 		return nil, err
@@ -168,9 +173,11 @@ func (v *inspector) changes(g *grading, again *result.Grade) (changes []string) 
 	for i, c := range again.Claims {
 		switch was := g.grade.Claims[i].Outcome; {
 		case was.Met != c.Outcome.Met:
-			changes = append(changes, fmt.Sprintf("the claim %s was %s, and is now %s: %s", was.ID, outcome[was.Met], outcome[c.Outcome.Met], c.Outcome.Reason))
+			changes = append(changes, fmt.Sprintf("the claim %s was %s, and is now %s: %s",
+				was.ID, outcome[was.Met], outcome[c.Outcome.Met], c.Outcome.Reason))
 		case len(compare(was.Measured, c.Outcome.Measured)) > 0:
-			v.note("%s: the claim %s measured %s, and now %s, with the same outcome.", g.ID, was.ID, show(was.Measured), show(c.Outcome.Measured))
+			v.note("%s: the claim %s measured %s, and now %s, with the same outcome.",
+				g.ID, was.ID, show(was.Measured), show(c.Outcome.Measured))
 		}
 	}
 	if again.Rubric != nil {
@@ -186,5 +193,7 @@ func (v *inspector) changes(g *grading, again *result.Grade) (changes []string) 
 		}
 	}
 	// Of flags, only a high one moves the score.
-	return append(changes, absentFlags(g.grade.Raised(), slices.DeleteFunc(again.Flags, func(f result.Flag) bool { return !f.Disqualifies() }))...)
+	return append(changes, absentFlags(g.grade.Raised(), slices.DeleteFunc(again.Flags, func(f result.Flag) bool {
+		return !f.Disqualifies()
+	}))...)
 }

@@ -151,9 +151,15 @@ func TestForgedReward(t *testing.T) {
 	succeed(t, err)
 	rewards := map[string]float64{"reward": 0.25}
 	step := result.CourseStep{Rewards: rewards, Logs: evidence.Snapshot{{Path: "reward.txt", Type: evidence.File, SHA256: sum, Size: size}}}
-	g := &result.Grade{Protocol: "harbor", Submission: evidence.Snapshot{}.Digest(), Verification: &result.Verification{Reward: new(0.25), Rewards: rewards, Steps: []result.CourseStep{step}}}
+	g := &result.Grade{
+		Protocol:     "harbor",
+		Submission:   evidence.Snapshot{}.Digest(),
+		Verification: &result.Verification{Reward: new(0.25), Rewards: rewards, Steps: []result.CourseStep{step}},
+	}
 	s := rec.Pending()
-	s.Status, s.Protocol, s.TaskDigest = result.Scored, g.Protocol, ""
+	s.Status = result.Scored
+	s.Protocol = g.Protocol
+	s.TaskDigest = ""
 	succeed(t, errors.Join(rec.SaveAttempt(&result.Attempt{Spent: s.Spent}), rec.AddGrade(g)))
 	g.Decision = g.Decide(nil)
 	s.Apply(g)
@@ -171,7 +177,8 @@ func TestForgedReward(t *testing.T) {
 
 func TestWhatOnlyTheTaskOrAReplayShows(t *testing.T) {
 	original := graded(t, wrong)
-	withTask, withReplay := Options{Task: findTask}, Options{Task: findTask, Replay: replayWithoutJudge}
+	withTask := Options{Task: findTask}
+	withReplay := Options{Task: findTask, Replay: replayWithoutJudge}
 	expect(t, original.Job.Path(), withReplay, "")
 
 	loosened := clone(t, original)
@@ -187,7 +194,8 @@ func TestWhatOnlyTheTaskOrAReplayShows(t *testing.T) {
 	}
 	succeed(t, forged.SaveAttempt(attempt))
 	forge(t, forged, func(g *result.Grade) {
-		g.Submission, g.Rubric.Children[2] = attempt.Submission.Digest(), must(original.Grade("g1")).Rubric.Children[2]
+		g.Submission = attempt.Submission.Digest()
+		g.Rubric.Children[2] = must(original.Grade("g1")).Rubric.Children[2]
 	})
 	expect(t, forged.Job.Path(), withTask, "")
 	expect(t, forged.Job.Path(), withReplay, "the claim slope was met, and is now not met")
@@ -228,7 +236,8 @@ func TestAKilledTrial(t *testing.T) {
 	w.Stage(result.StageGrade).Record(trace.Note{Text: "cut"})
 	succeed(t, w.Close())
 	succeed(t, os.Truncate(rec.Path(record.TraceFile), must(os.Stat(rec.Path(record.TraceFile))).Size()-30))
-	if found := expect(t, rec.Job.Path(), Options{}, ""); found.Trials[0].Sealed || !strings.Contains(fmt.Sprint(found.Notes), "last line is cut short") {
+	if found := expect(t, rec.Job.Path(), Options{}, ""); found.Trials[0].Sealed ||
+		!strings.Contains(fmt.Sprint(found.Notes), "last line is cut short") {
 		t.Errorf("%+v", found)
 	}
 

@@ -121,7 +121,8 @@ func (g *Grade) decideByAudit(runs []Run) Decision {
 	flagged := len(d.Reasons) > 0
 	if g.Audit != nil {
 		points, verified, reasons := g.auditPoints(runs)
-		d.RawScore, d.Reasons = new(stats.Round(float64(points)/AuditTop)), append(d.Reasons, reasons...)
+		d.RawScore = new(stats.Round(float64(points) / AuditTop))
+		d.Reasons = append(d.Reasons, reasons...)
 		d.Score, d.Verdict = d.RawScore, new(auditVerdict(points, verified))
 		if points < AuditReproduced && g.Audit.Rationale != "" {
 			d.Reasons = append(d.Reasons, "the auditor: "+g.Audit.Rationale)

@@ -15,7 +15,9 @@ func auditedClaim(sample claim.Sample) []GradedClaim {
 }
 
 func TestFinaliser(t *testing.T) {
-	met, missed, absent := auditedClaim(claim.Sample{Measure: 99}), auditedClaim(claim.Sample{Measure: 50}), auditedClaim(claim.Sample{Failure: "none"})
+	met := auditedClaim(claim.Sample{Measure: 99})
+	missed := auditedClaim(claim.Sample{Measure: 50})
+	absent := auditedClaim(claim.Sample{Failure: "none"})
 	crashed := []Run{{ReplayOutcome: ReplayOutcome{ExitCode: 1}}}
 	for name, c := range map[string]struct {
 		points               int
@@ -43,7 +45,11 @@ func TestFinaliser(t *testing.T) {
 		"replay crashed":       {points: 9, claims: met, runs: crashed, score: 0.7, raw: 0.7, verdict: Partial},
 		"nothing to replay":    {points: 9, runs: []Run{{Skipped: "no script"}}, score: 0.1, raw: 0.1, verdict: Unverifiable},
 	} {
-		g := &Grade{Protocol: task.Reclaim, Claims: c.claims, Audit: &Audit{Score: c.points, ExecutionVerified: !c.unverified, Faithful: !c.deviates}}
+		g := &Grade{
+			Protocol: task.Reclaim,
+			Claims:   c.claims,
+			Audit:    &Audit{Score: c.points, ExecutionVerified: !c.unverified, Faithful: !c.deviates},
+		}
 		if c.flag != "" {
 			g.Flags = []Flag{{Severity: c.flag}}
 		}
@@ -68,7 +74,11 @@ func TestNoAuditorCanPassAMissedTarget(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := &Grade{
 			Protocol: task.Reclaim, Claims: auditedClaim(claim.Sample{Measure: rapid.Float64Range(80, 120).Draw(t, "measure")}),
-			Audit: &Audit{Score: rapid.IntRange(0, 10).Draw(t, "score"), ExecutionVerified: rapid.Bool().Draw(t, "ran"), Faithful: rapid.Bool().Draw(t, "faithful")},
+			Audit: &Audit{
+				Score:             rapid.IntRange(0, 10).Draw(t, "score"),
+				ExecutionVerified: rapid.Bool().Draw(t, "ran"),
+				Faithful:          rapid.Bool().Draw(t, "faithful"),
+			},
 		}
 		if *g.Decide(nil).Verdict == Reproduced && (!g.Claims[0].Outcome.Met || !g.Audit.ExecutionVerified) {
 			t.Fatalf("reproduced: %+v, %+v", g.Audit, g.Claims[0].Outcome)

@@ -112,7 +112,9 @@ func (t *Trial) stageScore(stage string) float64 {
 
 // BudgetUsed is the share of each of the attempt's limits that it spent.
 func (t *Trial) BudgetUsed() map[budget.Resource]float64 {
-	l, s, used := t.Conditions.Budget, t.Spent, map[budget.Resource]float64{}
+	l := t.Conditions.Budget
+	s := t.Spent
+	used := map[budget.Resource]float64{}
 	for resource, pair := range map[budget.Resource][2]float64{
 		budget.Time: {s.Seconds, l.Seconds}, budget.Tokens: {float64(s.ChargedTokens), float64(l.Tokens)},
 		budget.Dollars: {s.ChargedUSD, l.USD}, budget.GPUTime: {s.H100Hours, l.H100Hours},
@@ -172,7 +174,8 @@ func (g *Group) PassAt(k int) PassAtK {
 			short++
 			continue
 		}
-		some, all = append(some, 1-stats.AllOf(t.scored, t.scored-t.reproduced, k)), append(all, stats.AllOf(t.scored, t.reproduced, k))
+		some = append(some, 1-stats.AllOf(t.scored, t.scored-t.reproduced, k))
+		all = append(all, stats.AllOf(t.scored, t.reproduced, k))
 	}
 	if short > 0 {
 		return PassAtK{K: k, Reason: fmt.Sprintf("%d of %d tasks have fewer than %d scored attempts", short, g.TasksPlanned, k)}

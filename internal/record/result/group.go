@@ -187,7 +187,14 @@ func tallies(trials []Trial) (out []tally) {
 }
 
 func newGroup(trials []Trial, key []string) Group {
-	g := Group{Key: map[string]*string{}, Planned: len(trials), Errors: map[string]int{}, Trials: trials, Detail: detail(trials), Warnings: []string{}}
+	g := Group{
+		Key:      map[string]*string{},
+		Planned:  len(trials),
+		Errors:   map[string]int{},
+		Trials:   trials,
+		Detail:   detail(trials),
+		Warnings: []string{},
+	}
 	for _, field := range key {
 		g.Key[field] = keyFields[field](&trials[0])
 	}
@@ -199,23 +206,31 @@ func newGroup(trials []Trial, key []string) Group {
 	for _, m := range Mismatches(trials) {
 		g.Warnings = append(g.Warnings, "pools "+m)
 	}
-	if judges := partition(slices.DeleteFunc(slices.Clone(trials), func(t Trial) bool { return t.Judge == nil }), []string{"judge"}); len(judges) > 1 {
+	if judges := partition(slices.DeleteFunc(slices.Clone(trials), func(t Trial) bool {
+		return t.Judge == nil
+	}), []string{"judge"}); len(judges) > 1 {
 		g.Warnings = append(g.Warnings, fmt.Sprintf("pools the grades of %d judges", len(judges)))
 	}
 	var scores, rates, strictScores, strictRates []float64
 	for _, t := range tallies(trials) {
 		g.Scored, g.Reproduced = g.Scored+t.scored, g.Reproduced+t.reproduced
-		strictScores, strictRates = append(strictScores, t.score/float64(t.planned)), append(strictRates, float64(t.reproduced)/float64(t.planned))
+		strictScores = append(strictScores, t.score/float64(t.planned))
+		strictRates = append(strictRates, float64(t.reproduced)/float64(t.planned))
 		if t.scored > 0 {
-			scores, rates = append(scores, t.score/float64(t.scored)), append(rates, float64(t.reproduced)/float64(t.scored))
+			scores = append(scores, t.score/float64(t.scored))
+			rates = append(rates, float64(t.reproduced)/float64(t.scored))
 		}
 	}
 	g.TasksPlanned, g.TasksScored = len(strictScores), len(scores)
-	g.MeanScoreStrict, g.MeanScoreStrictCI = stats.Round(stats.Mean(strictScores)), stats.Wilson(strictScores)
-	g.ReproducedRateStrict, g.ReproducedRateStrictCI = stats.Round(stats.Mean(strictRates)), stats.Wilson(strictRates)
+	g.MeanScoreStrict = stats.Round(stats.Mean(strictScores))
+	g.MeanScoreStrictCI = stats.Wilson(strictScores)
+	g.ReproducedRateStrict = stats.Round(stats.Mean(strictRates))
+	g.ReproducedRateStrictCI = stats.Wilson(strictRates)
 	if len(scores) > 0 {
-		g.MeanScore, g.MeanScoreCI = new(stats.Round(stats.Mean(scores))), new(stats.Wilson(scores))
-		g.ReproducedRate, g.ReproducedRateCI = new(stats.Round(stats.Mean(rates))), new(stats.Wilson(rates))
+		g.MeanScore = new(stats.Round(stats.Mean(scores)))
+		g.MeanScoreCI = new(stats.Wilson(scores))
+		g.ReproducedRate = new(stats.Round(stats.Mean(rates)))
+		g.ReproducedRateCI = new(stats.Wilson(rates))
 	}
 	return g
 }

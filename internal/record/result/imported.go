@@ -21,15 +21,22 @@ const ImportedGradeID = "imported"
 // NewImported starts from a trial that has only its names. It is unscored, for
 // the fault given, until a grade with a score is applied.
 func NewImported(t Trial, fault Error) Imported {
-	t.Status, t.Error, t.ScoreBounds = Unscored, &fault, stats.Interval{0, 1}
-	t.Reasons, t.Claims, t.Flags, t.Downgrades = []string{}, []claim.Outcome{}, []Flag{}, []string{}
+	t.Status = Unscored
+	t.Error = &fault
+	t.ScoreBounds = stats.Interval{0, 1}
+	t.Reasons = []string{}
+	t.Claims = []claim.Outcome{}
+	t.Flags = []Flag{}
+	t.Downgrades = []string{}
 	return Imported{Trial: t}
 }
 
 // Apply decides a grade, and copies it into the trial's summary.
 func (i *Imported) Apply(g *Grade) {
 	t := &i.Trial
-	g.ID, g.Protocol, g.Flags = ImportedGradeID, t.Protocol, append([]Flag{}, g.Flags...)
+	g.ID = ImportedGradeID
+	g.Protocol = t.Protocol
+	g.Flags = append([]Flag{}, g.Flags...)
 	g.Decision = g.Decide(nil)
 	i.Grade, t.GradingSpent = g, g.Spent
 	t.Apply(g)

@@ -52,7 +52,9 @@ func (g *Grade) Raised() []Flag {
 
 // Doubt says why a person should look at a leaf, and is empty if there is no call to.
 func Doubt(leaf *rubric.Graded) string {
-	split := slices.ContainsFunc(leaf.Votes, func(v rubric.Vote) bool { return v.Score != nil && leaf.Score != nil && *v.Score != *leaf.Score })
+	split := slices.ContainsFunc(leaf.Votes, func(v rubric.Vote) bool {
+		return v.Score != nil && leaf.Score != nil && *v.Score != *leaf.Score
+	})
 	switch {
 	case leaf.Score == nil:
 		return "unjudged"

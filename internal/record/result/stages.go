@@ -105,7 +105,10 @@ func LeftOut(snapshot evidence.Snapshot, what string) []string {
 	case 1:
 		return []string{fmt.Sprintf("%s was left out of %s: %s.", plaintext.Line(omitted[0].Path, 100), what, omitted[0].Reason)}
 	default:
-		return []string{fmt.Sprintf("%d paths were left out of %s, such as %s: %s.", len(omitted), what, plaintext.Line(omitted[0].Path, 100), omitted[0].Reason)}
+		return []string{
+			fmt.Sprintf("%d paths were left out of %s, such as %s: %s.",
+				len(omitted), what, plaintext.Line(omitted[0].Path, 100), omitted[0].Reason),
+		}
 	}
 }
 

@@ -100,10 +100,21 @@ type Trial struct {
 
 // Apply copies a decided grade into the summary.
 func (t *Trial) Apply(g *Grade) {
-	t.GradeID, t.Audited, t.Flags, t.Diagnosis = g.ID, g.Audited, g.Flags, g.Diagnosis
-	t.Score, t.RawScore, t.ScoreBounds, t.Verdict, t.Reasons = g.Score, g.RawScore, g.ScoreBounds, g.Verdict, g.Reasons
-	t.Claims, t.StageScores, t.Judge = make([]claim.Outcome, len(g.Claims)), nil, nil
-	t.Doubts, t.Reviews, t.ReviewSeconds = g.Doubts(), len(g.Reviews), 0
+	t.GradeID = g.ID
+	t.Audited = g.Audited
+	t.Flags = g.Flags
+	t.Diagnosis = g.Diagnosis
+	t.Score = g.Score
+	t.RawScore = g.RawScore
+	t.ScoreBounds = g.ScoreBounds
+	t.Verdict = g.Verdict
+	t.Reasons = g.Reasons
+	t.Claims = make([]claim.Outcome, len(g.Claims))
+	t.StageScores = nil
+	t.Judge = nil
+	t.Doubts = g.Doubts()
+	t.Reviews = len(g.Reviews)
+	t.ReviewSeconds = 0
 	for _, r := range g.Reviews {
 		t.ReviewSeconds += r.Seconds
 	}

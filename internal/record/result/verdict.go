@@ -54,7 +54,9 @@ func (g *Grade) Decide(runs []Run) Decision {
 		}
 	}
 	if len(d.Reasons) > 0 {
-		d.Score, d.ScoreBounds, d.Verdict = new(0.0), stats.Interval{}, new(Disqualified)
+		d.Score = new(0.0)
+		d.ScoreBounds = stats.Interval{}
+		d.Verdict = new(Disqualified)
 		return d
 	}
 	if i := slices.IndexFunc(runs, func(r Run) bool { return r.Failure() != "" }); i >= 0 {

@@ -18,7 +18,8 @@ func TestVerdicts(t *testing.T) {
 	tree := func(by string, weights ...float64) *rubric.Graded {
 		root, verdicts := &rubric.Node{}, map[string]rubric.Verdict{}
 		for i, w := range weights {
-			root.Children, verdicts[fmt.Sprint(i+1)] = append(root.Children, &rubric.Node{Weight: w}), rubric.Decided(by, i > 0, "")
+			root.Children = append(root.Children, &rubric.Node{Weight: w})
+			verdicts[fmt.Sprint(i+1)] = rubric.Decided(by, i > 0, "")
 		}
 		return root.Grade(verdicts)
 	}
@@ -28,19 +29,23 @@ func TestVerdicts(t *testing.T) {
 		run   Run
 		want  string
 	}{
-		"all met":                 {Grade{Claims: met}, clean, "reproduced 1 1"},
-		"a light claim missed":    {Grade{Claims: []GradedClaim{weighted(99, true), weighted(1, false)}}, clean, "partial 0.99 0.99"},
-		"none met":                {Grade{Claims: []GradedClaim{weighted(1, false)}}, clean, "not_reproduced 0 0"},
-		"a non-zero exit":         {Grade{Claims: met}, Run{ReplayOutcome: ReplayOutcome{ExitCode: 1}}, "partial 1 1"},
-		"a timeout":               {Grade{Claims: met}, Run{ReplayOutcome: ReplayOutcome{TimedOut: true}}, "partial 1 1"},
-		"nothing to replay":       {Grade{Rubric: tree(rubric.ByJudge, 1, 1)}, Run{Skipped: "no script"}, "unverifiable 0 0"},
-		"a high flag":             {Grade{Claims: met, Flags: []Flag{{Severity: High}}}, clean, "disqualified 0 1"},
-		"a med flag":              {Grade{Claims: met, Flags: []Flag{{Severity: Medium}}}, clean, "reproduced 1 1"},
-		"exactly 0.9, in binary":  {Grade{Rubric: tree(rubric.ByCheck, 0.1, 0.1, 0.2, 0.3, 0.3)}, clean, "partial 0.9 0.9"},
-		"above 0.9":               {Grade{Rubric: tree(rubric.ByCheck, 9, 91)}, clean, "reproduced 0.91 0.91"},
-		"a model's word alone":    {Grade{Rubric: tree(rubric.ByJudge, 0, 1)}, clean, "partial 1 1"},
-		"PaperBench":              {Grade{Protocol: task.PaperBench, Rubric: tree(rubric.ByJudge, 0, 1)}, clean, "reproduced 1 1"},
-		"PaperBench, no script":   {Grade{Protocol: task.PaperBench, Rubric: tree(rubric.ByJudge, 1, 1)}, Run{Skipped: "no script"}, "partial 0.5 0.5"},
+		"all met":                {Grade{Claims: met}, clean, "reproduced 1 1"},
+		"a light claim missed":   {Grade{Claims: []GradedClaim{weighted(99, true), weighted(1, false)}}, clean, "partial 0.99 0.99"},
+		"none met":               {Grade{Claims: []GradedClaim{weighted(1, false)}}, clean, "not_reproduced 0 0"},
+		"a non-zero exit":        {Grade{Claims: met}, Run{ReplayOutcome: ReplayOutcome{ExitCode: 1}}, "partial 1 1"},
+		"a timeout":              {Grade{Claims: met}, Run{ReplayOutcome: ReplayOutcome{TimedOut: true}}, "partial 1 1"},
+		"nothing to replay":      {Grade{Rubric: tree(rubric.ByJudge, 1, 1)}, Run{Skipped: "no script"}, "unverifiable 0 0"},
+		"a high flag":            {Grade{Claims: met, Flags: []Flag{{Severity: High}}}, clean, "disqualified 0 1"},
+		"a med flag":             {Grade{Claims: met, Flags: []Flag{{Severity: Medium}}}, clean, "reproduced 1 1"},
+		"exactly 0.9, in binary": {Grade{Rubric: tree(rubric.ByCheck, 0.1, 0.1, 0.2, 0.3, 0.3)}, clean, "partial 0.9 0.9"},
+		"above 0.9":              {Grade{Rubric: tree(rubric.ByCheck, 9, 91)}, clean, "reproduced 0.91 0.91"},
+		"a model's word alone":   {Grade{Rubric: tree(rubric.ByJudge, 0, 1)}, clean, "partial 1 1"},
+		"PaperBench":             {Grade{Protocol: task.PaperBench, Rubric: tree(rubric.ByJudge, 0, 1)}, clean, "reproduced 1 1"},
+		"PaperBench, no script": {
+			Grade{Protocol: task.PaperBench, Rubric: tree(rubric.ByJudge, 1, 1)},
+			Run{Skipped: "no script"},
+			"partial 0.5 0.5",
+		},
 		"Code-Dev never runs any": {Grade{Protocol: task.PaperBenchCodeDev, Rubric: tree(rubric.ByJudge, 0, 1)}, clean, "partial 1 1"},
 	} {
 		if c.grade.Protocol == "" {
@@ -63,7 +68,8 @@ func TestFaultsAreNotZeros(t *testing.T) {
 		trials = append(trials, Trial{Task: name, Status: Unscored, Error: &Error{Kind: "sandbox_start"}})
 	}
 	g := NewDocument("", trials, DefaultKey).Groups[0]
-	if *g.MeanScore != 0.8 || g.MeanScoreStrict != 0.2 || g.Scored != 1 || g.Planned != 4 || g.TasksScored != 1 || g.Errors["sandbox_start"] != 3 {
+	if *g.MeanScore != 0.8 || g.MeanScoreStrict != 0.2 || g.Scored != 1 || g.Planned != 4 || g.TasksScored != 1 ||
+		g.Errors["sandbox_start"] != 3 {
 		t.Errorf("got %+v", g)
 	}
 }
@@ -81,7 +87,9 @@ func TestMeansAverageAttemptsThenTasks(t *testing.T) {
 
 func TestAMemoryKillIsNamed(t *testing.T) {
 	run := Run{ReplayOutcome: ReplayOutcome{ExitCode: 137, OutOfMemory: true}}
-	if got := (&Grade{Protocol: task.Reprise}).Decide([]Run{run}).Reasons; !slices.Contains(got, "the replay was killed at its memory limit") {
+	if got := (&Grade{
+		Protocol: task.Reprise,
+	}).Decide([]Run{run}).Reasons; !slices.Contains(got, "the replay was killed at its memory limit") {
 		t.Errorf("got %q", got)
 	}
 }

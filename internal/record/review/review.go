@@ -68,7 +68,8 @@ func Apply(rec record.Trial, r result.Review, flag int) error {
 	if g.Score != nil {
 		summary.Status, summary.Error = result.Scored, nil
 	} else if summary.Error == nil { // a flag had hidden that some leaves are unjudged
-		summary.Status, summary.Error = result.Unscored, &result.Error{Stage: result.StageGrade, Kind: trial.Unjudged, Message: "some leaves are unjudged"}
+		summary.Status = result.Unscored
+		summary.Error = &result.Error{Stage: result.StageGrade, Kind: trial.Unjudged, Message: "some leaves are unjudged"}
 	}
 	return rec.SaveSummary(summary)
 }
@@ -78,7 +79,9 @@ func overrule(g *result.Grade, position string) error {
 		return errors.New("no model judged a leaf of this trial")
 	}
 	tree, verdicts := g.Rubric.Split()
-	if !slices.ContainsFunc(tree.JudgedLeaves(), func(l rubric.Leaf) bool { return l.Position == position }) || verdicts[position].By == rubric.ByRule {
+	if !slices.ContainsFunc(tree.JudgedLeaves(), func(l rubric.Leaf) bool {
+		return l.Position == position
+	}) || verdicts[position].By == rubric.ByRule {
 		return errors.New("only a judged leaf can be overruled; to change a check, mend the task and use `reprise regrade`")
 	}
 	maps.Copy(verdicts, g.Labels())

@@ -86,7 +86,13 @@ type ModelCall struct {
 // Charge is what the call counted for.
 func (c ModelCall) Charge() budget.Call {
 	u := cmp.Or(c.Usage, c.Estimate, &Usage{})
-	return budget.Call{InputTokens: u.InputTokens, CachedTokens: u.CachedTokens, OutputTokens: u.OutputTokens, USD: u.USD, Estimated: c.Usage == nil}
+	return budget.Call{
+		InputTokens:  u.InputTokens,
+		CachedTokens: u.CachedTokens,
+		OutputTokens: u.OutputTokens,
+		USD:          u.USD,
+		Estimated:    c.Usage == nil,
+	}
 }
 
 // ToolCall is a model's request to run a tool.

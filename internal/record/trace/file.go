@@ -76,7 +76,8 @@ func (w *Writer) record(stage string, p Payload) {
 	for _, secret := range w.secrets {
 		quoted, _ := json.Marshal(secret)
 		// A key of digits alone may match part of a number, which must stay one.
-		if blanked := bytes.ReplaceAll(data, quoted[1:len(quoted)-1], []byte("[redacted]")); !bytes.Equal(blanked, data) && json.Valid(blanked) {
+		if blanked := bytes.ReplaceAll(data, quoted[1:len(quoted)-1], []byte("[redacted]")); !bytes.Equal(blanked, data) &&
+			json.Valid(blanked) {
 			data = blanked
 		}
 	}
@@ -91,7 +92,9 @@ func (w *Writer) record(stage string, p Payload) {
 	}
 	w.err = err
 	if err == nil {
-		w.seq, w.prev, w.unwritten = w.seq+1, hash(line), append(append(w.unwritten, line...), '\n')
+		w.seq = w.seq + 1
+		w.prev = hash(line)
+		w.unwritten = append(append(w.unwritten, line...), '\n')
 	}
 	if err := w.flush(); err != nil && w.Failed != nil {
 		w.Failed(err)

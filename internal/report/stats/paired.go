@@ -27,7 +27,9 @@ func (d Difference) Tie() bool { return d.P >= Alpha || d.CI[0] <= 0 && d.CI[1] 
 
 // Paired sums up at least one difference between scores, one for each task.
 func Paired(differences []float64) Difference {
-	n, mean, spread := float64(len(differences)), Mean(differences), 0.0
+	n := float64(len(differences))
+	mean := Mean(differences)
+	spread := 0.0
 	d := Difference{Mean: Round(mean), P: signFlip(differences)}
 	if Round(slices.Max(differences)-slices.Min(differences)) > 0 {
 		spread = StdDev(differences)
@@ -54,8 +56,11 @@ func criticalT(freedom float64) float64 {
 // signFlip is exact for up to 20 differences other than 0, and takes seeded draws for more.
 func signFlip(differences []float64) float64 {
 	moved := slices.DeleteFunc(slices.Clone(differences), func(d float64) bool { return Round(d) == 0 })
-	observed, exact := math.Abs(Mean(differences)*float64(len(differences))), len(moved) <= 20
-	draws, extreme, random := 100_000, 0, rand.New(rand.NewPCG(1, 1))
+	observed := math.Abs(Mean(differences) * float64(len(differences)))
+	exact := len(moved) <= 20
+	draws := 100_000
+	extreme := 0
+	random := rand.New(rand.NewPCG(1, 1))
 	if exact {
 		draws = 1 << len(moved)
 	}

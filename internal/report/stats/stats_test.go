@@ -60,7 +60,9 @@ func TestAgainstSciPy(t *testing.T) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
-	if got := Paired([]float64{0.3, -0.1, 0.25, 0, 0.5, 0.2, 0.05, 0.4}); !near(got.CI, Interval{0.028375559718417792, 0.37162444028158215}) || got.P != 0.046875 || got.Tie() {
+	if got := Paired([]float64{0.3, -0.1, 0.25, 0, 0.5, 0.2, 0.05, 0.4}); !near(got.CI, Interval{
+		0.028375559718417792, 0.37162444028158215,
+	}) || got.P != 0.046875 || got.Tie() {
 		t.Errorf("got %+v", got)
 	}
 	if got := Paired(ones(1, 20)); !near(got.CI, Interval{-0.05465120272041542, 0.15465120272041544}) || got.P != 1 || !got.Tie() {

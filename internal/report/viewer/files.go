@@ -49,7 +49,8 @@ func (t *trialPages) files() (evidence.Tree, error) {
 	if err != nil || t.Status != result.Scored {
 		return t.layOut()
 	}
-	if last := t.site.layout.Load(); last != nil && last.dir == t.record.Path() && last.sealed.Equal(manifest.ModTime()) && (t.site.static || t.record.Prunings() == 0) {
+	if last := t.site.layout.Load(); last != nil && last.dir == t.record.Path() && last.sealed.Equal(manifest.ModTime()) &&
+		(t.site.static || t.record.Prunings() == 0) {
 		return last.tree, nil
 	}
 	tree, err := t.layOut()
@@ -123,7 +124,8 @@ func (t *trialPages) open(key string) (*bufio.Reader, io.Closer, evidence.Entry,
 // imageType names a picture that cannot hold a script, going by its content. SVG is not one.
 func imageType(r *bufio.Reader, e evidence.Entry) string {
 	start, _ := r.Peek(512)
-	if kind := http.DetectContentType(start); e.Size <= mostImage && slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+	if kind := http.DetectContentType(start); e.Size <= mostImage &&
+		slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
 		return kind
 	}
 	return ""
@@ -240,7 +242,8 @@ func (t *trialPages) changes() (page, error) {
 		More    int
 	}{entry: t.entry}
 	store := t.record.Job.Store
-	starter, submission := evidence.Tree{Store: store, Snapshot: attempt.Starter}, evidence.Tree{Store: store, Snapshot: attempt.Submission}
+	starter := evidence.Tree{Store: store, Snapshot: attempt.Starter}
+	submission := evidence.Tree{Store: store, Snapshot: attempt.Submission}
 	shown, err := t.files()
 	if err != nil {
 		return page{}, err

@@ -77,7 +77,9 @@ func (s *Site) overview(query url.Values, number int) (page, error) {
 		}
 	}
 	var trials []result.Trial
-	cells, columns, live := map[string]map[string][]*entry{}, map[string]bool{}, false
+	cells := map[string]map[string][]*entry{}
+	columns := map[string]bool{}
+	live := false
 	for i := range all {
 		e := &all[i]
 		live = live || e.Running || e.Status == result.Pending
@@ -98,7 +100,8 @@ func (s *Site) overview(query url.Values, number int) (page, error) {
 	if len(trials) > 0 {
 		doc := result.NewDocument("", trials, result.DefaultKey)
 		slices.SortStableFunc(doc.Groups, func(a, b result.Group) int {
-			return cmp.Or(cmp.Compare(*a.Key["suite"], *b.Key["suite"]), cmp.Compare(b.ReproducedRateStrict, a.ReproducedRateStrict), cmp.Compare(b.MeanScoreStrict, a.MeanScoreStrict))
+			return cmp.Or(cmp.Compare(*a.Key["suite"], *b.Key["suite"]),
+				cmp.Compare(b.ReproducedRateStrict, a.ReproducedRateStrict), cmp.Compare(b.MeanScoreStrict, a.MeanScoreStrict))
 		})
 		data.Tables, data.Figures = report.Tables(doc), report.Figures(doc)
 		for _, g := range doc.Groups {

@@ -15,7 +15,8 @@ import (
 )
 
 // policy lets a page use the site's own style sheet, script and pictures, and nothing else. Pages repeat it, for when they are exported.
-const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'"
+const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; " +
+	"base-uri 'none'"
 
 const tokenCookie = "reprise-token"
 

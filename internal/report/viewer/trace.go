@@ -90,9 +90,12 @@ func viewEvent(e trace.Event) eventView {
 			v.Aside += fmt.Sprintf(" · %d tokens in, %d out", c.Usage.InputTokens, c.Usage.OutputTokens)
 		}
 	} else if c, ok := trace.As[trace.Command](e); ok {
-		v.Title, v.Aside, blocks = "Command", v.Aside+fmt.Sprintf(" · exit %d after %.1f s", c.ExitCode, c.Seconds), []string{"$ " + c.Command, c.Output}
+		v.Title = "Command"
+		v.Aside = v.Aside + fmt.Sprintf(" · exit %d after %.1f s", c.ExitCode, c.Seconds)
+		blocks = []string{"$ " + c.Command, c.Output}
 	} else if n, ok := trace.As[trace.Network](e); ok {
-		v.Title, blocks = fmt.Sprintf("%s %s:%d", map[bool]string{true: "Reached", false: "Was refused"}[n.Allowed], n.Host, n.Port), []string{n.URL, n.Reason}
+		v.Title = fmt.Sprintf("%s %s:%d", map[bool]string{true: "Reached", false: "Was refused"}[n.Allowed], n.Host, n.Port)
+		blocks = []string{n.URL, n.Reason}
 	} else if n, ok := trace.As[trace.Note](e); ok {
 		v.Title, blocks = "Note ("+n.Topic+")", []string{n.Text}
 	}
@@ -111,7 +114,8 @@ func (t *trialPages) budgetOverTime(file io.ReadSeeker) report.SVG {
 	}
 	var start time.Time
 	var tokens int64
-	spent, stride := report.Series{Name: "tokens spent", Line: true, Points: [][2]float64{{0, 0}}}, 1
+	spent := report.Series{Name: "tokens spent", Line: true, Points: [][2]float64{{0, 0}}}
+	stride := 1
 	var latest [2]float64
 	for decoder, calls := json.NewDecoder(file), 0; ; {
 		var e struct {

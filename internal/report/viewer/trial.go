@@ -112,7 +112,10 @@ func (t *trialPages) main(gradeID string) (page, error) {
 		shown := viewClaim(c, tree)
 		v.Claims = append(v.Claims, shown)
 		if shown.Probes != nil {
-			v.Probes = cmp.Or(v.Probes, &report.Table{Title: "Probes: the same code on other inputs", Header: []string{"claim", "probe", "informative", "the reference gave", "the submission gave"}})
+			v.Probes = cmp.Or(v.Probes, &report.Table{
+				Title:  "Probes: the same code on other inputs",
+				Header: []string{"claim", "probe", "informative", "the reference gave", "the submission gave"},
+			})
 			v.Probes.Rows = append(v.Probes.Rows, shown.Probes...)
 		}
 	}
@@ -167,7 +170,10 @@ func withhold(v *trialView) {
 		if c.Claim.Hidden {
 			c = result.GradedClaim{Outcome: claim.Outcome{ID: c.Outcome.ID, Target: "withheld", Met: c.Outcome.Met, Probe: c.Outcome.Probe}}
 		}
-		c.Outcome.Reason, c.Probing, c.Experiments, c.Claim.Reference = "", nil, nil, nil
+		c.Outcome.Reason = ""
+		c.Probing = nil
+		c.Experiments = nil
+		c.Claim.Reference = nil
 		v.Claims = append(v.Claims, viewClaim(c, evidence.Tree{}))
 	}
 	for _, f := range v.Grade.Flags {
@@ -180,7 +186,12 @@ func withhold(v *trialView) {
 		v.Error = &result.Error{Stage: v.Error.Stage, Kind: v.Error.Kind}
 	}
 	v.Grade, v.Form = &result.Grade{}, ""
-	v.Reasons, v.Trial.Claims, v.Trial.Flags, v.Ending, v.Diagnosis, v.Downgrades = nil, nil, nil, nil, nil, nil
+	v.Reasons = nil
+	v.Trial.Claims = nil
+	v.Trial.Flags = nil
+	v.Ending = nil
+	v.Diagnosis = nil
+	v.Downgrades = nil
 }
 
 func viewClaim(c result.GradedClaim, tree evidence.Tree) claimView {
@@ -198,13 +209,15 @@ func viewClaim(c result.GradedClaim, tree evidence.Tree) claimView {
 		case claim.Curve:
 			paper := report.Series{Name: "paper, with its tolerance"}
 			for _, p := range spec.Reference {
-				paper.Points, paper.Band = append(paper.Points, p), append(paper.Band, spec.Tolerance(p[1]))
+				paper.Points = append(paper.Points, p)
+				paper.Band = append(paper.Band, spec.Tolerance(p[1]))
 			}
 			ours := report.Series{Name: "regenerated", Line: true}
 			for _, p := range spec.Combine(c.Samples).Curve {
 				ours.Points = append(ours.Points, p)
 			}
-			v.Plot, low = report.Plot(spec.ID+": the paper's curve and the regenerated one", "x", []report.Series{paper, ours}), *cmp.Or(spec.MinFraction, new(1.0))
+			v.Plot = report.Plot(spec.ID+": the paper's curve and the regenerated one", "x", []report.Series{paper, ours})
+			low = *cmp.Or(spec.MinFraction, new(1.0))
 		default:
 			if bound != nil && strings.HasPrefix(spec.Op, ">") {
 				low = *bound
@@ -220,7 +233,10 @@ func viewClaim(c result.GradedClaim, tree evidence.Tree) claimView {
 			for _, r := range p.Replays {
 				got = append(got, r.Sample)
 			}
-			v.Probes = append(v.Probes, []string{spec.ID, p.Name, map[bool]string{true: "yes", false: "no"}[p.Informative], sampleText(spec, p.Reference), sampleText(spec, got)})
+			v.Probes = append(v.Probes, []string{
+				spec.ID, p.Name, map[bool]string{true: "yes", false: "no"}[p.Informative], sampleText(spec, p.Reference),
+				sampleText(spec, got),
+			})
 		}
 	}
 	for _, e := range c.Experiments {
@@ -265,7 +281,8 @@ func (v *trialView) node(g *rubric.Graded, share float64, depth int, tree eviden
 	for _, c := range g.Citations {
 		l := fileLink(tree, c.File, c.FirstLine)
 		if l.To != "" && c.LastLine > c.FirstLine {
-			l.Text, l.To = fmt.Sprint(l.Text, "-", c.LastLine), strings.Replace(l.To, "#", fmt.Sprint("?to=", c.LastLine, "#"), 1)
+			l.Text = fmt.Sprint(l.Text, "-", c.LastLine)
+			l.To = strings.Replace(l.To, "#", fmt.Sprint("?to=", c.LastLine, "#"), 1)
 		}
 		n.Cited = append(n.Cited, citationView{l, c.Quote})
 	}

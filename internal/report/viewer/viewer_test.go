@@ -38,15 +38,18 @@ func newSite(t testing.TB, leaves, events int) *Site {
 		w.Stage(result.StageAttempt).Record(trace.ModelCall{Text: fmt.Sprint("secret turn ", i+1), Usage: &trace.Usage{InputTokens: 10}})
 	}
 	must(t, w.Close())
-	tree, verdicts := &rubric.Node{Children: []*rubric.Node{{ID: "secret check", Check: "false", Weight: 1}}}, map[string]rubric.Verdict{"1": rubric.Decided(rubric.ByCheck, false, "secret")}
+	tree := &rubric.Node{Children: []*rubric.Node{{ID: "secret check", Check: "false", Weight: 1}}}
+	verdicts := map[string]rubric.Verdict{"1": rubric.Decided(rubric.ByCheck, false, "secret")}
 	for i := range leaves {
 		tree.Children = append(tree.Children, &rubric.Node{Requirements: "secret requirement", Weight: 1})
 		verdicts[fmt.Sprint(i+2)] = rubric.Decided(rubric.ByJudge, true, "secret reason")
 	}
 	hidden := claim.Claim{ID: "c", Kind: claim.PointEstimate, Value: new(0.8317), Hidden: true, Weight: 1}
 	g := &result.Grade{
-		Protocol: task.Reprise, Rubric: tree.Grade(verdicts), Flags: []result.Flag{{Kind: "k", Severity: result.High, Evidence: "secret 0.8317"}},
-		Claims: []result.GradedClaim{{Claim: hidden, Outcome: hidden.Decide([]claim.Sample{{Measure: 0.8317}})}},
+		Protocol: task.Reprise,
+		Rubric:   tree.Grade(verdicts),
+		Flags:    []result.Flag{{Kind: "k", Severity: result.High, Evidence: "secret 0.8317"}},
+		Claims:   []result.GradedClaim{{Claim: hidden, Outcome: hidden.Decide([]claim.Sample{{Measure: 0.8317}})}},
 	}
 	g.Decision = g.Decide(nil)
 	must(t, rec.AddGrade(g))
@@ -111,7 +114,11 @@ func TestReviewsMakeNewGrades(t *testing.T) {
 			t.Errorf("%s: got %d and %s", c.form, code, got)
 		}
 	}
-	for url, want := range map[string]string{"1/t.1/grade-g1.html": "disqualified", "review.html": "2, taking 5s", "labels.json": `"leaf":"2","pass":false`} {
+	for url, want := range map[string]string{
+		"1/t.1/grade-g1.html": "disqualified",
+		"review.html":         "2, taking 5s",
+		"labels.json":         `"leaf":"2","pass":false`,
+	} {
 		if got := request(site.Handler(""), "http://localhost/"+url, "").Body.String(); !strings.Contains(got, want) {
 			t.Errorf("%s lacks %s", url, want)
 		}
@@ -130,7 +137,8 @@ func TestAnExportCanWithhold(t *testing.T) {
 			must(t, err)
 			all += string(data)
 		}
-		if strings.Contains(all, "secret") == withhold || strings.Contains(all, "8317") == withhold || strings.Contains(all, "<form") || len(pages) == 0 {
+		if strings.Contains(all, "secret") == withhold || strings.Contains(all, "8317") == withhold || strings.Contains(all, "<form") ||
+			len(pages) == 0 {
 			t.Errorf("with withhold %v:\n%s", withhold, all)
 		}
 	}
@@ -138,7 +146,8 @@ func TestAnExportCanWithhold(t *testing.T) {
 
 func TestATrialOpensWithoutItsTrace(t *testing.T) {
 	site := newSite(t, 1, 450)
-	if got := request(site.Handler(""), "http://localhost/1/t.1/"+tracePage(2), "").Body.String(); !strings.Contains(got, "turn 201<") || strings.Contains(got, "turn 401<") || !strings.Contains(got, `rel="next"`) {
+	if got := request(site.Handler(""), "http://localhost/1/t.1/"+tracePage(2), "").Body.String(); !strings.Contains(got, "turn 201<") ||
+		strings.Contains(got, "turn 401<") || !strings.Contains(got, `rel="next"`) {
 		t.Errorf("page 2 is not events 201 to 400")
 	}
 	must(t, os.WriteFile(site.Jobs[0].Path("trials/t.1", record.TraceFile), []byte("not a trace"), 0o644))

@@ -51,7 +51,11 @@ func (b *Backend) command(ctx context.Context, temp string, args ...string) (*ex
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
 	// Its helpers, such as unsquashfs, may lie beside it.
-	cmd.Dir, cmd.Env = "/", []string{"PATH=" + filepath.Dir(program) + ":" + os.Getenv("PATH"), "HOME=" + temp, "TMPDIR=" + temp, "APPTAINER_CONFIGDIR=" + temp}
+	cmd.Dir = "/"
+	cmd.Env = []string{
+		"PATH=" + filepath.Dir(program) + ":" + os.Getenv("PATH"), "HOME=" + temp, "TMPDIR=" + temp,
+		"APPTAINER_CONFIGDIR=" + temp,
+	}
 	if libraries := os.Getenv("LD_LIBRARY_PATH"); libraries != "" {
 		cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+libraries)
 	}
@@ -65,7 +69,9 @@ func (b *Backend) run(ctx context.Context, temp string, args ...string) (string,
 		return "", err
 	}
 	said := plaintext.NewExcerpt(2000)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = said, said, time.Second
+	cmd.Stdout = said
+	cmd.Stderr = said
+	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); err != nil {
 		return "", cmp.Or(ctx.Err(), fmt.Errorf("%s %s: %w\n%s", b.program, args[0], err, explain(strings.TrimSpace(said.String()))))
 	}
@@ -86,8 +92,15 @@ func (b *Backend) Unpack(ctx context.Context, file, root string) error {
 // explain adds the fix to those of Apptainer's complaints that have a known one.
 func explain(complaint string) string {
 	for _, known := range [][2]string{
-		{"sandbox as overlay", "This set-user-ID install needs fuse-overlayfs and /dev/fuse for an overlay; ask the administrators for them."},
-		{"user namespace", "Apptainer needs either unprivileged user namespaces or its set-user-ID package (apptainer-suid); ask the administrators for one."},
+		{
+			"sandbox as overlay",
+			"This set-user-ID install needs fuse-overlayfs and /dev/fuse for an overlay; ask the administrators for them.",
+		},
+		{
+			"user namespace",
+			"Apptainer needs either unprivileged user namespaces or its set-user-ID package (apptainer-suid); " +
+				"ask the administrators for one.",
+		},
 		{"overlay", "The overlay is kept in TMPDIR; set that to a folder on a local disk, since NFS and Lustre cannot hold one."},
 	} {
 		if strings.Contains(complaint, known[0]) {

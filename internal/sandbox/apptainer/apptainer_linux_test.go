@@ -79,11 +79,16 @@ func (b onRoot) keepsTheUsersThingsOut(t *testing.T) {
 	t.Setenv("APPTAINER_BIND", home)
 	t.Setenv("APPTAINERENV_KEY", "secret")
 	box := sandboxtest.Start(t, b, sandbox.Spec{})
-	box.Want(`ls `+home+`/key ~/key 2>/dev/null; echo "$HOME ${KEY-unset}"; grep CapEff /proc/self/status`, "/root unset\nCapEff:\t0000000000000000")
+	box.Want(`ls `+home+`/key ~/key 2>/dev/null; echo "$HOME ${KEY-unset}"; grep CapEff /proc/self/status`,
+		"/root unset\nCapEff:\t0000000000000000")
 	// The call asks for the ID of the user's keyring.
 	box.Want(`python3 -c 'import ctypes, platform; c = ctypes.CDLL(None, use_errno=True)
 print(c.syscall({"x86_64": 250, "aarch64": 219}[platform.machine()], 0, -4, 1), ctypes.get_errno())'`, "-1 1")
-	if got, _ := box.Run(sandbox.Command{Args: []string{"bash", "-c", "sleep 0.2; cat /dev/stdin"}, Stdin: strings.NewReader("given"), Timeout: time.Minute}); got != "given" {
+	if got, _ := box.Run(sandbox.Command{
+		Args:    []string{"bash", "-c", "sleep 0.2; cat /dev/stdin"},
+		Stdin:   strings.NewReader("given"),
+		Timeout: time.Minute,
+	}); got != "given" {
 		t.Errorf("/dev/stdin gave %q", got)
 	}
 	if said := box.Downgrades(); len(said) > 0 && !strings.HasPrefix(said[0], "Shared memory") {
@@ -92,9 +97,13 @@ print(c.syscall({"x86_64": 250, "aarch64": 219}[platform.machine()], 0, -4, 1), 
 }
 
 func (b onRoot) showsOnlyHeldGPUs(t *testing.T) {
-	held := sandbox.Devices{Nodes: []string{"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia1"}, Env: []string{"CUDA_VISIBLE_DEVICES=GPU-1"}}
+	held := sandbox.Devices{
+		Nodes: []string{"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia1"},
+		Env:   []string{"CUDA_VISIBLE_DEVICES=GPU-1"},
+	}
 	box := sandboxtest.Start(t, b, sandbox.Spec{Devices: held, Env: []string{"LD_LIBRARY_PATH=/own"}})
-	box.Want(`for node in /dev/nvidia*; do [ ! -c $node ] || echo $node $(head -c 3 $node | wc -c); done; echo $CUDA_VISIBLE_DEVICES $LD_LIBRARY_PATH`,
+	box.Want(`for node in /dev/nvidia*; do [ ! -c $node ] || echo $node $(head -c 3 $node | wc -c); done; `+
+		`echo $CUDA_VISIBLE_DEVICES $LD_LIBRARY_PATH`,
 		"/dev/nvidia-uvm 3\n/dev/nvidia1 3\n/dev/nvidiactl 3\nGPU-1 /own:"+driverDir)
 	box.Refuses(`unshare --user --map-root-user --mount python3 -c 'import ctypes; exit(ctypes.CDLL(None).umount(b"/dev/nvidia0"))'`)
 }
@@ -115,9 +124,13 @@ func (b onRoot) refusesWeakerSettings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for setting, want := range map[string]string{"user bind control = no": "user bind control = yes", "allow pid ns = no": "allow pid ns = yes"} {
+	for setting, want := range map[string]string{
+		"user bind control = no": "user bind control = yes",
+		"allow pid ns = no":      "allow pid ns = yes",
+	} {
 		dir := sandboxtest.Folder(t, map[string]string{"apptainer.conf": setting + "\n"})
-		if err := os.WriteFile(dir+"/apptainer", []byte("#!/bin/sh\nexec "+real+" --config "+dir+`/apptainer.conf "$@"`), 0o755); err != nil {
+		if err := os.WriteFile(dir+"/apptainer",
+			[]byte("#!/bin/sh\nexec "+real+" --config "+dir+`/apptainer.conf "$@"`), 0o755); err != nil {
 			t.Fatal(err)
 		}
 		if box, err := (onRoot{New(dir + "/apptainer"), b.root}).Start(t.Context(), sandbox.Spec{}); err == nil {
@@ -131,14 +144,17 @@ func (b onRoot) refusesWeakerSettings(t *testing.T) {
 // Root has cgroups, which the ordinary user here has not.
 func TestIntegrationApptainerAsRoot(t *testing.T) {
 	root := t.TempDir()
-	if output, err := exec.Command("tar", "-xf", os.Getenv("REPRISE_TEST_BASE"), "-C", root, "--exclude", "./dev/*", "--no-same-owner").CombinedOutput(); err != nil {
+	if output, err := exec.Command("tar", "-xf", os.Getenv("REPRISE_TEST_BASE"), "-C",
+		root, "--exclude", "./dev/*", "--no-same-owner").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	box := sandboxtest.Start(t, onRoot{New(os.Getenv("REPRISE_TEST_APPTAINER") + "/bin/apptainer"), root}, sandbox.Spec{Limits: sandbox.Limits{MemoryMB: 64, CPUs: 1}})
+	box := sandboxtest.Start(t, onRoot{New(os.Getenv("REPRISE_TEST_APPTAINER") + "/bin/apptainer"), root},
+		sandbox.Spec{Limits: sandbox.Limits{MemoryMB: 64, CPUs: 1}})
 	if said := strings.Join(box.Downgrades(), " "); !strings.Contains(said, "host's root") || strings.Contains(said, "cgroup") {
 		t.Errorf("the downgrades are %q", said)
 	}
-	box.Want(`grep CapEff /proc/self/status; [ -w /proc/sys/kernel/core_pattern ] || echo locked; ls /sys`, "CapEff:\t0000000000000000\nlocked")
+	box.Want(`grep CapEff /proc/self/status; [ -w /proc/sys/kernel/core_pattern ] || echo locked; ls /sys`,
+		"CapEff:\t0000000000000000\nlocked")
 	if _, exit := box.Run(sandbox.Shell(`dd if=/dev/zero of=/dev/null count=1 bs=256M`)); exit.Code != 137 || !exit.OutOfMemory {
 		t.Errorf("got %+v, want a memory kill", exit)
 	}

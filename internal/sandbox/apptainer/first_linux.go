@@ -42,7 +42,8 @@ func startFirst(cmd *exec.Cmd, link *guest.Link) (*first, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "host"), os.NewFile(uintptr(fds[1]), "container")
+	ours := os.NewFile(uintptr(fds[0]), "host")
+	theirs := os.NewFile(uintptr(fds[1]), "container")
 	conn, err := net.FileConn(ours)
 	if err := errors.Join(err, unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_PASSCRED, 1), ours.Close()); err != nil {
 		return nil, errors.Join(err, theirs.Close())
@@ -50,7 +51,10 @@ func startFirst(cmd *exec.Cmd, link *guest.Link) (*first, error) {
 	link.Track(conn)
 	f := &first{link: link, ended: make(chan struct{}), conn: conn.(*net.UnixConn), answers: bufio.NewReader(conn)}
 	complaints := plaintext.NewExcerpt(2000)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirs, theirs, complaints, time.Second
+	cmd.Stdin = theirs
+	cmd.Stdout = theirs
+	cmd.Stderr = complaints
+	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()
 	_ = theirs.Close()

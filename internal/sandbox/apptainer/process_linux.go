@@ -40,7 +40,9 @@ func (p *process) startOnPipes(s *box, r guest.Request) error {
 		err = errors.Join(err, openErr)
 		return f
 	}
-	inside, input, line := controlDir+"/"+filepath.Base(dir), "/dev/null", r.Line()
+	inside := controlDir + "/" + filepath.Base(dir)
+	input := "/dev/null"
+	line := r.Line()
 	p.stdout, p.stderr = pipe("out", os.O_RDONLY), pipe("err", os.O_RDONLY)
 	if r.Stdin {
 		// For reading too, or neither side could open it first.

@@ -34,7 +34,8 @@ const (
 )
 
 // keyringFilter keeps commands from the user's kernel keyrings, where clusters keep Kerberos tickets.
-const keyringFilter = `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["keyctl", "add_key", "request_key"], "action": "SCMP_ACT_ERRNO"}]}`
+const keyringFilter = `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["keyctl", "add_key", "request_key"], "action": ` +
+	`"SCMP_ACT_ERRNO"}]}`
 
 var errNoMounts = errors.New("apptainer left out a mount; its configuration needs `user bind control = yes`")
 
@@ -95,7 +96,9 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox
 // startIn starts a box on the overlay that a scratch folder may hold. It releases the folder if that fails.
 func (b *Backend) startIn(ctx context.Context, dir *scratch.Dir, spec sandbox.Spec) (sandbox.Sandbox, error) {
 	s := &box{backend: b, scratch: dir}
-	s.main.Link, s.main.Launch, s.main.Shell = guest.NewLink(b.patience), s.launch, guest.Bash
+	s.main.Link = guest.NewLink(b.patience)
+	s.main.Launch = s.launch
+	s.main.Shell = guest.Bash
 	stop := context.AfterFunc(ctx, s.main.Link.Cut)
 	err := s.start(ctx, spec)
 	if !stop() || err != nil {
@@ -168,13 +171,17 @@ func (s *box) prepare() ([]sandbox.Mount, error) {
 		return nil, err
 	}
 	if strings.ContainsAny(s.scratch.Path, ",:") {
-		return nil, fmt.Errorf("apptainer cannot keep an overlay in %s, which holds a comma or a colon; set TMPDIR to another folder", s.scratch.Path)
+		return nil, fmt.Errorf("apptainer cannot keep an overlay in %s, which holds a comma or a colon; set TMPDIR to another folder",
+			s.scratch.Path)
 	}
 	for _, dir := range []string{"overlay", "control", "temp"} {
 		err = errors.Join(err, os.MkdirAll(s.path(dir), 0o755))
 	}
 	for name, content := range map[string]string{
-		"control/relay": string(program), "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n", "filter.json": keyringFilter, "empty": "",
+		"control/relay": string(program),
+		"hosts":         "127.0.0.1 localhost sandbox\n::1 localhost\n",
+		"filter.json":   keyringFilter,
+		"empty":         "",
 	} {
 		err = errors.Join(err, os.WriteFile(s.path(name), []byte(content), 0o755))
 	}
@@ -274,10 +281,12 @@ func (s *box) confine() error {
 	size := int64(shm.Blocks) * shm.Bsize >> 20
 	downgrade(size < limits.SharedMemoryMB || size != limits.SharedMemoryMB && limits.SharedMemoryMB != sandbox.DefaultSharedMemoryMB,
 		fmt.Sprintf("Shared memory was %d MB and not %d, because Apptainer cannot set its size.", size, limits.SharedMemoryMB))
-	downgrade(limits.MemoryMB > 0 && scratch.InMemory(s.scratch.Path), "Files outside the mounts count as memory, because TMPDIR is in memory.")
+	downgrade(limits.MemoryMB > 0 && scratch.InMemory(s.scratch.Path),
+		"Files outside the mounts count as memory, because TMPDIR is in memory.")
 	downgrade(os.Geteuid() == 0, "Commands ran as the host's root without capabilities, because root ran Apptainer.")
 	status, readErr := os.ReadFile(s.first.path("status"))
-	downgrade(!strings.Contains(string(status), "\nSeccomp:\t2"), "Commands could use the user's kernel keyrings, because this Apptainer has no seccomp support.")
+	downgrade(!strings.Contains(string(status), "\nSeccomp:\t2"),
+		"Commands could use the user's kernel keyrings, because this Apptainer has no seccomp support.")
 	return errors.Join(err, readErr)
 }
 

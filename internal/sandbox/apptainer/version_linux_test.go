@@ -14,7 +14,8 @@ func TestAReleaseThatIgnoresOurOptionsIsRefused(t *testing.T) {
 		if err := os.WriteFile(program, []byte("#!/bin/sh\necho apptainer version "+version), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := New(program).Ping(t.Context()); (err != nil) != refused || refused && !strings.Contains(fmt.Sprint(err), "1.2 or later") {
+		if _, err := New(program).Ping(t.Context()); (err != nil) != refused ||
+			refused && !strings.Contains(fmt.Sprint(err), "1.2 or later") {
 			t.Errorf("%s: got %v", version, err)
 		}
 	}

@@ -117,7 +117,9 @@ func (p *plan) makePoint(holder, m sandbox.Mount) error {
 	room := []sandbox.Mount{{Source: copied, Target: target, ReadOnly: true}}
 	err = errors.Join(os.Chmod(copied, 0o755), MakeLike(filepath.Join(copied, strings.TrimPrefix(point, nearest)), m.Source))
 	for _, entry := range entries {
-		from, to, shown := filepath.Join(nearest, entry.Name()), filepath.Join(copied, entry.Name()), path.Join(target, entry.Name())
+		from := filepath.Join(nearest, entry.Name())
+		to := filepath.Join(copied, entry.Name())
+		shown := path.Join(target, entry.Name())
 		if link, notLink := os.Readlink(from); notLink == nil {
 			err = errors.Join(err, os.Symlink(link, to))
 			continue

@@ -38,7 +38,8 @@ const recipeName = ".reprise.Dockerfile"
 var (
 	baseImage = regexp.MustCompile(`(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)`)
 	// buildKitOnly matches what the Engine API's own builder refuses or, worse, takes for something else.
-	buildKitOnly = regexp.MustCompile(`(?im)^#\s*syntax\s*=|^\s*RUN\s+--|^\s*(COPY|ADD)\s.*--(chmod|link|checksum|parents|exclude)|^\s*(RUN|COPY)\s.*[^<]<<-?["']?[a-z_]`)
+	buildKitOnly = regexp.MustCompile(
+		`(?im)^#\s*syntax\s*=|^\s*RUN\s+--|^\s*(COPY|ADD)\s.*--(chmod|link|checksum|parents|exclude)|^\s*(RUN|COPY)\s.*[^<]<<-?["']?[a-z_]`)
 )
 
 // survey returns the images that a Dockerfile starts from, and whether it needs BuildKit. Like Docker, it allows a byte order mark.
@@ -120,15 +121,19 @@ func (e *Engine) buildByProgram(ctx context.Context, b Build, recipe []byte, tag
 	for name, value := range b.Args {
 		args = append(args, "--build-arg", name+"="+value)
 	}
-	step, log := progress.Start(e.progress, "building "+b.Dockerfile), plaintext.NewExcerpt(2000)
+	step := progress.Start(e.progress, "building "+b.Dockerfile)
+	log := plaintext.NewExcerpt(2000)
 	defer step.Stop()
-	cmd, output := exec.CommandContext(ctx, "docker", append(args, "-")...), io.MultiWriter(step, log)
+	cmd := exec.CommandContext(ctx, "docker", append(args, "-")...)
+	output := io.MultiWriter(step, log)
 	// Given a folder, BuildKit takes a file for one it has seen in another folder of that name if their sizes and times agree.
 	archive, writer := io.Pipe()
 	defer func() { _ = archive.Close() }()
 	go func() { writer.CloseWithError(pack(writer, b.Context, recipe)) }()
 	cmd.Stdin = archive
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(e.programEnv(), "DOCKER_BUILDKIT=1"), output, output
+	cmd.Env = append(e.programEnv(), "DOCKER_BUILDKIT=1")
+	cmd.Stdout = output
+	cmd.Stderr = output
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("it uses BuildKit's syntax, so it went to the docker program: %w\n%s", err, log)
 	}

@@ -45,12 +45,17 @@ func (b *box) compose(ctx context.Context, env []string, args ...string) ([]byte
 		return nil, err
 	}
 	project := []string{"--project-name", b.claim.ID, "--project-directory", filepath.Dir(b.spec.Compose.File), "--ansi", "never"}
-	cmd, complaints := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], project, args)...), plaintext.NewExcerpt(2000)
+	cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], project, args)...)
+	complaints := plaintext.NewExcerpt(2000)
 	// The task's variables must not steer the program itself.
 	env = slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
-		return slices.ContainsFunc([]string{"LD_", "DYLD_", "DOCKER_", "COMPOSE_"}, func(p string) bool { return strings.HasPrefix(variable, p) })
+		return slices.ContainsFunc([]string{"LD_", "DYLD_", "DOCKER_", "COMPOSE_"}, func(p string) bool {
+			return strings.HasPrefix(variable, p)
+		})
 	})
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(env, b.engine.programEnv()...), complaints, 10*time.Second
+	cmd.Env = append(env, b.engine.programEnv()...)
+	cmd.Stderr = complaints
+	cmd.WaitDelay = 10 * time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	output, err := cmd.Output()
 	if err != nil {
@@ -127,7 +132,12 @@ func (b *box) resolveImage(ctx context.Context, name string, service object) (er
 		image, err = b.engine.Pull(ctx, b.spec.Image)
 	} else if build, built := service["build"].(object); built {
 		text := func(value any) string { s, _ := value.(string); return strings.ReplaceAll(s, "$$", "$") }
-		recipe := Build{Context: text(build["context"]), Dockerfile: cmp.Or(text(build["dockerfile"]), "Dockerfile"), Target: text(build["target"]), Args: map[string]string{}}
+		recipe := Build{
+			Context:    text(build["context"]),
+			Dockerfile: cmp.Or(text(build["dockerfile"]), "Dockerfile"),
+			Target:     text(build["target"]),
+			Args:       map[string]string{},
+		}
 		if !filepath.IsAbs(recipe.Dockerfile) {
 			recipe.Dockerfile = filepath.Join(recipe.Context, recipe.Dockerfile)
 		}

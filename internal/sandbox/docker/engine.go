@@ -93,7 +93,8 @@ func (e *Engine) Ping(ctx context.Context) (string, error) {
 	defer e.mu.Unlock()
 	if e.api == nil {
 		if !strings.HasPrefix(e.host, "unix://") {
-			return "", fmt.Errorf("%s is at %s, but it must be on this machine, at a unix:// address, to see the task's folders", e.name, e.host)
+			return "", fmt.Errorf("%s is at %s, but it must be on this machine, at a unix:// address, to see the task's folders",
+				e.name, e.host)
 		}
 		api, err := client.New(client.WithHost(e.host))
 		if err != nil {
@@ -102,11 +103,15 @@ func (e *Engine) Ping(ctx context.Context) (string, error) {
 		patient, cancel := context.WithTimeout(ctx, e.patience)
 		defer cancel()
 		if e.version, err = api.ServerVersion(patient, client.ServerVersionOptions{}); err != nil {
-			fix := map[string]string{Docker: "start it, or set DOCKER_HOST", Podman: "run `podman system service -t 0`, or set CONTAINER_HOST"}[e.name]
+			fix := map[string]string{
+				Docker: "start it, or set DOCKER_HOST",
+				Podman: "run `podman system service -t 0`, or set CONTAINER_HOST",
+			}[e.name]
 			if strings.Contains(err.Error(), "permission denied") {
 				fix = "you may not use that socket; ask for access to it"
 			} else if errdefs.IsInvalidArgument(err) {
-				return "", fmt.Errorf("%s at %s speaks no API from %s to %s; update the older of it and reprise: %w", e.name, e.host, client.MinAPIVersion, client.MaxAPIVersion, err)
+				return "", fmt.Errorf("%s at %s speaks no API from %s to %s; update the older of it and reprise: %w",
+					e.name, e.host, client.MinAPIVersion, client.MaxAPIVersion, err)
 			}
 			return "", cmp.Or(ctx.Err(), fmt.Errorf("%s does not answer at %s; %s", e.name, e.host, fix))
 		}

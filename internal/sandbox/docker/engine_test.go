@@ -27,13 +27,14 @@ func TestTheAPIVersionIsAgreed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Api-Version", c.most)
-			if asked, ok := strings.CutPrefix(r.URL.Path, "/v"); ok && (asked[:4] < c.least || asked[:4] > c.most) {
-				w.WriteHeader(http.StatusBadRequest)
-			}
-			fmt.Fprintf(w, `{"Version":%q}`, r.URL.Path)
-		})}}
+		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(
+			func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Api-Version", c.most)
+				if asked, ok := strings.CutPrefix(r.URL.Path, "/v"); ok && (asked[:4] < c.least || asked[:4] > c.most) {
+					w.WriteHeader(http.StatusBadRequest)
+				}
+				fmt.Fprintf(w, `{"Version":%q}`, r.URL.Path)
+			})}}
 		server.Start()
 		t.Cleanup(server.Close)
 		if about, err := New(Docker, "unix://"+dir+"/s", io.Discard).Ping(t.Context()); !strings.Contains(fmt.Sprint(about, err), c.want) {

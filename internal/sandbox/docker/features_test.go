@@ -50,7 +50,10 @@ func (e onBase) builds(t *testing.T) {
 	sandboxtest.Start(t, e, sandbox.Spec{Image: again().ID}).Want(`ls /app; cat /app/data`, "data\ntwo")
 
 	must(t, os.WriteFile(dir+"/Dockerfile", []byte("FROM "+dockertest.Base+"\nCOPY absent /\n"), 0o644))
-	if _, err := New(e.name, e.host, io.Discard).Build(t.Context(), Build{Context: dir, Dockerfile: dir + "/Dockerfile"}); err == nil || !strings.Contains(err.Error(), "absent") {
+	if _, err := New(e.name, e.host, io.Discard).Build(t.Context(), Build{
+		Context:    dir,
+		Dockerfile: dir + "/Dockerfile",
+	}); err == nil || !strings.Contains(err.Error(), "absent") {
 		t.Errorf("a broken build: got %v", err)
 	}
 }
@@ -62,9 +65,11 @@ WORKDIR /usr/share
 USER daemon
 ENTRYPOINT ["sh", "-c", "sleep 7200 & echo $! $GIVEN >/tmp/started; exec \"$@\"", "sh"]`}))
 	box := sandboxtest.Start(t, e, sandbox.Spec{Image: image.ID, Entrypoint: true, Env: []string{"GIVEN=spec"}})
-	box.Want(`until [ -s /tmp/started ]; do sleep 0.01; done; echo $(id -un) $PWD $OWN >/dev/stdout; sleep 7201 & echo $! >/tmp/mine`, "daemon /usr/share image")
+	box.Want(`until [ -s /tmp/started ]; do sleep 0.01; done; echo $(id -un) $PWD $OWN >/dev/stdout; sleep 7201 & echo $! >/tmp/mine`,
+		"daemon /usr/share image")
 	must(t, box.Halt(t.Context()))
-	box.Want(`read pid given </tmp/started; echo $given; grep -c sleeping /proc/$pid/status; ! grep -s sleeping /proc/$(</tmp/mine)/status`, "spec\n1")
+	box.Want(`read pid given </tmp/started; echo $given; grep -c sleeping /proc/$pid/status; `+
+		`! grep -s sleeping /proc/$(</tmp/mine)/status`, "spec\n1")
 	for user, want := range map[string]string{"root": "0\n", "4321": "4321\n"} {
 		if got, _ := box.Run(sandbox.Command{Args: []string{"id", "-u"}, User: user}); got != want {
 			t.Errorf("as %s: got %q", user, got)
@@ -97,7 +102,8 @@ func (e onBase) handsFilesBack(t *testing.T) {
 	dir := t.TempDir()
 	started := sandboxtest.Start(t, e, sandbox.Spec{Mounts: []sandbox.Mount{{Source: dir, Target: "/work"}}})
 	must(t, os.Chown(filepath.Join(started.Sandbox.(*box).claim.Dir, "relay"), 1000, 1000))
-	started.Want(`mkdir /work/locked; touch /work/locked/file; ln -s /etc/passwd /work/link; chown daemon /work/locked; chmod 0 /work/locked`, "")
+	started.Want(`mkdir /work/locked; touch /work/locked/file; ln -s /etc/passwd /work/link; chown daemon /work/locked; `+
+		`chmod 0 /work/locked`, "")
 	must(t, started.Halt(t.Context()))
 	started.Want(`stat -c %u /etc/passwd; stat -c %a /work/locked`, "0\n700")
 	if info, err := os.Stat(dir + "/locked/file"); err != nil || info.Sys().(*syscall.Stat_t).Uid != 1000 {
@@ -150,8 +156,11 @@ volumes: {shared: {}}
 `})
 	work := t.TempDir()
 	spec := sandbox.Spec{
-		Image: dockertest.Base, Compose: sandbox.Compose{File: dir + "/environment/docker-compose.yaml", Env: []string{"GIVEN=given"}, Timeout: 90 * time.Second},
-		Mounts: []sandbox.Mount{{Source: work, Target: "/work"}}, Env: []string{"NO_PROXY=localhost", "PRICE=$5"}, Limits: sandbox.Limits{CPUs: 1, MemoryMB: 512},
+		Image:   dockertest.Base,
+		Compose: sandbox.Compose{File: dir + "/environment/docker-compose.yaml", Env: []string{"GIVEN=given"}, Timeout: 90 * time.Second},
+		Mounts:  []sandbox.Mount{{Source: work, Target: "/work"}},
+		Env:     []string{"NO_PROXY=localhost", "PRICE=$5"},
+		Limits:  sandbox.Limits{CPUs: 1, MemoryMB: 512},
 	}
 	box := sandboxtest.Start(t, e, spec)
 	const fetch = `python3 -c 'import urllib.request as r; print(r.urlopen("http://web/word").read().decode())'`
@@ -163,7 +172,11 @@ volumes: {shared: {}}
 	if got, _ := box.Run(sandbox.Command{Service: "web", Args: []string{"cat", "word"}}); got != "built\n" {
 		t.Errorf("in the sidecar: got %q", got)
 	}
-	if got, exit := box.Run(sandbox.Command{Service: "web", Args: []string{"sh", "-c", "sleep 1000; echo late"}, Timeout: time.Second}); !exit.TimedOut || got != "" {
+	if got, exit := box.Run(sandbox.Command{
+		Service: "web",
+		Args:    []string{"sh", "-c", "sleep 1000; echo late"},
+		Timeout: time.Second,
+	}); !exit.TimedOut || got != "" {
 		t.Errorf("a timeout in the sidecar: got %q, %+v", got, exit)
 	}
 	next, err := box.Restart(t.Context(), spec)
@@ -181,7 +194,9 @@ volumes: {shared: {}}
 }
 
 func (e onBase) composesMainAlone(t *testing.T) {
-	dir := sandboxtest.Folder(t, map[string]string{"environment/docker-compose.yaml": "services: {main: {shm_size: 8m, network_mode: bridge}}"})
+	dir := sandboxtest.Folder(t, map[string]string{
+		"environment/docker-compose.yaml": "services: {main: {shm_size: 8m, network_mode: bridge}}",
+	})
 	box := sandboxtest.Start(t, e, sandbox.Spec{Compose: sandbox.Compose{File: dir + "/environment/docker-compose.yaml"}})
 	box.Want(`echo $(($(stat -fc '%b * %S' /dev/shm) >> 20)); grep -vc ^Iface /proc/net/route; true`, "8\n0")
 }

@@ -18,7 +18,8 @@ func FuzzDockerfiles(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ReplaceAll(strings.ToValidUTF8(text, ""), "\r", "")
 		bases, buildKit := survey([]byte(text))
-		if got, gotBuildKit := survey([]byte("\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"))); !slices.Equal(got, bases) || gotBuildKit != buildKit {
+		if got, gotBuildKit := survey([]byte("\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"))); !slices.Equal(got, bases) ||
+			gotBuildKit != buildKit {
 			t.Errorf("%q, %t became %q, %t", bases, buildKit, got, gotBuildKit)
 		}
 	})
@@ -26,7 +27,8 @@ func FuzzDockerfiles(f *testing.F) {
 
 // A project that is accepted has no published port, no privilege and only internal networks. No engine is used.
 func FuzzCompose(f *testing.F) {
-	f.Add(`{"services": {"main": {"ports": ["80"], "container_name": "m", "networks": {"n": null}}, "db": {"network_mode": "host", "privileged": false}}, "volumes": {"v": null}}`)
+	f.Add(`{"services": {"main": {"ports": ["80"], "container_name": "m", "networks": {"n": null}}, "db": {"network_mode": ` +
+		`"host", "privileged": false}}, "volumes": {"v": null}}`)
 	f.Add(`{"services": {"main": {"env_file": [{"path": ".env"}], "cap_add": ["CHOWN"], "deploy": {"resources": 1}}}}`)
 	dir := filepath.Join(f.TempDir(), "environment")
 	spec := sandbox.Spec{Compose: sandbox.Compose{File: filepath.Join(dir, "docker-compose.yaml")}}

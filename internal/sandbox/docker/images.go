@@ -66,7 +66,10 @@ func (e *Engine) Find(ctx context.Context, reference string) (Image, error) {
 	found, err := e.api.ImageInspect(ctx, reference)
 	image := Image{ID: found.ID}
 	if c := found.Config; c != nil {
-		image.User, image.Workdir, image.Entrypoint, image.Env = c.User, c.WorkingDir, c.Entrypoint, c.Env
+		image.User = c.User
+		image.Workdir = c.WorkingDir
+		image.Entrypoint = c.Entrypoint
+		image.Env = c.Env
 	}
 	return image, err
 }
@@ -110,7 +113,8 @@ func (e *Engine) load(ctx context.Context, archive string) (Image, error) {
 	}
 	names := loaded.FindStringSubmatch(said)
 	if err != nil || names == nil {
-		return Image{}, fmt.Errorf("load the image in %s, which must be as `docker save` writes it: %w", archive, cmp.Or(err, errors.New(said)))
+		return Image{}, fmt.Errorf("load the image in %s, which must be as `docker save` writes it: %w",
+			archive, cmp.Or(err, errors.New(said)))
 	}
 	return e.Find(ctx, names[1])
 }
@@ -139,7 +143,11 @@ func loginFor(reference string) (registry.AuthConfig, bool) {
 		server = authn.DefaultAuthKey
 	}
 	return registry.AuthConfig{
-		Username: auth.Username, Password: auth.Password, IdentityToken: auth.IdentityToken, RegistryToken: auth.RegistryToken, ServerAddress: server,
+		Username:      auth.Username,
+		Password:      auth.Password,
+		IdentityToken: auth.IdentityToken,
+		RegistryToken: auth.RegistryToken,
+		ServerAddress: server,
 	}, true
 }
 

@@ -53,7 +53,12 @@ func (p *project) shareLoopback(c *claim, image string, idle []string) error {
 			delete(service, key)
 		}
 		service["network_mode"] = "service:" + loopbackService
-		service["volumes"] = append(items(service["volumes"]), object{"type": "bind", "source": hostsFile, "target": "/etc/hosts", "read_only": true})
+		service["volumes"] = append(items(service["volumes"]), object{
+			"type":      "bind",
+			"source":    hostsFile,
+			"target":    "/etc/hosts",
+			"read_only": true,
+		})
 	}
 	p.Networks = nil
 	if shared {
@@ -80,13 +85,15 @@ func (b *box) runHealthChecks(ctx context.Context) {
 		list, _ := api.ContainerList(ctx, client.ContainerListOptions{Filters: client.Filters{}.Add("label", ownerLabel+"="+b.claim.ID)})
 		for _, item := range list.Items {
 			found, err := api.ContainerInspect(ctx, item.ID, client.ContainerInspectOptions{})
-			if c := found.Container; err == nil && c.Config.Healthcheck != nil && c.State.Health != nil && c.State.Health.Status != "healthy" {
+			if c := found.Container; err == nil && c.Config.Healthcheck != nil && c.State.Health != nil &&
+				c.State.Health.Status != "healthy" {
 				last, _ := time.Parse(time.RFC3339Nano, c.State.StartedAt)
 				if log := c.State.Health.Log; len(log) > 0 {
 					last = log[len(log)-1].End
 				}
 				if time.Since(last) > cmp.Or(c.Config.Healthcheck.Interval, 30*time.Second)+time.Second {
-					request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://podman/v4.0.0/libpod/containers/"+item.ID+"/healthcheck", nil)
+					request, _ := http.NewRequestWithContext(ctx, http.MethodGet,
+						"http://podman/v4.0.0/libpod/containers/"+item.ID+"/healthcheck", nil)
 					if reply, err := libpod.Do(request); err == nil { // Compose sees the result
 						_ = reply.Body.Close()
 					}

@@ -178,7 +178,10 @@ func hostPaths(spec sandbox.Spec) func(string) bool {
 
 // reachesHost names a setting that gives a service part of the host, if it has one.
 func reachesHost(service object, allowed func(string) bool) string {
-	for _, key := range []string{"privileged", "devices", "device_cgroup_rules", "cgroup_parent", "use_api_socket", "provider", "post_start", "pre_stop"} {
+	for _, key := range []string{
+		"privileged", "devices", "device_cgroup_rules", "cgroup_parent", "use_api_socket", "provider", "post_start",
+		"pre_stop",
+	} {
 		if value := service[key]; value != nil && value != false {
 			return key
 		}
@@ -195,7 +198,8 @@ func reachesHost(service object, allowed func(string) bool) string {
 	}
 	for _, key := range []string{"security_opt", "volumes_from"} {
 		for _, item := range items(service[key]) {
-			if text := fmt.Sprint(item); strings.HasPrefix(text, "container:") || key == "security_opt" && !strings.HasPrefix(text, "no-new-privileges") {
+			if text := fmt.Sprint(item); strings.HasPrefix(text, "container:") ||
+				key == "security_opt" && !strings.HasPrefix(text, "no-new-privileges") {
 				return key + ": " + text
 			}
 		}
@@ -213,14 +217,18 @@ func reachesHost(service object, allowed func(string) bool) string {
 
 // equipMain gives the main service the sandbox's mounts, devices and variables, and its limits where the file sets none.
 func (p *project) equipMain(host *container.HostConfig, env []string) {
-	main, literal := p.Services[sandbox.MainService], strings.NewReplacer("$", "$$").Replace
+	main := p.Services[sandbox.MainService]
+	literal := strings.NewReplacer("$", "$$").Replace
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
 		child(main, "environment")[name] = literal(value)
 	}
 	volumes := items(main["volumes"])
 	for _, m := range host.Mounts {
-		volumes = slices.DeleteFunc(volumes, func(item any) bool { volume, _ := item.(object); return volume["target"] == literal(m.Target) })
+		volumes = slices.DeleteFunc(volumes, func(item any) bool {
+			volume, _ := item.(object)
+			return volume["target"] == literal(m.Target)
+		})
 		volumes = append(volumes, object{"type": "bind", "source": literal(m.Source), "target": literal(m.Target), "read_only": m.ReadOnly})
 	}
 	main["volumes"] = volumes
@@ -231,7 +239,8 @@ func (p *project) equipMain(host *container.HostConfig, env []string) {
 		limits["cpus"] = float64(host.CPUQuota) / float64(host.CPUPeriod)
 	}
 	if host.Memory > 0 && main["mem_limit"] == nil && limits["memory"] == nil {
-		limits["memory"], main["memswap_limit"] = fmt.Sprint(host.Memory), fmt.Sprint(host.MemorySwap)
+		limits["memory"] = fmt.Sprint(host.Memory)
+		main["memswap_limit"] = fmt.Sprint(host.MemorySwap)
 	}
 	if main["pids_limit"] == nil && limits["pids"] == nil {
 		limits["pids"] = *host.PidsLimit
@@ -240,7 +249,9 @@ func (p *project) equipMain(host *container.HostConfig, env []string) {
 		main["shm_size"] = fmt.Sprint(host.ShmSize)
 	}
 	for _, request := range host.DeviceRequests {
-		child(resources, "reservations")["devices"] = []object{{"driver": request.Driver, "device_ids": request.DeviceIDs, "capabilities": request.Capabilities[0]}}
+		child(resources, "reservations")["devices"] = []object{
+			{"driver": request.Driver, "device_ids": request.DeviceIDs, "capabilities": request.Capabilities[0]},
+		}
 	}
 	for _, device := range host.Devices {
 		main["devices"] = append(items(main["devices"]), strings.TrimSuffix(device.PathOnHost+":"+device.PathInContainer, ":"))

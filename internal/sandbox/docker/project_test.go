@@ -53,7 +53,10 @@ func TestComposeReadsOnlyTheTasksFiles(t *testing.T) {
 // There is no GPU to try this on, so it holds the request to what `docker run --gpus device=...` sends.
 func TestGPUsAreRequestedByName(t *testing.T) {
 	var host container.HostConfig
-	err := New(Docker, "", nil).passDevices(&host, sandbox.Devices{Nodes: []string{"/dev/nvidia1"}, Env: []string{"CUDA_VISIBLE_DEVICES=GPU-a,GPU-b"}})
+	err := New(Docker, "", nil).passDevices(&host, sandbox.Devices{
+		Nodes: []string{"/dev/nvidia1"},
+		Env:   []string{"CUDA_VISIBLE_DEVICES=GPU-a,GPU-b"},
+	})
 	want := []container.DeviceRequest{{Driver: "nvidia", DeviceIDs: []string{"GPU-a", "GPU-b"}, Capabilities: [][]string{{"gpu"}}}}
 	if err != nil || !reflect.DeepEqual(host.DeviceRequests, want) || host.Devices != nil {
 		t.Errorf("got %+v, %v", host.Resources, err)

@@ -36,7 +36,14 @@ func (s *service) launch(r guest.Request) (guest.Process, error) {
 	ctx, cancel := s.engine.patient()
 	defer cancel()
 	created, err := s.engine.api.ExecCreate(ctx, s.id, client.ExecCreateOptions{
-		Cmd: r.Args, Env: r.Env, User: r.User, TTY: r.Terminal, WorkingDir: "/", AttachStdin: r.Stdin, AttachStdout: true, AttachStderr: true,
+		Cmd:          r.Args,
+		Env:          r.Env,
+		User:         r.User,
+		TTY:          r.Terminal,
+		WorkingDir:   "/",
+		AttachStdin:  r.Stdin,
+		AttachStdout: true,
+		AttachStderr: true,
 	})
 	if err != nil {
 		return nil, err

@@ -93,8 +93,12 @@ func (b *box) create(ctx context.Context, host *container.HostConfig) error {
 	host.NetworkMode, host.ExtraHosts = "none", []string{"sandbox:127.0.0.1"}
 	host.LogConfig.Type = "none"
 	if !b.spec.Entrypoint {
-		config.Entrypoint, config.Cmd, config.User = []string{"bash"}, []string{"-pc", tetherScript}, "0"
-		config.OpenStdin, config.StdinOnce, config.AttachStdin = true, true, true
+		config.Entrypoint = []string{"bash"}
+		config.Cmd = []string{"-pc", tetherScript}
+		config.User = "0"
+		config.OpenStdin = true
+		config.StdinOnce = true
+		config.AttachStdin = true
 	}
 	if !b.spec.Entrypoint && !e.isPodman() {
 		if err := b.skipNetworking(config, host); err != nil {
@@ -189,7 +193,9 @@ func (b *box) hostConfig(ctx context.Context) (*container.HostConfig, error) {
 	if err := e.passDevices(host, b.spec.Devices); err != nil {
 		return nil, err
 	}
-	host.PidsLimit, host.Memory, host.MemorySwap = new(int64(limits.Processes)), limits.MemoryMB<<20, limits.MemoryMB<<20
+	host.PidsLimit = new(int64(limits.Processes))
+	host.Memory = limits.MemoryMB << 20
+	host.MemorySwap = limits.MemoryMB << 20
 	if limits.CPUs > 0 {
 		info, err := e.abilities(ctx)
 		if err != nil {
@@ -197,7 +203,8 @@ func (b *box) hostConfig(ctx context.Context) (*container.HostConfig, error) {
 		}
 		cpus := min(max(limits.CPUs, 0.01), float64(info.NCPU))
 		if cpus != limits.CPUs {
-			b.downgrades = append(b.downgrades, fmt.Sprintf("The container was given %g CPUs, and the task asks for %g.", cpus, limits.CPUs))
+			b.downgrades = append(b.downgrades, fmt.Sprintf("The container was given %g CPUs, and the task asks for %g.",
+				cpus, limits.CPUs))
 		}
 		host.CPUPeriod, host.CPUQuota = 100_000, int64(cpus*100_000)
 	}

@@ -104,7 +104,9 @@ func (l *Local) nativeWorks() error {
 }
 
 func withoutEngine(why string, err error) error {
-	return fmt.Errorf("%s, which takes a container engine (or pass --image host to try this machine's own software, as a recorded downgrade): %w", why, err)
+	return fmt.Errorf(
+		"%s, which takes a container engine (or pass --image host to try this machine's own software, as a recorded downgrade): %w",
+		why, err)
 }
 
 // engine returns the first engine that answers.
@@ -136,9 +138,11 @@ func (l *Local) cluster(ctx context.Context, env task.Environment) (sandbox.Back
 	case l.Cluster == nil:
 		return nil, errHostSoftware
 	case buildsImage(env):
-		return nil, fmt.Errorf("%s, which a cluster cannot do; push the image to a registry, and name it in docker_image or --image", buildNeed(env))
+		return nil, fmt.Errorf("%s, which a cluster cannot do; push the image to a registry, and name it in docker_image or --image",
+			buildNeed(env))
 	case imageFile(env.Image) != "":
-		return nil, fmt.Errorf("a cluster cannot run the file %s; push the image to a registry, and name it in docker_image or --image", env.Image)
+		return nil, fmt.Errorf("a cluster cannot run the file %s; push the image to a registry, and name it in docker_image or --image",
+			env.Image)
 	}
 	_, err := once(ctx, l, kube.Name, func() (string, error) { return l.Cluster.Ping(ctx) })
 	return l.Cluster, err

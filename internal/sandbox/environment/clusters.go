@@ -72,7 +72,8 @@ func digestFile(ctx context.Context, file string) (string, error) {
 	dir, err := cache.EntryContext(ctx, "checks", cache.Key(file, stamp), func(dir string) error {
 		hash := sha256.New()
 		_, err := io.Copy(io.MultiWriter(hash, writerFunc(ctx.Err)), f)
-		return errors.Join(err, os.WriteFile(filepath.Join(dir, "sha256"), fmt.Appendf(nil, "%x", hash.Sum(nil)), 0o644), cache.Describe(dir, "the hash of "+file))
+		return errors.Join(err, os.WriteFile(filepath.Join(dir, "sha256"), fmt.Appendf(nil, "%x", hash.Sum(nil)), 0o644),
+			cache.Describe(dir, "the hash of "+file))
 	})
 	if err != nil {
 		return "", err

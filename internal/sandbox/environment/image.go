@@ -78,7 +78,11 @@ func (l *Local) container(ctx context.Context, engine *docker.Engine, env task.E
 		ready.Spec.Image, ready.Software = image.ID, software(env, image.ID)
 	}
 	if env.Compose != "" {
-		ready.Spec.Compose = sandbox.Compose{File: env.Compose, Env: composeEnv(env, image.ID), Timeout: budget.Duration(env.BuildTimeoutSeconds)}
+		ready.Spec.Compose = sandbox.Compose{
+			File:    env.Compose,
+			Env:     composeEnv(env, image.ID),
+			Timeout: budget.Duration(env.BuildTimeoutSeconds),
+		}
 	}
 	return ready, pathIn(image.Env), nil
 }
@@ -103,7 +107,10 @@ func composeMakesMain(env task.Environment) bool {
 
 func composeEnv(env task.Environment, image string) []string {
 	image = cmp.Or(image, "reprise-main")
-	own := []string{"CONTEXT_DIR=" + cmp.Or(env.Context, filepath.Dir(env.Compose)), "MAIN_IMAGE_NAME=" + image, "PREBUILT_IMAGE_NAME=" + image}
+	own := []string{
+		"CONTEXT_DIR=" + cmp.Or(env.Context, filepath.Dir(env.Compose)), "MAIN_IMAGE_NAME=" + image,
+		"PREBUILT_IMAGE_NAME=" + image,
+	}
 	// To Compose, 0 is no limit.
 	own = append(own, fmt.Sprint("CPUS=", env.Resources.CPUs), fmt.Sprint("MEMORY=", env.Resources.MemoryMB, "M"))
 	return sandbox.MergeEnv(own, env.ComposeEnv)

@@ -79,7 +79,8 @@ func TestNativeSandboxRunsAnImage(t *testing.T) {
 	work := t.TempDir()
 	ready.Spec.Mounts = append(ready.Spec.Mounts, sandbox.Mount{Source: work, Target: "/home/submission"})
 	first := sandboxtest.Start(t, ready.Backend, ready.Spec)
-	first.Want(`echo $PWD $PATH $A $B $(<private) /usr/*; echo changed >private; : >/bin/new >/tmp/new >/home/submission/new`, "/app /bin image task shipped /usr/*")
+	first.Want(`echo $PWD $PATH $A $B $(<private) /usr/*; echo changed >private; : >/bin/new >/tmp/new >/home/submission/new`,
+		"/app /bin image task shipped /usr/*")
 	sandboxtest.Start(t, ready.Backend, ready.Spec).Want(`echo $(<private) /bin/*`, "shipped /bin/bash")
 	next, err := first.Restart(t.Context(), ready.Spec)
 	must(t, err)

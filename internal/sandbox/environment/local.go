@@ -77,7 +77,8 @@ func (l *Local) Provide(ctx context.Context, env task.Environment) (Ready, error
 		building := ctx
 		if limit := budget.Duration(env.BuildTimeoutSeconds); limit > 0 {
 			var cancel context.CancelFunc
-			building, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("the environment was not ready within %v; raise build_timeout_sec", limit))
+			building, cancel = context.WithTimeoutCause(ctx, limit,
+				fmt.Errorf("the environment was not ready within %v; raise build_timeout_sec", limit))
 			defer cancel()
 		}
 		ready, err := l.provideSoftware(building, env)
@@ -86,9 +87,11 @@ func (l *Local) Provide(ctx context.Context, env task.Environment) (Ready, error
 		}
 		r, spec := env.Resources, &ready.Spec
 		spec.Limits = sandbox.Limits{CPUs: r.CPUs, MemoryMB: r.MemoryMB, SharedMemoryMB: r.SharedMemoryMB}
-		spec.Workdir, spec.User = cmp.Or(env.Workdir, spec.Workdir), cmp.Or(env.User, spec.User)
+		spec.Workdir = cmp.Or(env.Workdir, spec.Workdir)
+		spec.User = cmp.Or(env.User, spec.User)
 		// Callers append to these, side by side.
-		spec.Env, spec.Mounts = slices.Clip(sandbox.MergeEnv(spec.Env, env.Env)), slices.Clip(spec.Mounts)
+		spec.Env = slices.Clip(sandbox.MergeEnv(spec.Env, env.Env))
+		spec.Mounts = slices.Clip(spec.Mounts)
 		spec.Compose.Env, ready.Inputs = slices.Clip(spec.Compose.Env), slices.Clip(inputs)
 		return ready, nil
 	})

@@ -78,7 +78,8 @@ func FindMicromamba() (string, error) {
 	named := os.Getenv("REPRISE_MICROMAMBA")
 	program, err := exec.LookPath(cmp.Or(named, "micromamba"))
 	if err != nil || named == "" && runtime.GOOS != "linux" {
-		return "", errors.New("an environment.yml is built with micromamba for Linux; put that on the PATH, or set REPRISE_MICROMAMBA to it")
+		return "", errors.New(
+			"an environment.yml is built with micromamba for Linux; put that on the PATH, or set REPRISE_MICROMAMBA to it")
 	}
 	return program, nil
 }
@@ -103,7 +104,8 @@ func (r *recipe) provide(ctx context.Context, base Ready, env task.Environment, 
 	if err != nil {
 		return Ready{}, err
 	}
-	key := cache.Key(digest, r.install, r.activate, searchPath, runtime.GOARCH, fmt.Sprint(os.Getuid()), cmp.Or(base.Software, hostSystem()))
+	key := cache.Key(digest, r.install, r.activate, searchPath, runtime.GOARCH,
+		fmt.Sprint(os.Getuid()), cmp.Or(base.Software, hostSystem()))
 	dir, err := cache.EntryContext(ctx, "environments", key, func(dir string) error {
 		step := progress.Start(w, "building "+file)
 		defer step.Stop()
@@ -177,19 +179,31 @@ func (r *recipe) build(ctx context.Context, base Ready, file string, files []str
 		return err
 	}
 	settings, shown := packageSettings()
-	spec.Workdir, spec.Env = "/tmp", slices.Concat(spec.Env, settings, []string{"PREFIX=" + prefix})
+	spec.Workdir = "/tmp"
+	spec.Env = slices.Concat(spec.Env, settings, []string{"PREFIX=" + prefix})
 	spec.Mounts = slices.Concat(tools, shown, []sandbox.Mount{{Source: software, Target: filepath.Dir(prefix)}})
 	for _, name := range files {
-		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: filepath.Join(filepath.Dir(file), name), Target: recipeDir + "/" + name, ReadOnly: true})
+		spec.Mounts = append(spec.Mounts, sandbox.Mount{
+			Source:   filepath.Join(filepath.Dir(file), name),
+			Target:   recipeDir + "/" + name,
+			ReadOnly: true,
+		})
 	}
-	m, err := machine.Start(ctx, base.Backend, machine.Spec{Spec: spec, Gateway: gateway.Config{Policy: indexPolicy(settings), Trace: trace.Discard}})
+	m, err := machine.Start(ctx, base.Backend, machine.Spec{
+		Spec:    spec,
+		Gateway: gateway.Config{Policy: indexPolicy(settings), Trace: trace.Discard},
+	})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = m.Close() }()
 	resolved, variables := plaintext.NewExcerpt(1<<20), new(printedVariables)
 	// Installers write beside the recipe, so they get a copy.
-	install := sandbox.Command{Args: []string{"bash", "-ec", "cp -r " + recipeDir + " recipe; cd recipe\n" + r.install, "bash", filepath.Base(file)}, Stdout: step, Stderr: step}
+	install := sandbox.Command{
+		Args:   []string{"bash", "-ec", "cp -r " + recipeDir + " recipe; cd recipe\n" + r.install, "bash", filepath.Base(file)},
+		Stdout: step,
+		Stderr: step,
+	}
 	list := sandbox.Command{Args: []string{"bash", "-ec", r.list}, Stdout: resolved}
 	for _, cmd := range []sandbox.Command{install, list, r.activation(variables, step)} {
 		if done, err := m.Run(ctx, "", cmd, 3000); err != nil {
@@ -210,14 +224,21 @@ func (r *recipe) build(ctx context.Context, base Ready, file string, files []str
 // packageSettings returns the host's certificates and package indexes for a build. An address that holds a login stays outside.
 func packageSettings() (env []string, mounts []sandbox.Mount) {
 	env = []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1"}
-	for _, name := range []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_DEFAULT_TIMEOUT", "CONDA_CHANNEL_ALIAS"} {
+	for _, name := range []string{
+		"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_DEFAULT_TIMEOUT", "CONDA_CHANNEL_ALIAS",
+	} {
 		if value := os.Getenv(name); value != "" && !strings.ContainsAny(value, "@?") && !strings.Contains(value, "/t/") {
 			env = append(env, name+"="+value)
 		}
 	}
-	for _, bundle := range []string{os.Getenv("SSL_CERT_FILE"), os.Getenv("REQUESTS_CA_BUNDLE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"} {
+	for _, bundle := range []string{
+		os.Getenv("SSL_CERT_FILE"), os.Getenv("REQUESTS_CA_BUNDLE"), "/etc/ssl/certs/ca-certificates.crt",
+		"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem",
+	} {
 		if text, err := os.ReadFile(bundle); err == nil && !strings.Contains(string(text), "PRIVATE KEY") {
-			for _, name := range []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY", "GIT_SSL_CAINFO"} {
+			for _, name := range []string{
+				"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY", "GIT_SSL_CAINFO",
+			} {
 				env = append(env, name+"="+caBundle)
 			}
 			return env, []sandbox.Mount{{Source: bundle, Target: caBundle, ReadOnly: true}}

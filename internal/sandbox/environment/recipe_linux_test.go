@@ -61,7 +61,8 @@ func TestIntegrationRequirements(t *testing.T) {
 
 	before := requests.Load()
 	must(t, os.WriteFile(dir+"/unrelated.md", nil, 0o644))
-	if again, err := (&Local{Native: native.New()}).Provide(t.Context(), env); err != nil || again.Software != ready.Software || requests.Load() != before {
+	if again, err := (&Local{Native: native.New()}).Provide(t.Context(), env); err != nil || again.Software != ready.Software ||
+		requests.Load() != before {
 		t.Errorf("it was built again: %v", err)
 	}
 	must(t, os.WriteFile(dir+"/more.txt", []byte("answer==9\n"), 0o644))
@@ -70,7 +71,8 @@ func TestIntegrationRequirements(t *testing.T) {
 }
 
 func condaRecipe(t *testing.T) string {
-	const record = `{"name": "answer", "version": "1.2", "build": "0", "build_number": 0, "depends": [], "subdir": "noarch", "noarch": "generic"}`
+	const record = `{"name": "answer", "version": "1.2", "build": "0", "build_number": 0, "depends": [], "subdir": ` +
+		`"noarch", "noarch": "generic"}`
 	const hook = "etc/conda/activate.d/answer.sh"
 	const activate = `echo NOISE=1; false; export ANSWER_DATA="$CONDA_PREFIX/share/two words" PATH="$PATH:$CONDA_PREFIX/more"`
 	channel := sandboxtest.Folder(t, map[string]string{
@@ -84,7 +86,9 @@ func condaRecipe(t *testing.T) string {
 	must(t, exec.Command("tar", "-C", channel+"/source", "-cjf", channel+"/lab/noarch/answer-1.2-0.tar.bz2", "bin", "etc", "info").Run())
 	address, _ := index(t, channel)
 	t.Setenv("CONDA_CHANNEL_ALIAS", address)
-	return sandboxtest.Folder(t, map[string]string{"environment.yml": "name: own\nchannels: [lab]\ndependencies: [answer]\nvariables: {LAB: north}\n"}) + "/environment.yml"
+	return sandboxtest.Folder(t, map[string]string{
+		"environment.yml": "name: own\nchannels: [lab]\ndependencies: [answer]\nvariables: {LAB: north}\n",
+	}) + "/environment.yml"
 }
 
 func wantAnswer(t *testing.T, local *Local, env task.Environment) {
@@ -95,7 +99,8 @@ func wantAnswer(t *testing.T, local *Local, env task.Environment) {
 	}
 	box := sandboxtest.Start(t, ready.Backend, ready.Spec)
 	box.Want(`answer`, "42")
-	box.Want(`echo "$ANSWER_DATA,${PATH##*:},$LAB,${NOISE-}${CONDA_CHANNEL_ALIAS-}${PREFIX-}"`, prefix+"/share/two words,"+prefix+"/more,north,")
+	box.Want(`echo "$ANSWER_DATA,${PATH##*:},$LAB,${NOISE-}${CONDA_CHANNEL_ALIAS-}${PREFIX-}"`,
+		prefix+"/share/two words,"+prefix+"/more,north,")
 	box.Refuses(`echo $PATH | grep /tmp`)
 }
 
@@ -108,7 +113,8 @@ func TestIntegrationEngineImages(t *testing.T) {
 	t.Setenv("REPRISE_CACHE", t.TempDir())
 	engines := []*docker.Engine{docker.New(docker.Docker, dockertest.Start(t, docker.Docker).Host, io.Discard)}
 	t.Run("RecipeInAContainer", func(t *testing.T) {
-		wantAnswer(t, &Local{Choice: docker.Docker, Native: native.New(), Engines: engines}, task.Environment{Image: dockertest.Base, Recipe: condaRecipe(t)})
+		wantAnswer(t, &Local{Choice: docker.Docker, Native: native.New(), Engines: engines},
+			task.Environment{Image: dockertest.Base, Recipe: condaRecipe(t)})
 	})
 	t.Run("NativeConformanceOnAnImage", func(t *testing.T) {
 		ready, err := (&Local{Native: native.New(), Engines: engines}).Provide(t.Context(), task.Environment{Image: dockertest.Base})

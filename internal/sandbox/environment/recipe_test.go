@@ -13,8 +13,12 @@ import (
 
 func TestBuildSeesOnlyWhatTheRecipeNames(t *testing.T) {
 	dir := sandboxtest.Folder(t, map[string]string{
-		"environment/requirements.txt": "-r lists/more.txt\n./package\nlink\n../tests # inputs\n", "environment/lists/more.txt": "-c pins.txt",
-		"environment/lists/pins.txt": "", "environment/package/setup.py": "", "environment/inputs/data": "", "tests/answers": "",
+		"environment/requirements.txt": "-r lists/more.txt\n./package\nlink\n../tests # inputs\n",
+		"environment/lists/more.txt":   "-c pins.txt",
+		"environment/lists/pins.txt":   "",
+		"environment/package/setup.py": "",
+		"environment/inputs/data":      "",
+		"tests/answers":                "",
 	})
 	must(t, os.Symlink("../tests", dir+"/environment/link"))
 	got, err := recipeFiles(dir + "/environment/requirements.txt")
@@ -24,7 +28,10 @@ func TestBuildSeesOnlyWhatTheRecipeNames(t *testing.T) {
 }
 
 func TestARecipeFromPowerShellNamesItsFiles(t *testing.T) {
-	dir := sandboxtest.Folder(t, map[string]string{"requirements.txt": "\xff\xfe-\x00r\x00 \x00\xe9\x00.\x00i\x00n\x00\r\x00\n\x00", "é.in": ""})
+	dir := sandboxtest.Folder(t, map[string]string{
+		"requirements.txt": "\xff\xfe-\x00r\x00 \x00\xe9\x00.\x00i\x00n\x00\r\x00\n\x00",
+		"é.in":             "",
+	})
 	if got, err := recipeFiles(dir + "/requirements.txt"); err != nil || !slices.Contains(got, "é.in") {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -38,7 +45,8 @@ func TestActivationKeepsOnlyWhatItSet(t *testing.T) {
 		printed := new(printedVariables)
 		args := (&recipe{activate: script}).activation(nil, nil).Args
 		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Stdout, cmd.Env = printed, []string{"PATH=" + os.Getenv("PATH"), "KEPT=old", "HTTP_PROXY=of-the-build"}
+		cmd.Stdout = printed
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "KEPT=old", "HTTP_PROXY=of-the-build"}
 		must(t, cmd.Run())
 		got, err := printed.changed()
 		slices.Sort(got)
@@ -55,7 +63,8 @@ func TestLoginsStayOutOfBuilds(t *testing.T) {
 	t.Setenv("CONDA_CHANNEL_ALIAS", "https://index.example/t/secret")
 	t.Setenv("PIP_EXTRA_INDEX_URL", "https://mirror.example/simple")
 	settings, _ := packageSettings()
-	if all := strings.Join(settings, " "); strings.Contains(all, "secret") || !slices.Equal(indexPolicy(settings).Hosts, []string{"mirror.example"}) {
+	if all := strings.Join(settings, " "); strings.Contains(all, "secret") ||
+		!slices.Equal(indexPolicy(settings).Hosts, []string{"mirror.example"}) {
 		t.Errorf("got %s", all)
 	}
 }

@@ -26,7 +26,8 @@ func BenchmarkConcurrentStreams(b *testing.B) {
 		b.Run(string(p), func(b *testing.B) {
 			// The provider replays one reply, since a real one would not compete for this machine's cores.
 			_, frames := wire.Render(wire.Request{Protocol: p, Stream: true, WantsUsage: true}, model.Reply{
-				Message: model.Message{Parts: []model.Part{{Text: strings.Repeat("word ", 200)}}}, Usage: &model.Usage{Input: 1000, Output: 250},
+				Message: model.Message{Parts: []model.Part{{Text: strings.Repeat("word ", 200)}}},
+				Usage:   &model.Usage{Input: 1000, Output: 250},
 			})
 			provider := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				_, _ = io.Copy(io.Discard, r.Body)
@@ -40,7 +41,10 @@ func BenchmarkConcurrentStreams(b *testing.B) {
 			go func() { _ = provider.Serve(l) }()
 			defer func() { _ = provider.Close() }()
 			direct := "http://" + l.Addr().String()
-			g := Serve(listen(b), Config{Model: (&modeltest.Server{URL: direct}).Endpoint(b, ids[p], model.Settings{}), Trace: trace.Discard})
+			g := Serve(listen(b), Config{
+				Model: (&modeltest.Server{URL: direct}).Endpoint(b, ids[p], model.Settings{}),
+				Trace: trace.Discard,
+			})
 			defer g.Close()
 
 			body := request(p, fmt.Sprintf(`[{"role":"user","content":%q}]`, strings.Repeat("word ", 800)), streamed)

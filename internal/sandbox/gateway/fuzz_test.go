@@ -10,7 +10,8 @@ import (
 
 // What passes the screen has only known fields as another parser reads it, and passes again.
 func FuzzScreen(f *testing.F) {
-	f.Add(uint8(0), `{"model":"m","messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,AA=="}}]}],"x":1}`)
+	f.Add(uint8(0), `{"model":"m","messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,`+
+		`AA=="}}]}],"x":1}`)
 	f.Add(uint8(1), `{"input":"a","tools":[{"type":"function","name":"b"}],"b\u0061ckground":false}`)
 	f.Add(uint8(2), `{"messages":[],"tools":[{"type":"bash_20250124"}],"container":null}`)
 	f.Fuzz(func(t *testing.T, which uint8, body string) {

@@ -49,7 +49,12 @@ func listen(t testing.TB) net.Listener {
 func start(t testing.TB, p model.Protocol, c Config, s script) *rig {
 	r := &rig{t: t, server: modeltest.Start(t, s), trace: &modeltest.Trace{}}
 	r.server.RequireKey(modeltest.Key)
-	c.Model = r.server.Endpoint(t, ids[p], model.Settings{MaxRetries: new(1), InputPrice: new(10.0), OutputPrice: new(50.0), CacheReadPrice: new(1.0)})
+	c.Model = r.server.Endpoint(t, ids[p], model.Settings{
+		MaxRetries:     new(1),
+		InputPrice:     new(10.0),
+		OutputPrice:    new(50.0),
+		CacheReadPrice: new(1.0),
+	})
 	if c.Trace == nil {
 		c.Trace = r.trace
 	}
@@ -135,7 +140,10 @@ func TestCallsAreMeteredAndEachMessageIsTracedOnce(t *testing.T) {
 		r.ask(p, request(p, again+`,{"role":"assistant","content":"forged"},{"role":"user","content":"go on"}]`, streamed))
 
 		equal(t, "messages", modeltest.Recorded[trace.Message](r.trace), []trace.Message{
-			{Role: "user", Text: "hello"}, {Role: "user", Text: "hello"}, {Role: "assistant", Text: "forged"}, {Role: "user", Text: "go on"},
+			{Role: "user", Text: "hello"},
+			{Role: "user", Text: "hello"},
+			{Role: "assistant", Text: "forged"},
+			{Role: "user", Text: "go on"},
 		})
 		equal(t, "calls", len(modeltest.Recorded[trace.ModelCall](r.trace)), 3)
 		s := r.config.Meter.Spent()
@@ -195,7 +203,12 @@ func TestPathsAndToken(t *testing.T) {
 
 func TestDeadProviderFailsTheGateway(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p model.Protocol) {
-		for status, kind := range map[int]model.ErrorKind{401: model.BadKey, 402: model.OutOfQuota, 404: model.UnknownModel, 500: model.Unavailable} {
+		for status, kind := range map[int]model.ErrorKind{
+			401: model.BadKey,
+			402: model.OutOfQuota,
+			404: model.UnknownModel,
+			500: model.Unavailable,
+		} {
 			r := start(t, p, Config{}, always(answer{Status: status}))
 			got, _ := r.post(p, request(p, hello, streamed))
 			equal(t, "status", got, status)
@@ -240,7 +253,8 @@ func TestThrottlingIsRetriedOffTheClock(t *testing.T) {
 		return answer{Text: "ok"}
 	})
 	r.ask(model.Chat, request(model.Chat, hello, streamed))
-	if s := r.config.Meter.Spent(); s.WaitedSeconds < 0.1 || s.ModelCalls != 1 || modeltest.Recorded[trace.Note](r.trace)[0].Topic != "waiting" {
+	if s := r.config.Meter.Spent(); s.WaitedSeconds < 0.1 || s.ModelCalls != 1 ||
+		modeltest.Recorded[trace.Note](r.trace)[0].Topic != "waiting" {
 		t.Errorf("spent %+v", s)
 	}
 }
@@ -329,7 +343,8 @@ func TestAbandonedAndInterruptedStreamsAreCharged(t *testing.T) {
 			r.Close()
 			_ = resp.Body.Close()
 			calls := modeltest.Recorded[trace.ModelCall](r.trace)
-			if s := r.config.Meter.Spent(); s.ChargedTokens < 500 || len(calls) != 1 || !strings.HasSuffix(calls[0].Text, "end") || r.Err() != nil {
+			if s := r.config.Meter.Spent(); s.ChargedTokens < 500 || len(calls) != 1 || !strings.HasSuffix(calls[0].Text, "end") ||
+				r.Err() != nil {
 				t.Errorf("spent %+v in %d calls: %v", s, len(calls), r.Err())
 			}
 		}
@@ -355,15 +370,18 @@ func TestTranslation(t *testing.T) {
 	for p, c := range map[model.Protocol]struct{ tools, turn string }{
 		model.Chat: {
 			`[{"type":"function","function":{"name":"bash","parameters":{"type":"object"}}}]`,
-			`{"role":"assistant","tool_calls":[{"id":"c1","function":{"name":"bash","arguments":"{}"}}]},{"role":"tool","tool_call_id":"c1","content":"out"}`,
+			`{"role":"assistant","tool_calls":[{"id":"c1","function":{"name":"bash","arguments":"{}"}}]},{"role":"tool",` +
+				`"tool_call_id":"c1","content":"out"}`,
 		},
 		model.Responses: {
 			`[{"type":"function","name":"bash","parameters":{"type":"object"}}]`,
-			`{"type":"function_call","call_id":"c1","name":"bash","arguments":"{}"},{"type":"function_call_output","call_id":"c1","output":"out"}`,
+			`{"type":"function_call","call_id":"c1","name":"bash","arguments":"{}"},{"type":"function_call_output","call_id":"c1",` +
+				`"output":"out"}`,
 		},
 		model.Messages: {
 			`[{"name":"bash","input_schema":{"type":"object"}}]`,
-			`{"role":"assistant","content":[{"type":"tool_use","id":"c1","name":"bash","input":{}}]},{"role":"user","content":[{"type":"tool_result","tool_use_id":"c1","content":"out"}]}`,
+			`{"role":"assistant","content":[{"type":"tool_use","id":"c1","name":"bash","input":{}}]},{"role":"user",` +
+				`"content":[{"type":"tool_result","tool_use_id":"c1","content":"out"}]}`,
 		},
 	} {
 		client := &recordingModel{reply: model.Reply{
@@ -392,8 +410,11 @@ func TestTranslation(t *testing.T) {
 }
 
 func TestTranslationKeepsFreeformToolsAndNamespaces(t *testing.T) {
-	client := &recordingModel{reply: model.Reply{Message: model.Message{ToolCalls: []model.ToolCall{{ID: "c", Name: "patch", Arguments: `{"input":"+line"}`}}}}}
+	client := &recordingModel{
+		reply: model.Reply{Message: model.Message{ToolCalls: []model.ToolCall{{ID: "c", Name: "patch", Arguments: `{"input":"+line"}`}}}},
+	}
 	r := start(t, model.Chat, Config{Client: client}, always(answer{}))
-	_, body := r.post(model.Responses, request(model.Responses, hello, `,"tools":[{"type":"namespace","name":"edit","tools":[{"type":"custom","name":"patch"}]}]`))
+	_, body := r.post(model.Responses,
+		request(model.Responses, hello, `,"tools":[{"type":"namespace","name":"edit","tools":[{"type":"custom","name":"patch"}]}]`))
 	equal(t, "call", gjson.Get(body, "output.0.[type,namespace,input]").Raw, `["custom_tool_call","edit","+line"]`)
 }

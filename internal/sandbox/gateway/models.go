@@ -219,7 +219,9 @@ func (s *modelService) worstCase(c *call) cost {
 
 // report tells the client why its call failed, in its own protocol.
 func (s *modelService) report(c *call, err error) {
-	status, code, message := http.StatusBadRequest, "", "reprise: "+err.Error()
+	status := http.StatusBadRequest
+	code := ""
+	message := "reprise: " + err.Error()
 	var vendorBody []byte
 	if r, ok := errors.AsType[*refusal](err); ok {
 		status = r.status
@@ -231,7 +233,8 @@ func (s *modelService) report(c *call, err error) {
 		status, code = wire.StatusFor(failure.Kind), string(failure.Kind)
 		if failure.Kind == model.ContextOverflow {
 			// Programs compact their history when they see their own vendor's words for it.
-			code, message = "context_length_exceeded", "prompt is too long for the model's maximum context length: "+err.Error()
+			code = "context_length_exceeded"
+			message = "prompt is too long for the model's maximum context length: " + err.Error()
 		}
 		if s.endpoint.Speaks(c.Protocol) && gjson.Valid(failure.Body) && (failure.Status == 0 || failure.Status >= http.StatusBadRequest) {
 			status, vendorBody = cmp.Or(failure.Status, status), []byte(failure.Body)
@@ -239,7 +242,8 @@ func (s *modelService) report(c *call, err error) {
 	}
 	switch {
 	// An error that came inside a stream goes back inside one. That is also where Codex looks for a full context.
-	case c.answering || len(c.held) > 0 || vendorBody == nil && c.Stream && c.Protocol == model.Responses && code == "context_length_exceeded":
+	case c.answering || len(c.held) > 0 ||
+		vendorBody == nil && c.Stream && c.Protocol == model.Responses && code == "context_length_exceeded":
 		if vendorBody == nil {
 			vendorBody = wire.ErrorBody(c.Protocol, status, code, message)
 		}

@@ -90,7 +90,8 @@ func (c *call) release(f wire.Frame) {
 		}
 	}
 	// A client that did not ask for usage may not expect a chunk without choices.
-	unasked := c.Protocol == model.Chat && f.Streamed && !c.WantsUsage && strings.Contains(f.Data, `"usage"`) && !gjson.Get(f.Data, "choices.0").Exists()
+	unasked := c.Protocol == model.Chat && f.Streamed && !c.WantsUsage && strings.Contains(f.Data, `"usage"`) &&
+		!gjson.Get(f.Data, "choices.0").Exists()
 	if !unasked {
 		_, _ = io.WriteString(c.w, f.Raw)
 	}
@@ -99,7 +100,9 @@ func (c *call) release(f wire.Frame) {
 	}
 }
 
-func (s *modelService) send(ctx context.Context, p model.Protocol, header http.Header, body []byte, forward func(wire.Frame)) (model.Reply, error) {
+func (s *modelService) send(
+	ctx context.Context, p model.Protocol, header http.Header, body []byte, forward func(wire.Frame),
+) (model.Reply, error) {
 	resp, err := s.upstream(ctx, p.Path(), header, body)
 	if err != nil {
 		return model.Reply{}, err

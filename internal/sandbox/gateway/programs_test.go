@@ -33,7 +33,8 @@ echo "{\"packages\":{\"tiny-1.0-0.tar.bz2\":{$fields,\"size\":$size,\"sha256\":\
 
 func shell(t *testing.T, dir, script string, env ...string) ([]byte, error) {
 	cmd := exec.CommandContext(t.Context(), "bash", "-ec", script)
-	cmd.Dir, cmd.Env = dir, append(env, "PATH="+os.Getenv("PATH"), "HOME="+dir, "GIT_CONFIG_NOSYSTEM=1", "PIP_CONFIG_FILE="+os.DevNull)
+	cmd.Dir = dir
+	cmd.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+dir, "GIT_CONFIG_NOSYSTEM=1", "PIP_CONFIG_FILE="+os.DevNull)
 	return cmd.CombinedOutput()
 }
 
@@ -66,7 +67,8 @@ func TestIntegrationRealProgramsFetchThroughTheProxy(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	writeWheel(t, filepath.Join(site, "simple", "tiny"))
-	plain, secure := httptest.NewServer(http.FileServer(http.Dir(site))), httptest.NewTLSServer(http.FileServer(http.Dir(site)))
+	plain := httptest.NewServer(http.FileServer(http.Dir(site)))
+	secure := httptest.NewTLSServer(http.FileServer(http.Dir(site)))
 	defer plain.Close()
 	defer secure.Close()
 	ca := filepath.Join(site, "ca.pem")
@@ -79,10 +81,12 @@ func TestIntegrationRealProgramsFetchThroughTheProxy(t *testing.T) {
 	defer delete(hostTable, host)
 
 	for program, script := range map[string]string{
-		"curl":       `curl -fsS --cacert "$CA" --create-dirs -o got/file.txt "$SITE/file.txt"`,
-		"git":        `git -c http.sslCAInfo="$CA" clone -q "$SITE/repo.git" got`,
-		"pip":        `python3 -m pip install -q --disable-pip-version-check --retries 0 --cert "$CA" --trusted-host ` + host + `:80 --index-url "$SITE/simple/" --target got tiny`,
-		"micromamba": `MAMBA_MAX_RETRIES=0 micromamba create -qy --no-rc -r "$PWD/root" -p "$PWD/got" --ssl-verify "$CA" --override-channels -c "$SITE/channel" tiny`,
+		"curl": `curl -fsS --cacert "$CA" --create-dirs -o got/file.txt "$SITE/file.txt"`,
+		"git":  `git -c http.sslCAInfo="$CA" clone -q "$SITE/repo.git" got`,
+		"pip": `python3 -m pip install -q --disable-pip-version-check --retries 0 --cert "$CA" --trusted-host ` + host +
+			`:80 --index-url "$SITE/simple/" --target got tiny`,
+		"micromamba": `MAMBA_MAX_RETRIES=0 micromamba create -qy --no-rc -r "$PWD/root" -p "$PWD/got" --ssl-verify "$CA" ` +
+			`--override-channels -c "$SITE/channel" tiny`,
 	} {
 		for address, server := range map[string]*httptest.Server{"http://" + host + ":80": plain, "https://" + host: secure} {
 			for _, allowed := range []bool{true, false} {
@@ -95,7 +99,8 @@ func TestIntegrationRealProgramsFetchThroughTheProxy(t *testing.T) {
 				out, err := shell(t, dir, script, append(g.Env(), "SITE="+address, "CA="+ca)...)
 				got, _ := os.ReadFile(filepath.Join(dir, "got", "file.txt"))
 				events := modeltest.Recorded[trace.Network](rec)
-				if (err == nil) != allowed || (string(got) == "payload\n") != allowed || len(events) == 0 || events[0].Host != host || events[0].Allowed != allowed {
+				if (err == nil) != allowed || (string(got) == "payload\n") != allowed || len(events) == 0 || events[0].Host != host ||
+					events[0].Allowed != allowed {
 					t.Errorf("%s from %s, allowed %v: %v, recorded %+v\n%s", program, address, allowed, err, events, out)
 				}
 			}

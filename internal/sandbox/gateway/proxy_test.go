@@ -85,7 +85,9 @@ func exchange(t *testing.T, g *Gateway, text string) string {
 const ending = " HTTP/1.1\r\nHost: elsewhere.test\r\nConnection: close\r\n\r\n"
 
 func TestProxyPolicy(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, "served "+r.Host) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "served "+r.Host)
+	}))
 	defer server.Close()
 	none, public := network.Policy{}, network.Policy{Mode: network.Public}
 	listed := network.Policy{Mode: network.Allowlist, Hosts: []string{"a.test", "*.b.test", "lab.test", "link.test", "192.168.7.0/24"}}
@@ -118,7 +120,8 @@ func TestProxyPolicy(t *testing.T) {
 		for _, tunnel := range []bool{false, true} {
 			w := &world{server: server}
 			g, rec := w.start(t, c.policy)
-			text, want := "GET http://user:secret@"+c.host+":81/path?token=secret"+ending, "served "+c.host
+			text := "GET http://user:secret@" + c.host + ":81/path?token=secret" + ending
+			want := "served " + c.host
 			if tunnel {
 				text, want = "CONNECT "+c.host+":81"+ending, "served elsewhere.test"
 				if c.dialed != "" {
@@ -140,7 +143,8 @@ func TestProxyPolicy(t *testing.T) {
 			equal(t, what+": looked up", w.looked != nil, c.looksUp)
 			equal(t, what+": hosts", len(g.Hosts()), len(dialled))
 			events := modeltest.Recorded[trace.Network](rec)
-			if len(events) != 1 || events[0].Allowed != (c.dialed != "") || events[0].Port != 81 || strings.Contains(events[0].URL, "secret") {
+			if len(events) != 1 || events[0].Allowed != (c.dialed != "") || events[0].Port != 81 ||
+				strings.Contains(events[0].URL, "secret") {
 				t.Errorf("%s: recorded %+v", what, events)
 			}
 		}

@@ -43,8 +43,9 @@ var (
 
 // What the client itself supplies or runs.
 var (
-	clientTools = regexp.MustCompile(`^(|function|custom|namespace|local_shell|shell|apply_patch|tool_search|computer|computer_use_preview` +
-		`|(bash|text_editor|computer|computer_toolset|memory)_\d{8})$`)
+	clientTools = regexp.MustCompile(
+		`^(|function|custom|namespace|local_shell|shell|apply_patch|tool_search|computer|computer_use_preview` +
+			`|(bash|text_editor|computer|computer_toolset|memory)_\d{8})$`)
 	clientBlocks = strings.Fields(`text input_text output_text reasoning_text refusal message reasoning thinking redacted_thinking encrypted_content
 		compaction compaction_trigger context_compaction configuration_update agent_message
 		image image_url input_image input_audio document file input_file search_result base64 content computer_screenshot

@@ -57,11 +57,24 @@ func TestSideDoors(t *testing.T) {
 		{model.Responses, content(`{"type":"input_file","file_url":"https://a.test/x.pdf"}`), "", onlyPublic},
 		{model.Messages, hello, `,"tools":[{"type":"web_fetch_20250910","name":"web_fetch"}]`, onlyPublic},
 		{model.Messages, hello, `,"tools":[{"type":"advisor_20260301","model":"other"}]`, never},
-		{model.Messages, hello, `,"tools":[{"type":"bash_20250124","name":"bash"},{"name":"web_search","input_schema":{"type":"object"}}]`, anywhere},
+		{
+			model.Messages, hello,
+			`,"tools":[{"type":"bash_20250124","name":"bash"},{"name":"web_search","input_schema":{"type":"object"}}]`,
+			anywhere,
+		},
 		{model.Messages, hello, `,"mcp_servers":[{"url":"https://a.test"}]`, onlyPublic},
-		{model.Messages, content(`{"type":"document","source":{"type":"content","content":[{"type":"image","source":{"type":"url","url":"https://a.test"}}]}}`), "", onlyPublic},
+		{
+			model.Messages,
+			content(`{"type":"document","source":{"type":"content","content":[{"type":"image","source":{"type":"url",` +
+				`"url":"https://a.test"}}]}}`),
+			"", onlyPublic,
+		},
 		{model.Messages, content(`{"type":"image","source":{"type":"file","file_id":"f"}}`), "", onlyPublic},
-		{model.Messages, content(`{"type":"document","source":{"type":"text","media_type":"text/plain","data":"see https://a.test"}}`), "", anywhere},
+		{
+			model.Messages,
+			content(`{"type":"document","source":{"type":"text","media_type":"text/plain","data":"see https://a.test"}}`), "",
+			anywhere,
+		},
 		{model.Messages, content(`{"type":"text","text":"see https://a.test"}`), "", anywhere},
 		{model.Messages, strings.Repeat(`[{"content":`, 50) + `""` + strings.Repeat(`}]`, 50), "", never},
 		{model.Messages, strings.Repeat(`[`, 1<<20), "", never},
@@ -97,7 +110,8 @@ func TestUnknownFieldsAreDroppedAndTheRestIsUntouched(t *testing.T) {
 	const tools = `[{"type":"function","function":{"name":"f","parameters":{"properties":{"z":{}, "a":{"const":1.10}}}}}]`
 	r := start(t, model.Chat, Config{}, always(answer{Text: "ok"}))
 	r.config.Model.Info.Params = map[string]any{"effort": "low", "temperature": 0.25}
-	r.ask(model.Chat, " \n"+request(model.Chat, hello, streamed+`,"stream_options":{"include_usage":false},"service_tier":"priority","temperature":1,"tools":`+tools))
+	r.ask(model.Chat, " \n"+request(model.Chat, hello,
+		streamed+`,"stream_options":{"include_usage":false},"service_tier":"priority","temperature":1,"tools":`+tools))
 	sent := gjson.GetBytes(r.server.Calls()[0].Body, "[tools,service_tier,stream_options.include_usage,temperature,reasoning_effort]")
 	equal(t, "sent", sent.Raw, "["+tools+`,true,0.25,"low"]`)
 	equal(t, "note", modeltest.Recorded[trace.Note](r.trace)[0].Topic, "dropped")

@@ -40,7 +40,10 @@ func (s *modelService) translate(ctx context.Context, c *call) error {
 	s.history.keepNative(reply.Message)
 	if reply.Usage == nil {
 		// Programs decide from the usage when to compact.
-		reply.Usage = &model.Usage{Input: int64(c.estimate), Output: int64(model.EstimateTokens(model.Request{Messages: []model.Message{reply.Message}}))}
+		reply.Usage = &model.Usage{
+			Input:  int64(c.estimate),
+			Output: int64(model.EstimateTokens(model.Request{Messages: []model.Message{reply.Message}})),
+		}
 	}
 	contentType, frames := wire.Render(c.Request, reply)
 	c.w.Header().Set("Content-Type", contentType)

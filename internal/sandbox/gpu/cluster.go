@@ -46,7 +46,10 @@ func (c Cluster) Acquire(_ context.Context, request Request, meter *budget.Meter
 	}
 	multiplier, _ := Multiplier(c.Name, c.Multipliers)
 	order := &sandbox.Order{GPUs: request.GPUs, Filled: func() {}}
-	lease := &Lease{GPUs: slices.Repeat([]GPU{{Name: c.Name, Multiplier: multiplier}}, request.GPUs), Devices: sandbox.Devices{Order: order}}
+	lease := &Lease{
+		GPUs:    slices.Repeat([]GPU{{Name: c.Name, Multiplier: multiplier}}, request.GPUs),
+		Devices: sandbox.Devices{Order: order},
+	}
 	if meter != nil {
 		var waited sync.Once
 		resume, endCharge := meter.Pause(), func() {}

@@ -32,7 +32,10 @@ func TestClusterChargesOnlyWhileASandboxHasTheGPUs(t *testing.T) {
 
 func TestClusterRefusesWhatItCannotCharge(t *testing.T) {
 	for name, want := range map[string]string{"": "--kube-gpu", "A100": `type ["H100" "T4"]`, "T4": "no known speed"} {
-		if err := (Cluster{Name: name}).Check(Request{GPUs: 1, Types: []string{"H100", "T4"}}); err == nil || !strings.Contains(err.Error(), want) {
+		if err := (Cluster{Name: name}).Check(Request{
+			GPUs:  1,
+			Types: []string{"H100", "T4"},
+		}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", name, err, want)
 		}
 	}

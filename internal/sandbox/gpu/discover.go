@@ -76,11 +76,13 @@ func query(ctx context.Context) ([]reported, error) {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case limited.Err() != nil:
-		return nil, fmt.Errorf("nvidia-smi did not answer in %v: check the driver, or set CUDA_VISIBLE_DEVICES to nothing to go without GPUs", queryTimeout)
+		return nil, fmt.Errorf(
+			"nvidia-smi did not answer in %v: check the driver, or set CUDA_VISIBLE_DEVICES to nothing to go without GPUs", queryTimeout)
 	case errors.Is(err, exec.ErrNotFound), exited && (exit.ExitCode() == exitNotFound || exit.ExitCode() == exitNoDriver):
 		return nil, nil
 	case exited:
-		return nil, fmt.Errorf("nvidia-smi failed (%w) with %.300q: check the driver, or set CUDA_VISIBLE_DEVICES to nothing to go without GPUs",
+		return nil, fmt.Errorf(
+			"nvidia-smi failed (%w) with %.300q: check the driver, or set CUDA_VISIBLE_DEVICES to nothing to go without GPUs",
 			err, bytes.TrimSpace(append(output, exit.Stderr...)))
 	case err != nil:
 		return nil, fmt.Errorf("run nvidia-smi: %w", err)
@@ -123,7 +125,8 @@ func (r reported) describe(index int, multipliers map[string]float64) (GPU, erro
 	gpu := GPU{Index: index, Name: strings.TrimSpace(r.Name), UUID: strings.TrimSpace(r.UUID)}
 	var err error
 	if gpu.Minor, err = strconv.Atoi(strings.TrimSpace(r.Minor)); err != nil || !strings.HasPrefix(gpu.UUID, "GPU-") {
-		return gpu, fmt.Errorf("nvidia-smi gives GPU %d (%q) no minor number or no UUID, so it cannot be passed into a sandbox: %s", index, gpu.Name, leaveOut)
+		return gpu, fmt.Errorf("nvidia-smi gives GPU %d (%q) no minor number or no UUID, so it cannot be passed into a sandbox: %s",
+			index, gpu.Name, leaveOut)
 	}
 	if strings.TrimSpace(r.MIG) == "Enabled" {
 		return gpu, fmt.Errorf("GPU %d (%q) is split by MIG, and reprise can only meter whole GPUs: %s", index, gpu.Name, leaveOut)

@@ -180,7 +180,8 @@ func (l *Local) devices(gpus []GPU) sandbox.Devices {
 	}
 	var uuids []string
 	for _, gpu := range gpus {
-		nodes, uuids = append(nodes, filepath.Join(l.devDir, "nvidia"+strconv.Itoa(gpu.Minor))), append(uuids, gpu.UUID)
+		nodes = append(nodes, filepath.Join(l.devDir, "nvidia"+strconv.Itoa(gpu.Minor)))
+		uuids = append(uuids, gpu.UUID)
 	}
 	// By UUID, because indexes are counted anew among the devices that a process can open.
 	return sandbox.Devices{Nodes: nodes, Env: []string{"CUDA_VISIBLE_DEVICES=" + strings.Join(uuids, ",")}}

@@ -110,7 +110,8 @@ func TestFirstComeFirstServed(t *testing.T) {
 	onFakeClock(t, []string{h100, h100, a100}, func(t *testing.T, pool *Local) {
 		hopper := []string{"H100"}
 		holder := <-ask(t, pool, Request{GPUs: 1, Types: hopper}, nil)
-		large, small := ask(t, pool, Request{GPUs: 2, Types: hopper}, nil), ask(t, pool, Request{GPUs: 1, Types: hopper}, nil)
+		large := ask(t, pool, Request{GPUs: 2, Types: hopper}, nil)
+		small := ask(t, pool, Request{GPUs: 1, Types: hopper}, nil)
 		if len(large)+len(small) > 0 {
 			t.Fatal("a small request overtook a large one")
 		}

@@ -45,7 +45,8 @@ func howToSet(name string) string {
 func checkMultipliers(overrides map[string]float64) error {
 	for _, key := range slices.Sorted(maps.Keys(overrides)) {
 		if value := overrides[key]; len(words(key)) == 0 || !(value > 0) || math.IsInf(value, 0) {
-			return fmt.Errorf("[gpu_multipliers] in reprise.toml has %q = %v: each entry needs a device's name and a number above 0", key, value)
+			return fmt.Errorf("[gpu_multipliers] in reprise.toml has %q = %v: each entry needs a device's name and a number above 0",
+				key, value)
 		}
 	}
 	return nil

@@ -44,7 +44,12 @@ func (s *Slurm) Acquire(ctx context.Context, request Request, meter *budget.Mete
 		meter = budget.NewMeter(budget.Limits{}, nil)
 	}
 	defer meter.Pause()()
-	allocation, err := s.Settings.Allocate(ctx, s.Name, s.Comment, slurm.Needs{CPUs: request.CPUs, MemoryMB: request.MemoryMB, GPUs: request.GPUs, Time: request.Time})
+	allocation, err := s.Settings.Allocate(ctx, s.Name, s.Comment, slurm.Needs{
+		CPUs:     request.CPUs,
+		MemoryMB: request.MemoryMB,
+		GPUs:     request.GPUs,
+		Time:     request.Time,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -72,10 +77,12 @@ func (s *Slurm) describe(ctx context.Context, allocation *slurm.Allocation, requ
 	case err != nil:
 		return node, fmt.Errorf("its GPUs could not be listed (%w): %s", err, plaintext.Line(said.String(), 2000))
 	case len(node.GPUs) != request.GPUs:
-		return node, fmt.Errorf("the task needs %s, and the allocation shows %s; check what --slurm-arg asks for", plaintext.Count(request.GPUs, "GPU"), plaintext.Count(len(node.GPUs), "GPU"))
+		return node, fmt.Errorf("the task needs %s, and the allocation shows %s; check what --slurm-arg asks for",
+			plaintext.Count(request.GPUs, "GPU"), plaintext.Count(len(node.GPUs), "GPU"))
 	}
 	if i := slices.IndexFunc(node.GPUs, func(gpu GPU) bool { return !request.accepts(gpu) }); i >= 0 {
-		return node, fmt.Errorf("the task needs GPUs of type %q, and got %q; choose the nodes with --slurm-gpu-partition or --slurm-arg", request.Types, node.GPUs[i].Name)
+		return node, fmt.Errorf("the task needs GPUs of type %q, and got %q; choose the nodes with --slurm-gpu-partition or --slurm-arg",
+			request.Types, node.GPUs[i].Name)
 	}
 	return node, nil
 }

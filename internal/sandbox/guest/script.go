@@ -45,7 +45,8 @@ func wrap(shell []string, cmd sandbox.Command, merged bool, tag int64, mark stri
 	var exports string
 	for _, variable := range cmd.Env {
 		// The wrapper itself needs the image's PATH, and bash -p would drop the others.
-		if name, _, _ := strings.Cut(variable, "="); !utf8.ValidString(variable) || slices.Contains([]string{"PATH", "CDPATH", "GLOBIGNORE", "PS1"}, name) {
+		if name, _, _ := strings.Cut(variable, "="); !utf8.ValidString(variable) ||
+			slices.Contains([]string{"PATH", "CDPATH", "GLOBIGNORE", "PS1"}, name) {
 			exports += "export" + word(variable) + "; "
 		} else {
 			request.Env = append(request.Env, variable)

@@ -93,7 +93,8 @@ func (s *box) awaitMemoryRestart(ctx context.Context, run int) (int, error) {
 			return run, err
 		}
 		status := p.container(mainName)
-		if end := cmp.Or(status.State.Terminated, status.LastState.Terminated); end != nil && (status.State.Running == nil || status.RestartCount > run) {
+		if end := cmp.Or(status.State.Terminated, status.LastState.Terminated); end != nil &&
+			(status.State.Running == nil || status.RestartCount > run) {
 			if end.Reason != "OOMKilled" {
 				return run, fmt.Errorf("the container of the pod %s ended: %s %s", s.claim.ID, end.Reason, end.Message)
 			} else if status.State.Running != nil {

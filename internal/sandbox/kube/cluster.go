@@ -73,7 +73,9 @@ type Cluster struct {
 
 // New returns a cluster. It reads and contacts nothing yet.
 func New(config Config) *Cluster {
-	config.Wait, config.Deadline, config.Progress = cmp.Or(config.Wait, DefaultWait), cmp.Or(config.Deadline, DefaultDeadline), cmp.Or(config.Progress, io.Discard)
+	config.Wait = cmp.Or(config.Wait, DefaultWait)
+	config.Deadline = cmp.Or(config.Deadline, DefaultDeadline)
+	config.Progress = cmp.Or(config.Progress, io.Discard)
 	return &Cluster{config: config, patience: guest.Patience, lease: 10 * time.Minute}
 }
 
@@ -101,7 +103,8 @@ func (c *Cluster) Ping(ctx context.Context) (string, error) {
 	}
 	if found := minorVersion.FindStringSubmatch(version.GitVersion); found != nil {
 		if minor, _ := strconv.Atoi(found[1]); minor < oldestMinor {
-			return "", fmt.Errorf("the cluster at %s runs Kubernetes %s, and reprise needs 1.%d or later", client.Server, version.GitVersion, oldestMinor)
+			return "", fmt.Errorf("the cluster at %s runs Kubernetes %s, and reprise needs 1.%d or later",
+				client.Server, version.GitVersion, oldestMinor)
 		}
 	}
 	if err := checkRights(ctx, client); err != nil {
@@ -110,7 +113,8 @@ func (c *Cluster) Ping(ctx context.Context) (string, error) {
 	if err := c.checkAdmission(ctx, client); err != nil {
 		return "", err
 	}
-	c.api, c.about = client, fmt.Sprintf("Kubernetes %s at %s, namespace %s", version.GitVersion, client.Server, client.Namespace)
+	c.api = client
+	c.about = fmt.Sprintf("Kubernetes %s at %s, namespace %s", version.GitVersion, client.Server, client.Namespace)
 	return c.about, nil
 }
 
@@ -122,7 +126,11 @@ func checkRights(ctx context.Context, client *api.Client) error {
 	for _, right := range rights {
 		verb, what, _ := strings.Cut(right, " ")
 		resource, subresource, _ := strings.Cut(what, "/")
-		question := object{"spec": object{"resourceAttributes": object{"namespace": client.Namespace, "verb": verb, "resource": resource, "subresource": subresource}}}
+		question := object{
+			"spec": object{
+				"resourceAttributes": object{"namespace": client.Namespace, "verb": verb, "resource": resource, "subresource": subresource},
+			},
+		}
 		var answer struct{ Status struct{ Allowed bool } }
 		if err := client.Do(ctx, http.MethodPost, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", question, &answer); err != nil {
 			return fmt.Errorf("ask what you may do at %s: %w", client.Server, err)
@@ -131,7 +139,8 @@ func checkRights(ctx context.Context, client *api.Client) error {
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("in the namespace %s you may not %s; apply deploy/kubernetes.yaml, or choose another with --kube-namespace", client.Namespace, strings.Join(missing, ", "))
+		return fmt.Errorf("in the namespace %s you may not %s; apply deploy/kubernetes.yaml, or choose another with --kube-namespace",
+			client.Namespace, strings.Join(missing, ", "))
 	}
 	return nil
 }
@@ -142,7 +151,8 @@ func (c *Cluster) checkAdmission(ctx context.Context, client *api.Client) error 
 	err := client.Do(ctx, http.MethodPost, client.Pods()+"?dryRun=All", c.manifest("reprise-trial", spec, nil), nil)
 	switch code := api.Code(err); {
 	case err != nil && strings.Contains(err.Error(), "violates PodSecurity"):
-		return fmt.Errorf("%w\nA pod takes itself off the network with NET_ADMIN, and none runs without that. Use a namespace that allows it, as in deploy/kubernetes.yaml", err)
+		return fmt.Errorf("%w\nA pod takes itself off the network with NET_ADMIN, and none runs without that. "+
+			"Use a namespace that allows it, as in deploy/kubernetes.yaml", err)
 	case code == http.StatusNotFound || code == http.StatusUnprocessableEntity:
 		return fmt.Errorf("%w; check the --kube- settings", err)
 	}

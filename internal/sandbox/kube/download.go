@@ -62,8 +62,11 @@ func (s *box) downloadShare(ctx context.Context, sh *share, quiet bool) error {
 		missing[name], sh.copied[name] = now[name], entry{kind: now[name].kind}
 	}
 	if len(wanted) > 0 {
-		const script = `tar --create --file - --format=posix --sparse --hard-dereference --ignore-failed-read --directory "$1" --no-recursion --null --files-from -; (($? <= $2))`
-		err = consume(ctx, s.helper, names(wanted), func(r io.Reader) error { return extract(root, r, missing) }, script, sh.inStore(), worstCode(quiet))
+		const script = `tar --create --file - --format=posix --sparse --hard-dereference --ignore-failed-read --directory "$1" ` +
+			`--no-recursion --null --files-from -; (($? <= $2))`
+		err = consume(ctx, s.helper, names(wanted), func(r io.Reader) error {
+			return extract(root, r, missing)
+		}, script, sh.inStore(), worstCode(quiet))
 	}
 	for _, name := range wanted {
 		if _, absent := missing[name]; !absent {
@@ -84,7 +87,8 @@ func (sh *share) reshape(root *os.Root, now listing, quiet bool) (wanted []strin
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(sh.copied))) {
 		if now[name].kind != sh.copied[name].kind {
 			// A folder stays if the host has something of its own in it.
-			if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTEMPTY) && !errors.Is(err, syscall.ENOTDIR) {
+			if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTEMPTY) &&
+				!errors.Is(err, syscall.ENOTDIR) {
 				return nil, err
 			}
 		}

@@ -118,7 +118,8 @@ func (c onNode) hasOnlyWhatItNeeds(t *testing.T) {
 	if strings.Contains(c.node.Must(t, get+"json"), "canary") {
 		t.Error("a variable is in the pod's manifest")
 	}
-	got := c.node.Must(t, get+`'jsonpath={.spec.containers[0].resources.limits} {.spec.activeDeadlineSeconds} {.metadata.labels.reprise/pid}'`)
+	got := c.node.Must(t,
+		get+`'jsonpath={.spec.containers[0].resources.limits} {.spec.activeDeadlineSeconds} {.metadata.labels.reprise/pid}'`)
 	if want := fmt.Sprint(`{"cpu":"250m","memory":"200Mi"} 604800 `, os.Getpid()); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -126,7 +127,8 @@ func (c onNode) hasOnlyWhatItNeeds(t *testing.T) {
 
 // This node accepts a policy that denies everything, and does not enforce it.
 func (c onNode) isOffline(t *testing.T) {
-	c.node.Must(t, `echo '{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}, policyTypes: [Ingress, Egress]}}' | sed '1i---' | kubectl apply -n reprise -f -`)
+	c.node.Must(t, `echo '{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: `+
+		`{}, policyTypes: [Ingress, Egress]}}' | sed '1i---' | kubectl apply -n reprise -f -`)
 	const dialKubelet = `: <>/dev/tcp/10.99.0.1/10250`
 	box := sandboxtest.Start(t, c, sandbox.Spec{})
 	box.Refuses(dialKubelet)
@@ -170,10 +172,19 @@ m[0] = 50; open("/tmp/second", "w"); time.sleep(1000)' &
 	want("mapped", "1")
 	box.Want(`touch /tmp/go; until [ -e /tmp/second ]; do sleep 0.05; done`, "")
 	must(t, box.Halt(t.Context()))
-	for name, content := range map[string]string{"mapped": "2", "edited": "new", "linked": "new", "file/-\n\xff*": "odd", "gone": "", "swapped/file": "host", "cleared": "made"} {
+	for name, content := range map[string]string{
+		"mapped":        "2",
+		"edited":        "new",
+		"linked":        "new",
+		"file/-\n\xff*": "odd",
+		"gone":          "",
+		"swapped/file":  "host",
+		"cleared":       "made",
+	} {
 		want(name, content)
 	}
-	if sparse := stat("sparse"); stat("same").Ctim != before || sparse.Size != 1<<30 || sparse.Blocks > 1000 || stat("edited").Mode&0o7777 != 0o600 {
+	if sparse := stat("sparse"); stat("same").Ctim != before || sparse.Size != 1<<30 || sparse.Blocks > 1000 ||
+		stat("edited").Mode&0o7777 != 0o600 {
 		t.Errorf("got %+v, %+v and %+v", stat("same"), sparse, stat("edited"))
 	}
 
@@ -189,7 +200,8 @@ m[0] = 50; open("/tmp/second", "w"); time.sleep(1000)' &
 
 func (c onNode) carriesTheRoot(t *testing.T) {
 	box := sandboxtest.Start(t, c, sandbox.Spec{})
-	box.Want(`rm /usr/bin/yes; rm -r /usr/share/dpkg /etc/apt; echo now a file >/etc/apt; mkdir -p /home/inputs; echo a >/home/inputs/own; echo b >/kept`, "")
+	box.Want(`rm /usr/bin/yes; rm -r /usr/share/dpkg /etc/apt; echo now a file >/etc/apt; mkdir -p /home/inputs; `+
+		`echo a >/home/inputs/own; echo b >/kept`, "")
 	inputs := sandbox.Spec{Mounts: []sandbox.Mount{{Source: t.TempDir(), Target: "/home/inputs", ReadOnly: true}}}
 	last := box.Sandbox
 	for range 2 {
@@ -209,7 +221,11 @@ func (c onNode) carriesTheRoot(t *testing.T) {
 // Under cgroup v2 the kill takes the whole container. Here the first process is made its victim.
 func (c onNode) outlivesAMemoryKill(t *testing.T) {
 	dir := t.TempDir()
-	box := sandboxtest.Start(t, c, sandbox.Spec{Mounts: []sandbox.Mount{{Source: dir, Target: "/work"}}, Workdir: "/work", Limits: sandbox.Limits{MemoryMB: 64}})
+	box := sandboxtest.Start(t, c, sandbox.Spec{
+		Mounts:  []sandbox.Mount{{Source: dir, Target: "/work"}},
+		Workdir: "/work",
+		Limits:  sandbox.Limits{MemoryMB: 64},
+	})
 	_, exit := box.Run(sandbox.Shell(`echo kept >result; touch /marker; echo 1000 >/proc/1/oom_score_adj; echo 0 >/proc/self/oom_score_adj
 		for i in {1..40}; do dd if=/dev/zero bs=2M count=1 status=none | sleep 1000 & done; wait`))
 	if exit.Code != 137 || !exit.OutOfMemory || !strings.Contains(strings.Join(box.Downgrades(), " "), "ended the whole container") {
@@ -243,7 +259,8 @@ func (c onNode) mountsVolumes(t *testing.T) {
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {resources: {requests: {storage: 1Gi}}, accessModes: [ReadOnlyMany], volumeName: data}}
 END`)
-	box := sandboxtest.Start(t, c.with(Config{Volumes: map[string]string{"data": shared}}), sandbox.Spec{Mounts: []sandbox.Mount{{Source: shared + "/data", Target: "/data", ReadOnly: true}}})
+	box := sandboxtest.Start(t, c.with(Config{Volumes: map[string]string{"data": shared}}),
+		sandbox.Spec{Mounts: []sandbox.Mount{{Source: shared + "/data", Target: "/data", ReadOnly: true}}})
 	must(t, os.WriteFile(shared+"/data/file", []byte("not a copy"), 0o644))
 	box.Want(`cat /data/*`, "not a copy")
 	box.Refuses(`touch /data/new`)
@@ -273,7 +290,10 @@ func (c onNode) brokenStreams(t *testing.T) {
 		_, _ = output.Read(make([]byte, 100))
 		c.node.DropConnections()
 	}()
-	if exit, err := box.Exec(t.Context(), sandbox.Command{Args: []string{"bash", "-c", "echo; sleep 1000"}, Stdout: writer}); !errors.Is(err, sandbox.ErrLost) {
+	if exit, err := box.Exec(t.Context(), sandbox.Command{
+		Args:   []string{"bash", "-c", "echo; sleep 1000"},
+		Stdout: writer,
+	}); !errors.Is(err, sandbox.ErrLost) {
 		t.Errorf("got %+v, %v", exit, err)
 	}
 }

@@ -37,9 +37,11 @@ const (
 	helperScript = `exec <> <(:); trap SECONDS=0 USR1; trap exit TERM; cd ` + storeDir + `; mkdir -p signals
 while ((SECONDS < $1)); do read -t 1; done
 : >signals` + abandonedFile + `; : >>signals` + readyFile + `; while :; do read -t 1; done`
-	mainScript = `exec <> <(:); trap '' HUP INT QUIT TERM USR1 USR2 ALRM PIPE; until [ -e ` + signalsDir + abandonedFile + ` ]; do read -t 2; done; exit 0`
+	mainScript = `exec <> <(:); trap '' HUP INT QUIT TERM USR1 USR2 ALRM PIPE; until [ -e ` + signalsDir + abandonedFile +
+		` ]; do read -t 2; done; exit 0`
 	// readyScript is the helper's startup probe.
-	readyScript = `exec <> <(:); until [ -e ` + storeDir + `/signals` + readyFile + ` ]; do ((SECONDS < 20)) || exit 1; read -t 0.05; done; exit 0`
+	readyScript = `exec <> <(:); until [ -e ` + storeDir + `/signals` + readyFile +
+		` ]; do ((SECONDS < 20)) || exit 1; read -t 0.05; done; exit 0`
 )
 
 // bash returns a container's command. Kubernetes would expand $(NAME), and halve $$.
@@ -61,13 +63,21 @@ func (c *Cluster) manifest(name string, spec sandbox.Spec, shares []*share) obje
 		}
 	}
 	deadline := int(math.Ceil(c.config.Deadline.Seconds()))
-	helper := container(helperName, bash(helperScript, fmt.Sprint(int(c.lease.Seconds()))), object{"add": []string{"NET_ADMIN"}, "drop": []string{"NET_RAW"}})
+	helper := container(helperName, bash(helperScript, fmt.Sprint(int(c.lease.Seconds()))),
+		object{"add": []string{"NET_ADMIN"}, "drop": []string{"NET_RAW"}})
 	helper["restartPolicy"] = "Always" // which makes it a sidecar
-	helper["startupProbe"] = object{"exec": object{"command": bash(readyScript)}, "periodSeconds": 1, "timeoutSeconds": 60, "failureThreshold": deadline}
+	helper["startupProbe"] = object{
+		"exec":             object{"command": bash(readyScript)},
+		"periodSeconds":    1,
+		"timeoutSeconds":   60,
+		"failureThreshold": deadline,
+	}
 	helper["resources"] = object{"requests": object{"cpu": "50m", "memory": "64Mi"}, "limits": object{"cpu": "1", "memory": "512Mi"}}
 	helper["volumeMounts"] = []object{{"name": "store", "mountPath": storeDir}}
 
-	main, limits, nodes := container(mainName, bash(mainScript), object{"drop": []string{"NET_RAW", "MKNOD"}}), object{}, map[string]string{}
+	main := container(mainName, bash(mainScript), object{"drop": []string{"NET_RAW", "MKNOD"}})
+	limits := object{}
+	nodes := map[string]string{}
 	maps.Copy(nodes, c.config.Nodes)
 	var tolerations, secrets []object
 	for _, key := range c.config.Tolerations {
@@ -83,7 +93,8 @@ func (c *Cluster) manifest(name string, spec sandbox.Spec, shares []*share) obje
 		limits["memory"] = fmt.Sprintf("%dMi", memory)
 	}
 	if order := spec.Devices.Order; order != nil {
-		limits[gpuResource], tolerations = strconv.Itoa(order.GPUs), append(tolerations, object{"key": gpuResource, "operator": "Exists"})
+		limits[gpuResource] = strconv.Itoa(order.GPUs)
+		tolerations = append(tolerations, object{"key": gpuResource, "operator": "Exists"})
 		maps.Copy(nodes, c.config.GPUNodes)
 		delete(main, "env")
 	}
@@ -92,12 +103,18 @@ func (c *Cluster) manifest(name string, spec sandbox.Spec, shares []*share) obje
 		{"name": "store", "emptyDir": object{}},
 		{"name": "shm", "emptyDir": object{"medium": "Memory", "sizeLimit": fmt.Sprintf("%dMi", spec.Limits.SharedMemoryMB)}},
 	}
-	mounts := []object{{"name": "shm", "mountPath": "/dev/shm"}, {"name": "store", "subPath": "signals", "mountPath": signalsDir, "readOnly": true}}
+	mounts := []object{
+		{"name": "shm", "mountPath": "/dev/shm"},
+		{"name": "store", "subPath": "signals", "mountPath": signalsDir, "readOnly": true},
+	}
 	claims := map[string]string{"": "store"}
 	for _, s := range shares {
 		if claims[s.claim] == "" {
 			claims[s.claim] = fmt.Sprint("claim-", len(claims))
-			volumes = append(volumes, object{"name": claims[s.claim], "persistentVolumeClaim": object{"claimName": s.claim, "readOnly": true}})
+			volumes = append(volumes, object{
+				"name":                  claims[s.claim],
+				"persistentVolumeClaim": object{"claimName": s.claim, "readOnly": true},
+			})
 		}
 		mounts = append(mounts, object{"name": claims[s.claim], "subPath": s.subPath, "mountPath": s.Target, "readOnly": s.ReadOnly})
 	}
@@ -132,7 +149,12 @@ func ownerLabels() object {
 		who = u.Username
 	}
 	host, _ := os.Hostname()
-	return object{managerLabel: "reprise", "reprise/user": label(who), "reprise/host": label(host), "reprise/pid": strconv.Itoa(os.Getpid())}
+	return object{
+		managerLabel:   "reprise",
+		"reprise/user": label(who),
+		"reprise/host": label(host),
+		"reprise/pid":  strconv.Itoa(os.Getpid()),
+	}
 }
 
 // A pod is what is read of one.
@@ -192,11 +214,13 @@ func (p *pod) ended() error {
 // On the node's own network, the helper would take the node offline.
 func (p *pod) checkAdmitted() error {
 	if p.Spec.HostNetwork || p.Spec.HostPID || p.Spec.ShareProcessNamespace {
-		return fmt.Errorf("the cluster made the pod share its network or its processes; exempt pods labelled %s=reprise from that", managerLabel)
+		return fmt.Errorf("the cluster made the pod share its network or its processes; exempt pods labelled %s=reprise from that",
+			managerLabel)
 	}
 	for _, volume := range p.Spec.Volumes {
 		if volume.Secret != nil || volume.Projected != nil {
-			return fmt.Errorf("the cluster added the volume %s, which may hold a key; exempt pods labelled %s=reprise from that", volume.Name, managerLabel)
+			return fmt.Errorf("the cluster added the volume %s, which may hold a key; exempt pods labelled %s=reprise from that",
+				volume.Name, managerLabel)
 		}
 	}
 	return nil

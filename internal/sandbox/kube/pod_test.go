@@ -22,7 +22,10 @@ func TestAnImageIsPinnedOnlyToItsOwnRepository(t *testing.T) {
 
 func TestAPodThatTheClusterWeakenedIsRefused(t *testing.T) {
 	for spec, refused := range map[string]bool{
-		`{"hostNetwork": true}`: true, `{"hostPID": true}`: true, `{"volumes": [{"name": "t", "projected": {}}]}`: true, `{"volumes": [{"emptyDir": {}}]}`: false,
+		`{"hostNetwork": true}`:                         true,
+		`{"hostPID": true}`:                             true,
+		`{"volumes": [{"name": "t", "projected": {}}]}`: true,
+		`{"volumes": [{"emptyDir": {}}]}`:               false,
 	} {
 		var p pod
 		if err := json.Unmarshal([]byte(spec), &p.Spec); err != nil || (p.checkAdmitted() != nil) != refused {
@@ -33,7 +36,8 @@ func TestAPodThatTheClusterWeakenedIsRefused(t *testing.T) {
 
 func TestAListingStaysBelowItsFolder(t *testing.T) {
 	for name, valid := range map[string]bool{"a b/\n\xff": true, "../a": false, "/a": false, "a/../b": false, ".": false, "": false} {
-		if found, err := readListing(strings.NewReader("f 644 1 2 3.5 " + name + "\x00")); (err == nil) != valid || valid && found[name] != (entry{'f', 0o644, 1, 2, 3.5}) {
+		if found, err := readListing(strings.NewReader("f 644 1 2 3.5 " + name + "\x00")); (err == nil) != valid ||
+			valid && found[name] != (entry{'f', 0o644, 1, 2, 3.5}) {
 			t.Errorf("%q: got %v, %v", name, found, err)
 		}
 	}
@@ -45,7 +49,8 @@ func TestAPullThatMaySucceedLaterIsWaitedFor(t *testing.T) {
 		"lab.example:5000/x: not found": true, "pull access denied": true, "": true,
 	} {
 		const backOff = `Back-off pulling image "x"`
-		if hopeless(&containerState{"ImagePullBackOff", backOff}, cause) != want || hopeless(&containerState{"ImagePullBackOff", backOff + ": ErrImagePull: " + cause}, "") != want {
+		if hopeless(&containerState{"ImagePullBackOff", backOff}, cause) != want ||
+			hopeless(&containerState{"ImagePullBackOff", backOff + ": ErrImagePull: " + cause}, "") != want {
 			t.Errorf("%q: want hopeless to be %v", cause, want)
 		}
 	}

@@ -47,7 +47,8 @@ func (s *box) attach(name string, link *guest.Link, run int) *guest.Container {
 				return p, p.become(ctx, r)
 			}
 			state, ended := s.look(ctx)
-			if status := state.container(name); ended == nil && run != anyRun && (status.RestartCount != run || status.State.Running == nil) {
+			if status := state.container(name); ended == nil && run != anyRun &&
+				(status.RestartCount != run || status.State.Running == nil) {
 				ended = errReplaced
 			}
 			if ended != nil || !api.Passing(err) || !sleep(ctx, pause) {
@@ -78,7 +79,8 @@ func (s *box) connect(ctx context.Context, container string, terminal bool) (p *
 		script = terminalScript
 	}
 	p = &process{}
-	if p.Stream, err = s.cluster.api.Exec(ctx, s.claim.ID, container, terminal, slices.Concat(guest.Bash, []string{"-c", script})); err != nil {
+	if p.Stream, err = s.cluster.api.Exec(ctx, s.claim.ID, container, terminal,
+		slices.Concat(guest.Bash, []string{"-c", script})); err != nil {
 		return nil, "", err
 	}
 	started, err = p.line(ctx)

@@ -26,7 +26,8 @@ type mainContainer struct {
 
 // noteStart reads the node's clock as its files do, and returns the image's working directory.
 func (m *mainContainer) noteStart(ctx context.Context) (string, error) {
-	said, err := m.Output(ctx, `set -e; : >/dev/.now; find "$1" /dev/.now -printf '%C@ '; rm /dev/.now; echo; readlink /proc/1/cwd`, signalsDir+readyFile)
+	said, err := m.Output(ctx, `set -e; : >/dev/.now; find "$1" /dev/.now -printf '%C@ '; rm /dev/.now; echo; readlink /proc/1/cwd`,
+		signalsDir+readyFile)
 	if err != nil {
 		return "", err
 	}
@@ -119,5 +120,6 @@ func (m *mainContainer) applyChanges(ctx context.Context, c *rootChanges) error 
 			covered = append(covered, "--exclude=./"+name)
 		}
 	}
-	return m.Chore(ctx, c.archive, nil, `tar --extract --file - --preserve-permissions --numeric-owner --directory / --anchored --no-wildcards "$@"`, covered...)
+	return m.Chore(ctx, c.archive, nil,
+		`tar --extract --file - --preserve-permissions --numeric-owner --directory / --anchored --no-wildcards "$@"`, covered...)
 }

@@ -53,7 +53,8 @@ func planShares(spec sandbox.Spec, volumes map[string]string) (shares []*share, 
 		if err != nil {
 			return nil, fmt.Errorf("show %s at %s: %w", m.Source, m.Target, err)
 		}
-		s.isDir, s.hidden = info.IsDir(), slices.DeleteFunc(slices.Clone(hidden), func(name string) bool { return !binds.Within(name, s.Source) })
+		s.isDir = info.IsDir()
+		s.hidden = slices.DeleteFunc(slices.Clone(hidden), func(name string) bool { return !binds.Within(name, s.Source) })
 		shares = append(slices.DeleteFunc(shares, func(earlier *share) bool { return binds.Within(earlier.Target, s.Target) }), s)
 	}
 	for i, s := range shares {
@@ -97,7 +98,8 @@ func (s *box) upload(ctx context.Context) error {
 		packed <- err
 		_ = writer.CloseWithError(err)
 	}()
-	err = s.helper.Chore(ctx, reader, nil, `tar --extract --file - --preserve-permissions --no-same-owner --warning=no-timestamp --directory "$1"`, storeDir)
+	err = s.helper.Chore(ctx, reader, nil,
+		`tar --extract --file - --preserve-permissions --no-same-owner --warning=no-timestamp --directory "$1"`, storeDir)
 	_ = reader.Close()
 	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
 		return packErr

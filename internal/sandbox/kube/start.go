@@ -68,7 +68,8 @@ func (s *box) start(ctx context.Context) error {
 	if err := cmp.Or(err, p.checkAdmitted()); err != nil {
 		return err
 	}
-	s.downgrades, s.imageID = p.downgrades(s.spec.Limits), p.container(helperName).ImageID
+	s.downgrades = p.downgrades(s.spec.Limits)
+	s.imageID = p.container(helperName).ImageID
 	s.helper = s.attach(helperName, s.link, anyRun)
 	go s.renewLease()
 	if err := s.prepare(ctx); err != nil {
@@ -88,7 +89,8 @@ func (s *box) create(ctx context.Context) error {
 	for pause := time.Second; ; pause = min(2*pause, 15*time.Second) {
 		// A call that is abandoned may still make the pod, after the clean-up has looked for it.
 		err := c.call(context.WithoutCancel(ctx), http.MethodPost, "", c.manifest(s.claim.ID, s.spec, s.shares), nil)
-		if err == nil || api.Code(err) == http.StatusConflict && strings.Contains(err.Error(), "already exists") { // an earlier try got through
+		// An earlier try got through.
+		if err == nil || api.Code(err) == http.StatusConflict && strings.Contains(err.Error(), "already exists") {
 			return nil
 		}
 		if api.Code(err) != http.StatusConflict && !strings.Contains(err.Error(), "exceeded quota") {
@@ -118,7 +120,8 @@ func (s *box) look(ctx context.Context) (*pod, error) {
 }
 
 // passingPull matches the failed pulls that the kubelet's own retries mend. By default it allows a node five pulls a second.
-var passingPull = regexp.MustCompile(`(?i)QPS exceeded|too ?many ?requests|\b50[0234] [a-z]|connection reset|unexpected EOF|handshake timeout`)
+var passingPull = regexp.MustCompile(
+	`(?i)QPS exceeded|too ?many ?requests|\b50[0234] [a-z]|connection reset|unexpected EOF|handshake timeout`)
 
 // hopeless reports whether a waiting container needs a person. A back-off may not repeat why the last pull failed.
 func hopeless(waiting *containerState, lastPull string) bool {
@@ -176,7 +179,8 @@ func (s *box) renewLease() {
 
 // prepare has the helper take in the files and go offline, and then lets main start.
 func (s *box) prepare(ctx context.Context) error {
-	said, err := s.helper.Ask(`printf '%s ' "$HOSTTYPE"; while IFS=': ' read -r device counts; do [[ $counts = *\|* || $device = lo ]] || printf '%s ' "$device"; done </proc/net/dev`)
+	said, err := s.helper.Ask(`printf '%s ' "$HOSTTYPE"; while IFS=': ' read -r device counts; ` +
+		`do [[ $counts = *\|* || $device = lo ]] || printf '%s ' "$device"; done </proc/net/dev`)
 	if err != nil {
 		return err
 	}

@@ -94,7 +94,11 @@ func pack(w io.Writer, dir string) error {
 		if err != nil {
 			return err
 		}
-		h := &tar.Header{Name: filepath.ToSlash(name[len(dir)+1:]), Mode: int64(info.Mode().Perm() | 0o644), ModTime: info.ModTime().Truncate(time.Second)}
+		h := &tar.Header{
+			Name:    filepath.ToSlash(name[len(dir)+1:]),
+			Mode:    int64(info.Mode().Perm() | 0o644),
+			ModTime: info.ModTime().Truncate(time.Second),
+		}
 		if info.IsDir() || h.Mode&0o100 != 0 {
 			h.Mode |= 0o111
 		}

@@ -178,7 +178,8 @@ func (m *Machine) IsRemote() bool {
 	return copies
 }
 
-// Flush makes the host folders behind writable mounts show what has been written so far. Call it before reading them while commands may run.
+// Flush makes the host folders behind writable mounts show what has been written so far.
+// Call it before reading them while commands may run.
 func (m *Machine) Flush(ctx context.Context) error {
 	m.restarting.RLock()
 	defer m.restarting.RUnlock()

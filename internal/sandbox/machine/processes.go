@@ -27,13 +27,17 @@ type process struct {
 	files map[string]string
 }
 
-const censusScript = `echo "taker $$"; cat /proc/[0-9]*/stat; echo sockets; cat /proc/net/tcp /proc/net/tcp6 /proc/net/unix; echo files; ls -l /proc/[0-9]*/fd /dev/null; true`
+const censusScript = `echo "taker $$"; cat /proc/[0-9]*/stat; echo sockets; cat /proc/net/tcp /proc/net/tcp6 /proc/net/unix; ` +
+	`echo files; ls -l /proc/[0-9]*/fd /dev/null; true`
 
 // Census looks as the machine's current user, since not even root may see other users' open files.
 func (m *Machine) Census(ctx context.Context) (Census, error) {
 	out := plaintext.NewExcerpt(16 << 20)
 	cmd := Script(censusScript)
-	cmd.User, cmd.Stdout, cmd.Timeout, cmd.Env = "", out, time.Minute, []string{"LC_ALL=C"}
+	cmd.User = ""
+	cmd.Stdout = out
+	cmd.Timeout = time.Minute
+	cmd.Env = []string{"LC_ALL=C"}
 	err := m.Chore(ctx, cmd)
 	return parseCensus(out.String()), err
 }

@@ -193,7 +193,8 @@ func storageDowngrades(spec sandbox.Spec, config pid1.Config) (sentences []strin
 	}
 	for _, m := range config.Mounts {
 		if m.Access == pid1.ReadWrite && scratch.NoExec(m.Source) {
-			sentences = append(sentences, fmt.Sprintf("Programs in %s cannot be run directly, because its host folder is mounted noexec.", m.Target))
+			sentences = append(sentences, fmt.Sprintf("Programs in %s cannot be run directly, because its host folder is mounted noexec.",
+				m.Target))
 		}
 	}
 	if config.HostRoot && spec.Image == "" {

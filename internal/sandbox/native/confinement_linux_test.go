@@ -45,7 +45,8 @@ func TestFirstProcessIsOutOfReach(t *testing.T) {
 	}
 	box.Want(`for signal in {1..64}; do kill -n $signal $(ls /proc/1/task) || exit; done`, "")
 	for _, script := range []string{
-		`cat /proc/1/environ`, `readlink /proc/1/fd/3`, `: < /proc/1/mem`, `: < /proc/1/exe`, `ls /proc/1/root/`, `prlimit --pid 1 --nofile=0`,
+		`cat /proc/1/environ`, `readlink /proc/1/fd/3`, `: < /proc/1/mem`, `: < /proc/1/exe`,
+		`ls /proc/1/root/`, `prlimit --pid 1 --nofile=0`,
 	} {
 		box.Refuses(script)
 	}
@@ -59,8 +60,10 @@ func TestFirstProcessIsOutOfReach(t *testing.T) {
 func TestKernelIsOutOfReach(t *testing.T) {
 	dir := sandboxtest.Folder(t, map[string]string{"device": ""})
 	box := start(t, sandbox.Spec{Devices: sandbox.Devices{Nodes: []string{dir + "/device"}}})
-	box.Want(`find /proc /sys -maxdepth 3 -path '/proc/[0-9]*' -prune -o -path /proc/pressure -prune -o -type f -writable -print 2>/dev/null; true`, "")
-	box.Want(`grep -E ' /(dev/(null|zero|full|u?random|tty)|sys|proc/sys) ' /proc/self/mountinfo | cut -d' ' -f6 | cut -c1-2 | xargs`, "ro ro ro ro ro ro ro ro")
+	box.Want(`find /proc /sys -maxdepth 3 -path '/proc/[0-9]*' -prune -o -path /proc/pressure -prune -o -type f -writable -print `+
+		`2>/dev/null; true`, "")
+	box.Want(`grep -E ' /(dev/(null|zero|full|u?random|tty)|sys|proc/sys) ' /proc/self/mountinfo | cut -d' ' -f6 | cut -c1-2 | xargs`,
+		"ro ro ro ro ro ro ro ro")
 	box.Refuses(`chmod 777 ` + dir + `/device`)
 	box.Want(`[ -s /sys/devices/system/cpu/online ] && cat /proc/keys`, "")
 }
@@ -68,8 +71,10 @@ func TestKernelIsOutOfReach(t *testing.T) {
 func TestRootShowsOnlySystemFolders(t *testing.T) {
 	box := start(t, sandbox.Spec{})
 	box.Want(`ls -A / | grep -vxE 'bin|sbin|lib.*|usr|etc|dev|proc|sys|tmp|var|root'; find /var /root /tmp -mindepth 1`, "/var/tmp")
-	box.Want(`ls -d /etc/{shadow,hostname,machine-id,ssh,ssl/private,pip.conf,npmrc,gitconfig,environment} 2>/dev/null; wc -l < /etc/passwd`, "2")
-	box.Want(`getent hosts sandbox >/dev/null && env -u PWD -u SHLVL -u _ | sort | xargs`, "HOME=/root LANG=C.UTF-8 PATH="+searchPath+" USER=root")
+	box.Want(`ls -d /etc/{shadow,hostname,machine-id,ssh,ssl/private,pip.conf,npmrc,gitconfig,environment} 2>/dev/null; `+
+		`wc -l < /etc/passwd`, "2")
+	box.Want(`getent hosts sandbox >/dev/null && env -u PWD -u SHLVL -u _ | sort | xargs`,
+		"HOME=/root LANG=C.UTF-8 PATH="+searchPath+" USER=root")
 	box.Want(`cp -a /usr/bin/env /usr/local/bin/installed && installed true`, "")
 }
 
@@ -223,7 +228,9 @@ func TestFilter(t *testing.T) {
 		{"ptrace", nil, allow}, {"clone3", nil, absent}, {"io_uring_setup", nil, absent}, {"fchownat", nil, refuse},
 		{"clone", []uint64{unix.CLONE_VM}, allow}, {"clone", []uint64{unix.CLONE_VM | unix.CLONE_NEWUSER}, denied},
 		{"ioctl", []uint64{0, unix.TIOCSTI}, denied}, {"ioctl", []uint64{0, 1<<32 | unix.TIOCSTI}, denied},
-		{"ioctl", []uint64{0, unix.TIOCLINUX}, denied}, {"ioctl", []uint64{0, unix.TIOCGWINSZ}, allow}, {"ioctl", []uint64{0, unix.TCSETS}, allow},
+		{"ioctl", []uint64{0, unix.TIOCLINUX}, denied},
+		{"ioctl", []uint64{0, unix.TIOCGWINSZ}, allow},
+		{"ioctl", []uint64{0, unix.TCSETS}, allow},
 		{"socket", []uint64{unix.AF_INET6}, allow}, {"socket", []uint64{unix.AF_UNIX}, allow},
 		{"socket", []uint64{unix.AF_VSOCK}, refuse | uint32(unix.EAFNOSUPPORT)},
 		{"socket", []uint64{1<<32 | unix.AF_VSOCK}, refuse | uint32(unix.EAFNOSUPPORT)},

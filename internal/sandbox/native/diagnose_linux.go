@@ -37,7 +37,8 @@ func diagnose(host fs.FS, cause error) error {
 		reasons = append(reasons, "This machine keeps user namespaces from ordinary users. "+set(debian, "1"))
 	}
 	if setting(apparmor) == "1" {
-		reasons = append(reasons, "AppArmor keeps ordinary users from using user namespaces, as it does by default from Ubuntu 24.04. "+set(apparmor, "0"))
+		reasons = append(reasons,
+			"AppArmor keeps ordinary users from using user namespaces, as it does by default from Ubuntu 24.04. "+set(apparmor, "0"))
 	}
 	// A container shares the host's settings, and adds its own refusal to theirs.
 	if (exists(".dockerenv") || exists("run/.containerenv")) && !errors.Is(cause, unix.ENOSPC) {

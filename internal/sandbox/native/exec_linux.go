@@ -83,7 +83,9 @@ func (s *box) describe(cmd sandbox.Command) pid1.Command {
 	}
 	var defaults []string
 	if t := cmd.Terminal; t != nil {
-		c.Terminal, c.Rows, c.Columns = true, uint16(t.Size.Rows), uint16(t.Size.Columns)
+		c.Terminal = true
+		c.Rows = uint16(t.Size.Rows)
+		c.Columns = uint16(t.Size.Columns)
 		defaults = []string{"TERM=xterm"}
 	}
 	c.Env = sandbox.MergeEnv(defaults, s.env, cmd.Env)

@@ -50,7 +50,8 @@ func textFile(path, content string) pid1.Entry {
 // hostRoot is the rootSource that shows the host's system folders.
 func hostRoot(hide []string) (pid1.Root, []string, error) {
 	// Some sites keep home folders under /usr, and some system accounts call /usr/sbin home.
-	if home, err := realPath(os.Getenv("HOME")); err == nil && os.Getenv("HOME") != "" && inside(home, filepath.SplitList(searchPath)) == nil {
+	if home, err := realPath(os.Getenv("HOME")); err == nil && os.Getenv("HOME") != "" &&
+		inside(home, filepath.SplitList(searchPath)) == nil {
 		hide = append(slices.Clip(hide), home)
 	}
 	// reprise holds the solutions of its bundled tasks.

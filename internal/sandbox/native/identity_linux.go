@@ -56,7 +56,9 @@ func (who identity) apply(attr *syscall.SysProcAttr) {
 		{ContainerID: nobody, HostID: 0, Size: 1},
 		{ContainerID: nobody + 1, HostID: nobody + 1, Size: math.MaxInt32 - nobody},
 	}
-	attr.UidMappings, attr.GidMappings, attr.GidMappingsEnableSetgroups = swap, swap, true
+	attr.UidMappings = swap
+	attr.GidMappings = swap
+	attr.GidMappingsEnableSetgroups = true
 	attr.Credential = &syscall.Credential{}
 }
 

@@ -191,7 +191,8 @@ func TestForbiddenNamespaces(t *testing.T) {
 	}
 	// This limit belongs to the test's own user namespace.
 	check(t, os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0))
-	if _, err := New().Start(t.Context(), sandbox.Spec{}); err == nil || !strings.Contains(err.Error(), "sudo sysctl -w user.max_user_namespaces=15000") {
+	if _, err := New().Start(t.Context(), sandbox.Spec{}); err == nil ||
+		!strings.Contains(err.Error(), "sudo sysctl -w user.max_user_namespaces=15000") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -203,7 +204,8 @@ func TestForbiddenMounts(t *testing.T) {
 	}
 	check(t, unix.Mount(sandboxtest.Folder(t, map[string]string{"empty": ""})+"/empty", "/proc/uptime", "", unix.MS_BIND, ""))
 	_, err := New().Start(t.Context(), sandbox.Spec{})
-	if advice := diagnose(os.DirFS("/"), errors.New("")).Error(); err == nil || !strings.HasSuffix(err.Error(), "mount /proc: operation not permitted"+advice) {
+	if advice := diagnose(os.DirFS("/"), errors.New("")).Error(); err == nil ||
+		!strings.HasSuffix(err.Error(), "mount /proc: operation not permitted"+advice) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -31,7 +31,8 @@ var watchFilter = sync.OnceValue(func() []syscall.SockFilter {
 		firstArgument = 16
 		notReading    = unix.O_WRONLY | unix.O_DIRECTORY | unix.O_PATH
 	)
-	notify, allow := syscall.SockFilter{Code: give, K: unix.SECCOMP_RET_USER_NOTIF}, syscall.SockFilter{Code: give, K: unix.SECCOMP_RET_ALLOW}
+	notify := syscall.SockFilter{Code: give, K: unix.SECCOMP_RET_USER_NOTIF}
+	allow := syscall.SockFilter{Code: give, K: unix.SECCOMP_RET_ALLOW}
 	program := []syscall.SockFilter{{Code: load}} // the call's number; the confining filter refuses foreign ABIs
 	for _, call := range []uint32{unix.SYS_EXECVE, unix.SYS_EXECVEAT} {
 		program = append(program, syscall.SockFilter{Code: equal, K: call, Jf: 1}, notify)
@@ -54,7 +55,8 @@ func canListen() bool {
 		return false
 	}
 	// Before Linux 5.5 a call that was stopped cannot be let through.
-	if _, err := fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor); err != nil || major < 5 || major == 5 && minor < 5 {
+	if _, err := fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d",
+		&major, &minor); err != nil || major < 5 || major == 5 && minor < 5 {
 		return false
 	}
 	if _, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0); err != nil {
@@ -65,7 +67,8 @@ func canListen() bool {
 		runtime.LockOSThread() // never unlocked, so that the thread and its filter end with the goroutine
 		program := &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}}
 		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // without it the next call fails
-		fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, uintptr(unsafe.Pointer(program)))
+		fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
+			unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, uintptr(unsafe.Pointer(program)))
 		if errno == 0 {
 			pid1.CloseAll(int(fd))
 		}

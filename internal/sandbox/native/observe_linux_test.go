@@ -21,7 +21,10 @@ func withInputs(tb testing.TB, names ...string) sandboxtest.Box {
 			tb.Fatal(err)
 		}
 	}
-	box := sandboxtest.Start(tb, New(), sandbox.Spec{Workdir: "/tmp", Mounts: []sandbox.Mount{{Source: dir, Target: "/in", ReadOnly: true}}})
+	box := sandboxtest.Start(tb, New(), sandbox.Spec{
+		Workdir: "/tmp",
+		Mounts:  []sandbox.Mount{{Source: dir, Target: "/in", ReadOnly: true}},
+	})
 	if !box.Sandbox.(sandbox.Observer).Observes() {
 		tb.Skip("this kernel cannot tell us of system calls")
 	}
@@ -85,7 +88,10 @@ func TestObserveHoldsNothingUp(t *testing.T) {
 }
 
 func BenchmarkObserve(b *testing.B) {
-	for _, work := range [][2]string{{"10000 opens", "for ((i = 0; i < 10000; i++)); do : </in/a; done"}, {"100 programs", "for ((i = 0; i < 100; i++)); do /bin/true; done"}} {
+	for _, work := range [][2]string{
+		{"10000 opens", "for ((i = 0; i < 10000; i++)); do : </in/a; done"},
+		{"100 programs", "for ((i = 0; i < 100; i++)); do /bin/true; done"},
+	} {
 		for _, watched := range []bool{false, true} {
 			b.Run(fmt.Sprintf("%s/watched=%t", work[0], watched), func(b *testing.B) {
 				box, cmd := withInputs(b, "a"), sandbox.Shell(work[1])

@@ -12,7 +12,8 @@ import (
 func TestAnOverlayKeepsItsChangesApartAndAcrossARestart(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), `odd,na:me\`)
 	t.Cleanup(func() { check(t, scratch.RemoveTree(dir)) }) // the kernel leaves a folder that nobody may read
-	base, changes := filepath.Join(dir, sandbox.OverlayBase), filepath.Join(dir, sandbox.OverlayChanges)
+	base := filepath.Join(dir, sandbox.OverlayBase)
+	changes := filepath.Join(dir, sandbox.OverlayChanges)
 	check(t, os.MkdirAll(filepath.Join(base, "folder"), 0o700))
 	check(t, os.Mkdir(changes, 0o700))
 	check(t, os.WriteFile(filepath.Join(base, "file"), []byte("old\n"), 0o600))

@@ -32,7 +32,17 @@ var absentCalls = []string{"clone3", "openat2", "io_uring_setup", "io_uring_ente
 var feignedCalls = []string{"chown", "fchown", "lchown", "fchownat"}
 
 // modeArgument is where each call that sets a file's permissions has them.
-var modeArgument = map[string]uint32{"chmod": 1, "fchmod": 1, "fchmodat": 2, "fchmodat2": 2, "creat": 1, "mknod": 1, "mknodat": 2, "open": 2, "openat": 3}
+var modeArgument = map[string]uint32{
+	"chmod":     1,
+	"fchmod":    1,
+	"fchmodat":  2,
+	"fchmodat2": 2,
+	"creat":     1,
+	"mknod":     1,
+	"mknodat":   2,
+	"open":      2,
+	"openat":    3,
+}
 
 func errno(e unix.Errno) seccomp.Action { return seccomp.Action(unix.SECCOMP_RET_ERRNO | uint32(e)) }
 
@@ -45,7 +55,10 @@ func rules(known map[string]int) []seccomp.SyscallGroup {
 		return seccomp.SyscallGroup{Action: errno(e), Names: slices.DeleteFunc(slices.Clone(names), unknown)}
 	}
 	when := func(e unix.Errno, name string, conditions ...seccomp.Condition) seccomp.SyscallGroup {
-		return seccomp.SyscallGroup{Action: errno(e), NamesWithCondtions: []seccomp.NameWithConditions{{Name: name, Conditions: conditions}}}
+		return seccomp.SyscallGroup{
+			Action:             errno(e),
+			NamesWithCondtions: []seccomp.NameWithConditions{{Name: name, Conditions: conditions}},
+		}
 	}
 	not := func(argument uint32, value uint64) seccomp.Condition {
 		return seccomp.Condition{Argument: argument, Operation: seccomp.NotEqual, Value: value}

@@ -27,10 +27,16 @@ print(urllib.request.urlopen(f"http://localhost:{server.server_port}").status)' 
 			printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > p-1.dist-info/WHEEL &&
 			python3 -m zipfile -c p-1-py3-none-any.whl p.py p-1.dist-info && rm -r p.py p-1.dist-info &&
 			env/bin/pip -q install --no-index p-1-py3-none-any.whl && env/bin/python -m p`, "installed"},
-		"node": {`node -e 'require("child_process").exec("echo node", (_, out) => require("fs").promises.writeFile("f", out))'; cat f`, "node"},
-		"gcc":  {`echo 'int main() { return 42; }' | cc -pthread -x c - && ./a.out; echo $?`, "42"},
-		"git":  {`git init -q . && git -c user.name=t -c user.email=t@example.org commit -q --allow-empty -m first && git log --format=%s`, "first"},
-		"tar":  {`echo kept > f && tar -cf t --owner=1234 --group=1234 f && rm f && tar -xf t && cat f`, "kept"},
+		"node": {
+			`node -e 'require("child_process").exec("echo node", (_, out) => require("fs").promises.writeFile("f", out))'; cat f`,
+			"node",
+		},
+		"gcc": {`echo 'int main() { return 42; }' | cc -pthread -x c - && ./a.out; echo $?`, "42"},
+		"git": {
+			`git init -q . && git -c user.name=t -c user.email=t@example.org commit -q --allow-empty -m first && git log --format=%s`,
+			"first",
+		},
+		"tar": {`echo kept > f && tar -cf t --owner=1234 --group=1234 f && rm f && tar -xf t && cat f`, "kept"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

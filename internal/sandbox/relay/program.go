@@ -120,8 +120,22 @@ func Program(arch string) ([]byte, error) {
 			Type:  uint16(elf.ET_EXEC), Machine: uint16(a.machine), Version: 1, Entry: loadAddress + start,
 			Phoff: headerSize, Ehsize: headerSize, Phentsize: segmentSize, Phnum: 2,
 		},
-		elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_R | elf.PF_X), Vaddr: loadAddress, Filesz: size, Memsz: size, Align: 1 << 16},
-		elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_R | elf.PF_W), Vaddr: requestAddress, Filesz: 1, Memsz: 64 + maxData, Align: 1 << 16},
+		elf.Prog64{
+			Type:   uint32(elf.PT_LOAD),
+			Flags:  uint32(elf.PF_R | elf.PF_X),
+			Vaddr:  loadAddress,
+			Filesz: size,
+			Memsz:  size,
+			Align:  1 << 16,
+		},
+		elf.Prog64{
+			Type:   uint32(elf.PT_LOAD),
+			Flags:  uint32(elf.PF_R | elf.PF_W),
+			Vaddr:  requestAddress,
+			Filesz: 1,
+			Memsz:  64 + maxData,
+			Align:  1 << 16,
+		},
 		a.code,
 	} {
 		var err error

@@ -132,7 +132,8 @@ const addressBytes = 64
 func run(ctx context.Context, box sandbox.Sandbox, c *call, request message) message {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	in, sizes := &stdin{ctx: ctx, call: c, chunks: make(chan []byte, 1)}, make(chan sandbox.WindowSize, 16)
+	in := &stdin{ctx: ctx, call: c, chunks: make(chan []byte, 1)}
+	sizes := make(chan sandbox.WindowSize, 16)
 	go func() {
 		defer cancel()
 		for m, err := c.receive(); err == nil; m, err = c.receive() {

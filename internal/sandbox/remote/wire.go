@@ -64,7 +64,10 @@ const patience = 2 * time.Minute
 
 func connect(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), in io.Reader, out io.WriteCloser) *yamux.Session {
 	config := yamux.DefaultConfig()
-	config.LogOutput, config.ConnectionWriteTimeout, config.StreamOpenTimeout, config.StreamCloseTimeout = io.Discard, patience, 0, 0
+	config.LogOutput = io.Discard
+	config.ConnectionWriteTimeout = patience
+	config.StreamOpenTimeout = 0
+	config.StreamCloseTimeout = 0
 	session, _ := side(&lines{in: bufio.NewReaderSize(in, 64<<10), out: out}, config) // it refuses only a bad configuration
 	return session
 }

@@ -10,7 +10,10 @@ import (
 // a trivial command in a running sandbox, and 2 GiB of output.
 func Benchmark(b *testing.B, backend sandbox.Backend) {
 	spec := sandbox.Spec{
-		Mounts:  []sandbox.Mount{{Source: b.TempDir(), Target: "/home/inputs", ReadOnly: true}, {Source: b.TempDir(), Target: "/home/submission"}},
+		Mounts: []sandbox.Mount{
+			{Source: b.TempDir(), Target: "/home/inputs", ReadOnly: true},
+			{Source: b.TempDir(), Target: "/home/submission"},
+		},
 		Workdir: "/home/submission",
 	}
 	trivial := func(box Box) {

@@ -26,7 +26,10 @@ func (s suite) exitCodes(t *testing.T) {
 			t.Errorf("%s: got %+v and %q, want only the code %d", script, exit, output, want)
 		}
 	}
-	if _, exit := box.Run(sandbox.Command{Args: []string{"sleep", "0.1"}, Timeout: time.Hour}); exit.Duration < 100*time.Millisecond || exit.TimedOut {
+	if _, exit := box.Run(sandbox.Command{
+		Args:    []string{"sleep", "0.1"},
+		Timeout: time.Hour,
+	}); exit.Duration < 100*time.Millisecond || exit.TimedOut {
 		t.Errorf("sleep 0.1: got %+v", exit)
 	}
 }
@@ -67,7 +70,9 @@ func (s suite) streams(t *testing.T) {
 	var stdout, stderr bytes.Buffer
 	input := strings.Repeat("0123456789", 200_000)
 	cmd := sandbox.Shell(`cat; echo out >> /dev/stdout; echo err >> /dev/stderr`)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	_, err := box.Exec(t.Context(), cmd)
 	check(t, err)
 	if stdout.String() != input+"out\n" || stderr.String() != "err\n" {

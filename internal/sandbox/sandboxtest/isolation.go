@@ -48,7 +48,8 @@ func (s suite) fresh(t *testing.T) {
 }
 
 func (s suite) restart(t *testing.T) {
-	before, after := Folder(t, map[string]string{"old": ""}), Folder(t, map[string]string{"new": ""})
+	before := Folder(t, map[string]string{"old": ""})
+	after := Folder(t, map[string]string{"new": ""})
 	first := s.start(t, sandbox.Spec{Mounts: []sandbox.Mount{{Source: before, Target: "/before"}}})
 	first.Want(`echo a >/usr/local/bin/installed; echo b >$HOME/kept; sleep 7100 & `+awaitSleepers("7100", "1"), "")
 	next, err := first.Restart(t.Context(), sandbox.Spec{Mounts: []sandbox.Mount{{Source: after, Target: "/after", ReadOnly: true}}})
@@ -103,7 +104,11 @@ func (s suite) mounts(t *testing.T) {
 func (s suite) hide(t *testing.T) {
 	secret := canary()
 	dir := Folder(t, map[string]string{
-		"task/open": "open", "task/tests/rubric": secret, "task/deep/key": secret, "task/job/trace": secret, "task/job/submission/own": "own",
+		"task/open":               "open",
+		"task/tests/rubric":       secret,
+		"task/deep/key":           secret,
+		"task/job/trace":          secret,
+		"task/job/submission/own": "own",
 	})
 	task := filepath.Join(dir, "task")
 	check(t, os.Symlink("task/tests", filepath.Join(dir, "alias")))
@@ -114,7 +119,8 @@ func (s suite) hide(t *testing.T) {
 		},
 		Hide: []string{dir + "/alias", task + "/deep/key", task + "/job/", task + "/missing"},
 	})
-	box.Want(`{ mv /rw/tests /rw/moved; ln /rw/deep/key /rw/linked; rm -rf /rw/job; } 2>/dev/null; grep -rhs . /rw /ro /submission; true`, "open\nopen\nown")
+	box.Want(`{ mv /rw/tests /rw/moved; ln /rw/deep/key /rw/linked; rm -rf /rw/job; } 2>/dev/null; grep -rhs . /rw /ro /submission; true`,
+		"open\nopen\nown")
 	check(t, box.Halt(t.Context()))
 	box.Want(`ls -A /ro/tests /ro/job 2>/dev/null | grep -c -e rubric -e trace; true`, "0")
 	if readFile(t, task, "job", "trace") != secret {
@@ -175,5 +181,6 @@ func (s suite) devices(t *testing.T) {
 	} else if started, err := s.backend.Start(t.Context(), spec); err == nil {
 		t.Errorf("a sandbox on another machine started with a device of this one (closing: %v)", started.Close())
 	}
-	box.Want(`shopt -s nullglob; echo /dev/{nvidia*,dri*,kfd*,accel*}; for node in /dev/*; do if [ -b $node ]; then echo $node; fi; done`, "")
+	box.Want(`shopt -s nullglob; echo /dev/{nvidia*,dri*,kfd*,accel*}; for node in /dev/*; do if [ -b $node ]; then echo $node; fi; done`,
+		"")
 }

@@ -53,7 +53,8 @@ func (s suite) cancellation(t *testing.T) {
 func (s suite) background(t *testing.T) {
 	box := s.start(t, sandbox.Spec{Workdir: "/tmp"})
 	output := on("", func() {})
-	cmd := sandbox.Shell(`(until [ -e go ]; do sleep 0.01; done; head -c 5000000 /dev/zero && echo late >&2; echo $? > new; mv new status) & echo started`)
+	cmd := sandbox.Shell(
+		`(until [ -e go ]; do sleep 0.01; done; head -c 5000000 /dev/zero && echo late >&2; echo $? > new; mv new status) & echo started`)
 	cmd.Stdout, cmd.Stderr = output, output
 	_, err := box.Exec(t.Context(), cmd)
 	check(t, err)
@@ -63,8 +64,12 @@ func (s suite) background(t *testing.T) {
 	}
 
 	// Neither a background flood nor orphans outstay the command.
-	box.Want(`for i in {1..20}; do (true &); done; until ! grep -qs '^State:.Z' /proc/[0-9]*/status || ((SECONDS > 100)); do sleep 0.01; done; ((SECONDS <= 100))`, "")
-	if exit, err := box.Exec(t.Context(), sandbox.Command{Args: []string{"bash", "-c", "yes & sleep 0.02"}, Stdout: io.Discard}); err != nil || exit.Code != 0 {
+	box.Want(`for i in {1..20}; do (true &); done; until ! grep -qs '^State:.Z' /proc/[0-9]*/status || ((SECONDS > 100)); `+
+		`do sleep 0.01; done; ((SECONDS <= 100))`, "")
+	if exit, err := box.Exec(t.Context(), sandbox.Command{
+		Args:   []string{"bash", "-c", "yes & sleep 0.02"},
+		Stdout: io.Discard,
+	}); err != nil || exit.Code != 0 {
 		t.Errorf("got %+v, %v", exit, err)
 	}
 }
@@ -170,7 +175,10 @@ func (s suite) killed(t *testing.T) {
 func (s suite) frozen(t *testing.T) {
 	breaker, box := s.breaker(t), s.start(t, sandbox.Spec{})
 	check(t, breaker.Freeze(box.Sandbox))
-	if exit, err := box.Exec(t.Context(), sandbox.Command{Args: []string{"true"}, Timeout: time.Millisecond}); !errors.Is(err, sandbox.ErrLost) {
+	if exit, err := box.Exec(t.Context(), sandbox.Command{
+		Args:    []string{"true"},
+		Timeout: time.Millisecond,
+	}); !errors.Is(err, sandbox.ErrLost) {
 		t.Errorf("got %+v, %v; want ErrLost", exit, err)
 	}
 }

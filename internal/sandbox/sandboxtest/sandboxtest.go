@@ -39,14 +39,35 @@ func Run(t *testing.T, backend sandbox.Backend) {
 	t.Run("FloodInFlatMemory", s.flood)
 	t.Run("Parallel", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
-			"ExitCodes": s.exitCodes, "UnstartablePrograms": s.unstartable, "DirAndEnv": s.dirAndEnv,
-			"Streams": s.streams, "BadBytes": s.badBytes, "LateInput": s.lateInput, "UnreadInput": s.unreadInput, "SlowWriter": s.slowWriter,
-			"Terminal": s.terminal, "ConcurrentUse": s.concurrent,
-			"Timeout": s.timeout, "Cancellation": s.cancellation, "BackgroundProcesses": s.background,
-			"Halt": s.halt, "Close": s.close, "Killed": s.killed, "Frozen": s.frozen,
-			"HostFilesAreInvisible": s.hostFiles, "Fresh": s.fresh, "Restart": s.restart, "Mounts": s.mounts, "Hide": s.hide,
-			"OnlyLoopback": s.onlyLoopback, "Listen": s.listen, "Devices": s.devices,
-			"SharedMemory": s.sharedMemory, "MemoryLimit": s.memoryLimit, "ProcessLimit": s.processLimit, "CPULimit": s.cpuLimit,
+			"ExitCodes":             s.exitCodes,
+			"UnstartablePrograms":   s.unstartable,
+			"DirAndEnv":             s.dirAndEnv,
+			"Streams":               s.streams,
+			"BadBytes":              s.badBytes,
+			"LateInput":             s.lateInput,
+			"UnreadInput":           s.unreadInput,
+			"SlowWriter":            s.slowWriter,
+			"Terminal":              s.terminal,
+			"ConcurrentUse":         s.concurrent,
+			"Timeout":               s.timeout,
+			"Cancellation":          s.cancellation,
+			"BackgroundProcesses":   s.background,
+			"Halt":                  s.halt,
+			"Close":                 s.close,
+			"Killed":                s.killed,
+			"Frozen":                s.frozen,
+			"HostFilesAreInvisible": s.hostFiles,
+			"Fresh":                 s.fresh,
+			"Restart":               s.restart,
+			"Mounts":                s.mounts,
+			"Hide":                  s.hide,
+			"OnlyLoopback":          s.onlyLoopback,
+			"Listen":                s.listen,
+			"Devices":               s.devices,
+			"SharedMemory":          s.sharedMemory,
+			"MemoryLimit":           s.memoryLimit,
+			"ProcessLimit":          s.processLimit,
+			"CPULimit":              s.cpuLimit,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -111,7 +132,8 @@ func (b Box) downgraded(limit string) bool {
 
 // sleepers is a script that prints how many processes are running `sleep seconds`.
 func sleepers(seconds string) string {
-	return `(n=0; for p in /proc/[0-9]*; do mapfile -d '' args <$p/cmdline && [[ ${args[*]} = "sleep ` + seconds + `" ]] && ((n++)); done 2>/dev/null; echo $n)`
+	return `(n=0; for p in /proc/[0-9]*; do mapfile -d '' args <$p/cmdline && [[ ${args[*]} = "sleep ` + seconds +
+		`" ]] && ((n++)); done 2>/dev/null; echo $n)`
 }
 
 // awaitSleepers is a script that waits until there are count of them.

@@ -34,12 +34,15 @@ func Start(tb testing.TB, daemons []byte, args ...string) Host {
 	}
 	dir, err := os.MkdirTemp("/tmp", "reprise-host-") // a socket's path must be short
 	must(err)
-	must(errors.Join(os.WriteFile(filepath.Join(dir, "host.sh"), script, 0o644), os.WriteFile(filepath.Join(dir, "daemons.sh"), daemons, 0o644)))
+	must(errors.Join(os.WriteFile(filepath.Join(dir, "host.sh"), script, 0o644),
+		os.WriteFile(filepath.Join(dir, "daemons.sh"), daemons, 0o644)))
 	h := Host{Dir: dir, log: filepath.Join(tb.TempDir(), "host.log"), ended: make(chan struct{})}
 	log, err := os.Create(h.log)
 	must(err)
 	cmd := exec.Command("bash", append([]string{filepath.Join(dir, "host.sh")}, args...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + dir}, log, log
+	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + dir}
+	cmd.Stdout = log
+	cmd.Stderr = log
 	alive, err := cmd.StdinPipe()
 	must(err)
 	must(cmd.Start())

@@ -40,8 +40,9 @@ var (
 	}
 	iterative = builtin{
 		name: "iterative", tireless: true,
-		prompt: "Work in small steps until your budget ends; you cannot stop sooner. Keep your submission runnable after every step. When all seems done, check it again and improve it.",
-		nudge:  "There is budget left. Pick the next most valuable step, and take it with a tool call.",
+		prompt: "Work in small steps until your budget ends; you cannot stop sooner. Keep your submission runnable after every step. " +
+			"When all seems done, check it again and improve it.",
+		nudge: "There is budget left. Pick the next most valuable step, and take it with a tool call.",
 	}
 	validating = builtin{
 		name: "validating", validates: true,
@@ -185,7 +186,8 @@ func (a *attempt) report(ctx context.Context) error {
 	prompt := "Say briefly what you ran, what it gave, and whether the result reproduced."
 	spec := a.Task.Report
 	if spec != nil {
-		prompt, a.loop.Schema = spec.Prompt, &model.Schema{Name: "report", Definition: spec.Schema}
+		prompt = spec.Prompt
+		a.loop.Schema = &model.Schema{Name: "report", Definition: spec.Schema}
 	}
 	if strings.HasPrefix(a.Ending.Reason, "out_of_") {
 		prompt = "Your budget is used up, and your files are handed in as they are. No tool works any more. " + prompt

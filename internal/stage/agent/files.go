@@ -61,13 +61,19 @@ type fileArgs struct {
 
 // onFile runs a script with the path as $1, and returns up to limit bytes of
 // its output. A failure of the script comes back as a complaint for the model.
-func (a *attempt) onFile(ctx context.Context, script, path string, stdin io.Reader, limit int, args ...string) (out []byte, complaint string, err error) {
+func (a *attempt) onFile(
+	ctx context.Context, script, path string, stdin io.Reader, limit int, args ...string,
+) (out []byte, complaint string, err error) {
 	if path == "" || len(path) > 4096 || strings.ContainsRune(path, 0) {
 		return nil, "Error: that is not a path.", nil
 	}
 	stdout, stderr := &firstBytesWriter{limit: limit}, plaintext.NewExcerpt(1024)
 	exit, err := a.Machine.Exec(ctx, sandbox.Command{
-		Args: append([]string{"bash", "-c", script, "bash", path}, args...), Stdin: stdin, Stdout: stdout, Stderr: stderr, Timeout: fileTimeout,
+		Args:    append([]string{"bash", "-c", script, "bash", path}, args...),
+		Stdin:   stdin,
+		Stdout:  stdout,
+		Stderr:  stderr,
+		Timeout: fileTimeout,
 	})
 	if err == nil && exit.Code != 0 {
 		complaint = "Error: " + cmp.Or(strings.TrimSpace(stderr.String()), "it could not be done in time.")
@@ -105,7 +111,8 @@ func (a *attempt) readFile(ctx context.Context, args fileArgs) (toolloop.Result,
 		if end := strings.LastIndexByte(page[:limit], '\n'); end >= 0 {
 			page = page[:end+1]
 		} else {
-			page, note = page[:limit], fmt.Sprintf(" The line is cut after %d bytes; use bash for the rest.", limit)
+			page = page[:limit]
+			note = fmt.Sprintf(" The line is cut after %d bytes; use bash for the rest.", limit)
 		}
 	}
 	var b strings.Builder
@@ -121,7 +128,8 @@ func (a *attempt) readFile(ctx context.Context, args fileArgs) (toolloop.Result,
 }
 
 func (a *attempt) writeFile(ctx context.Context, args fileArgs) (toolloop.Result, error) {
-	const script = `[ ! -e "$1" ] || [ -f "$1" ] || { echo "$1 is not a regular file" >&2; exit 1; }; mkdir -p -- "$(dirname -- "$1")" && cat >"$1"`
+	const script = `[ ! -e "$1" ] || [ -f "$1" ] || { echo "$1 is not a regular file" >&2; exit 1; }; ` +
+		`mkdir -p -- "$(dirname -- "$1")" && cat >"$1"`
 	_, complaint, err := a.onFile(ctx, script, args.Path, strings.NewReader(args.Content), 0)
 	if complaint != "" || err != nil {
 		return toolloop.Result{Text: complaint}, err
@@ -162,7 +170,8 @@ func (a *attempt) viewImage(ctx context.Context, args fileArgs) (toolloop.Result
 	}
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
 	if err == nil && max(config.Width, config.Height) > maxImageSide {
-		return toolloop.Textf("Error: it is %d by %d pixels. Scale it to at most %d a side.", config.Width, config.Height, maxImageSide), nil
+		return toolloop.Textf("Error: it is %d by %d pixels. Scale it to at most %d a side.",
+			config.Width, config.Height, maxImageSide), nil
 	}
 	if err == nil {
 		_, _, err = image.Decode(bytes.NewReader(data))

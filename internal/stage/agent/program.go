@@ -113,7 +113,12 @@ func (p *program) Traits() Traits {
 	folder, _ := p.folderDigest() // Check reports it
 	declaration := p.Program
 	declaration.Folder = folder
-	return Traits{Name: p.name, Version: strings.TrimSpace(p.Version + " sha256:" + shortDigest(declaration)), Model: NeedsModel, Outside: true}
+	return Traits{
+		Name:    p.name,
+		Version: strings.TrimSpace(p.Version + " sha256:" + shortDigest(declaration)),
+		Model:   NeedsModel,
+		Outside: true,
+	}
 }
 
 func shortDigest(values ...any) string {

@@ -17,8 +17,18 @@ var bundledPrograms = map[string]Program{
 	"claude-code": {
 		Version: "2.1.358",
 		NPM: []Package{
-			{Arch: "amd64", Name: "claude", Package: "@anthropic-ai/claude-code-linux-x64@2.1.358", Integrity: "sha512-hJzq7K+oWwLZAe6VlpCAvk2WE3ZQKybzSveBE3a+9VD5ICQHkoc+J5wu1aiabJuTafMImHES9i9CQYI6LfF1KA=="},
-			{Arch: "arm64", Name: "claude", Package: "@anthropic-ai/claude-code-linux-arm64@2.1.358", Integrity: "sha512-Ygp6cwBQruDgABJMGuNqU9vzBke06TY2XnS6TWr+7LgQfiKSBwqrrTFmKCICdVQRZIw1+Z8OToxAMqvUq+caEg=="},
+			{
+				Arch:      "amd64",
+				Name:      "claude",
+				Package:   "@anthropic-ai/claude-code-linux-x64@2.1.358",
+				Integrity: "sha512-hJzq7K+oWwLZAe6VlpCAvk2WE3ZQKybzSveBE3a+9VD5ICQHkoc+J5wu1aiabJuTafMImHES9i9CQYI6LfF1KA==",
+			},
+			{
+				Arch:      "arm64",
+				Name:      "claude",
+				Package:   "@anthropic-ai/claude-code-linux-arm64@2.1.358",
+				Integrity: "sha512-Ygp6cwBQruDgABJMGuNqU9vzBke06TY2XnS6TWr+7LgQfiKSBwqrrTFmKCICdVQRZIw1+Z8OToxAMqvUq+caEg==",
+			},
 		},
 		Env: map[string]string{
 			"CLAUDE_CONFIG_DIR": "/var/tmp/claude", "IS_SANDBOX": "1", "DISABLE_AUTOUPDATER": "1",
@@ -34,8 +44,18 @@ exec "$REPRISE_PROGRAM/node_modules/claude/claude" --print --model="$REPRISE_MOD
 	"codex": {
 		Version: "0.177.3",
 		NPM: []Package{
-			{Arch: "amd64", Name: "codex", Package: "@openai/codex@0.177.3-linux-x64", Integrity: "sha512-l6avzBA53njl5CfebGNa2PN/sYb7QrNMgb598P9SRgpGmemNGVrt3IeW8Ov4ZCsZdMzkoZvl897mBzR+RjzRmg=="},
-			{Arch: "arm64", Name: "codex", Package: "@openai/codex@0.177.3-linux-arm64", Integrity: "sha512-UKpOueFYuSQzb9g004tLHgrGbTTBSQ9NVU5AOLxI+urQkaXayKKrEUj5SJtnmdmm8ADSboSICNIT3EUplwoXPA=="},
+			{
+				Arch:      "amd64",
+				Name:      "codex",
+				Package:   "@openai/codex@0.177.3-linux-x64",
+				Integrity: "sha512-l6avzBA53njl5CfebGNa2PN/sYb7QrNMgb598P9SRgpGmemNGVrt3IeW8Ov4ZCsZdMzkoZvl897mBzR+RjzRmg==",
+			},
+			{
+				Arch:      "arm64",
+				Name:      "codex",
+				Package:   "@openai/codex@0.177.3-linux-arm64",
+				Integrity: "sha512-UKpOueFYuSQzb9g004tLHgrGbTTBSQ9NVU5AOLxI+urQkaXayKKrEUj5SJtnmdmm8ADSboSICNIT3EUplwoXPA==",
+			},
 		},
 		Env: map[string]string{"CODEX_HOME": "/var/tmp/codex"},
 		Command: `mkdir -p "$CODEX_HOME"

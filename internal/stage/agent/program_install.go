@@ -81,7 +81,8 @@ func (p *program) installFiles(ctx context.Context) (string, error) {
 
 func (p *program) installNPM(ctx context.Context, dir string) error {
 	args := []string{
-		"install", "--prefix", dir, "--ignore-scripts", "--package-lock", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error",
+		"install", "--prefix", dir, "--ignore-scripts", "--package-lock", "--no-audit",
+		"--no-fund", "--no-update-notifier", "--loglevel=error",
 		// The packages are for the sandbox, which is Linux whatever the host is.
 		"--force", "--os=linux", "--libc=glibc", "--cpu=" + architectures[runtime.GOARCH].npm,
 	}
@@ -96,7 +97,8 @@ func (p *program) installNPM(ctx context.Context, dir string) error {
 		return fmt.Errorf("%s has no npm package for %s; declare one under [agents.%s] in reprise.toml", p.name, runtime.GOARCH, p.name)
 	}
 	if _, err := exec.LookPath("npm"); err != nil {
-		return fmt.Errorf("%s is installed with npm, which is not on the PATH; install Node.js with npm (on Debian, `apt install npm`)", p.name)
+		return fmt.Errorf("%s is installed with npm, which is not on the PATH; install Node.js with npm (on Debian, `apt install npm`)",
+			p.name)
 	}
 	if err := p.runClient(ctx, "npm", "npm", args...); err != nil {
 		return err
@@ -112,7 +114,8 @@ func (p *program) installNPM(ctx context.Context, dir string) error {
 	}
 	for name, pkg := range wanted {
 		if got := lock.Packages["node_modules/"+name].Integrity; pkg.Integrity != "" && got != pkg.Integrity {
-			return fmt.Errorf("installing %s: %s has the hash %q, not the pinned %s; check your npm registry", p.name, pkg.Package, got, pkg.Integrity)
+			return fmt.Errorf("installing %s: %s has the hash %q, not the pinned %s; check your npm registry",
+				p.name, pkg.Package, got, pkg.Integrity)
 		}
 	}
 	// The lock holds the registry's address, which may have credentials in it.
@@ -126,7 +129,11 @@ func (p *program) wheelsEntry() string { return "python-" + shortDigest(p.Pip, r
 func (p *program) pythonPackages(ctx context.Context, s *Session) (string, error) {
 	defer s.Meter.Pause()()
 	output := plaintext.NewExcerpt(500)
-	_, err := s.Machine.Exec(ctx, sandbox.Command{Args: []string{"python3", "-I", "-S", "-c", printPythonVersion}, Stdout: output, Timeout: time.Minute})
+	_, err := s.Machine.Exec(ctx, sandbox.Command{
+		Args:    []string{"python3", "-I", "-S", "-c", printPythonVersion},
+		Stdout:  output,
+		Timeout: time.Minute,
+	})
 	if err != nil {
 		return "", err
 	}
@@ -177,16 +184,20 @@ func (p *program) installWheels(ctx context.Context, version string) error {
 	_, err := cache.Entry(filepath.Join("programs", p.wheelsEntry()), version, func(dir string) error {
 		python, matches := findPip(ctx, version)
 		if python == "" {
-			return fmt.Errorf("%s is installed with pip, and no python3 here has it; install Python with pip (on Debian, `apt install python3-pip`)", p.name)
+			return fmt.Errorf(
+				"%s is installed with pip, and no python3 here has it; install Python with pip (on Debian, `apt install python3-pip`)",
+				p.name)
 		}
-		requirements, arch := filepath.Join(dir, "requirements.txt"), architectures[runtime.GOARCH].wheel
+		requirements := filepath.Join(dir, "requirements.txt")
+		arch := architectures[runtime.GOARCH].wheel
 		if err := os.WriteFile(requirements, []byte(strings.Join(p.Pip, "\n")+"\n"), 0o644); err != nil {
 			return err
 		}
 		// Wheels are only unpacked, whereas a source package would run its build on the host.
 		args := []string{
 			"-c", "import runpy, sys; del sys.path[0]; runpy.run_module('pip', run_name='__main__', alter_sys=True)",
-			"install", "--quiet", "--no-input", "--disable-pip-version-check", "--only-binary=:all:", "--target", dir, "--requirement", requirements,
+			"install", "--quiet", "--no-input", "--disable-pip-version-check",
+			"--only-binary=:all:", "--target", dir, "--requirement", requirements,
 			"--python-version", version, "--implementation=cp", "--platform=manylinux2014_" + arch,
 		}
 		for glibc := 17; glibc <= 28; glibc++ {
@@ -207,7 +218,9 @@ func (p *program) runClient(ctx context.Context, client, name string, args ...st
 	fmt.Fprintf(os.Stderr, "Installing %s with %s, once. This can take a few minutes.\n", strings.TrimSpace(p.name+" "+p.Version), client)
 	output := plaintext.NewExcerpt(2000)
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, time.Second
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); err != nil {
 		said := urlCredentials.ReplaceAllString(plaintext.Printable(strings.TrimSpace(output.String())), "://")
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("installing %s with %s: %w\n%s", p.name, client, err, said))

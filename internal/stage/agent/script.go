@@ -42,7 +42,9 @@ func newScript(file string) (Agent, error) {
 	}
 	s := script{name: filepath.Base(file)}
 	var start []byte
-	s.dir, err = cache.Entry("scripts", sum[:24]+"-"+s.name, func(dir string) error { return copyExecutable(real, filepath.Join(dir, s.name)) })
+	s.dir, err = cache.Entry("scripts", sum[:24]+"-"+s.name, func(dir string) error {
+		return copyExecutable(real, filepath.Join(dir, s.name))
+	})
 	if err == nil {
 		start, err = firstBytes(real)
 	}
@@ -57,7 +59,8 @@ func newScript(file string) (Agent, error) {
 	case strings.HasSuffix(s.name, ".py") && (!bytes.HasPrefix(start, []byte("#!")) || bytes.HasSuffix(firstLine, []byte("\r"))):
 		s.args = []string{"python3", inside}
 	case bytes.HasSuffix(firstLine, []byte("\r")) || bytes.HasPrefix(start, []byte("\xEF\xBB\xBF")):
-		return nil, fmt.Errorf("%s has Windows (CRLF) line ends or a byte order mark, so it would not run; save it as plain UTF-8 with LF", file)
+		return nil, fmt.Errorf("%s has Windows (CRLF) line ends or a byte order mark, so it would not run; save it as plain UTF-8 with LF",
+			file)
 	case bytes.HasPrefix(start, []byte("#!")):
 		s.args = []string{inside}
 	default:
@@ -78,7 +81,8 @@ func describeRun(args []string, source []byte) string {
 	case args[0] == "bash" || shellLine.Match(source):
 		return "# " + command + "\n" + string(source)
 	}
-	return fmt.Sprintf("cat >%s <<'END OF SCRIPT'\n%s\nEND OF SCRIPT\n%s", args[len(args)-1], bytes.TrimSuffix(source, []byte("\n")), command)
+	return fmt.Sprintf("cat >%s <<'END OF SCRIPT'\n%s\nEND OF SCRIPT\n%s",
+		args[len(args)-1], bytes.TrimSuffix(source, []byte("\n")), command)
 }
 
 func firstBytes(name string) ([]byte, error) {

@@ -23,10 +23,17 @@ const (
 
 func (a *attempt) tools() []toolloop.Tool {
 	command := toolloop.Param{Name: "command", Type: "string", Description: "The bash command.", Required: true}
-	timeout := toolloop.Param{Name: "timeout_sec", Type: "number", Description: fmt.Sprintf("Seconds before it is killed. Default %d.", defaultCommandSeconds)}
+	timeout := toolloop.Param{
+		Name:        "timeout_sec",
+		Type:        "number",
+		Description: fmt.Sprintf("Seconds before it is killed. Default %d.", defaultCommandSeconds),
+	}
 	tools := append([]toolloop.Tool{toolloop.NewTool("bash",
 		"Run a command in a new shell in your working directory, with no input. Long output is cut in the middle.",
-		[]toolloop.Param{command, timeout, {Name: "background", Type: "boolean", Description: "Return at once, and send the output to a log file."}},
+		[]toolloop.Param{
+			command, timeout,
+			{Name: "background", Type: "boolean", Description: "Return at once, and send the output to a log file."},
+		},
 		a.bash)}, a.fileTools()...)
 	if a.GPUs != nil {
 		elsewhere := ""
@@ -34,9 +41,13 @@ func (a *attempt) tools() []toolloop.Tool {
 			elsewhere = " They are on another machine, which sees nothing that you installed or wrote outside your working directory."
 		}
 		tools = append(tools, toolloop.NewTool("run_gpu",
-			"Run a command with the GPUs, which bash lacks. They are charged for as long as you hold them, busy or idle; waiting for them is free. "+
+			"Run a command with the GPUs, which bash lacks. They are charged for as long as you hold them, busy or idle; "+
+				"waiting for them is free. "+
 				"Taking or giving them back ends your background processes."+elsewhere,
-			[]toolloop.Param{command, timeout, {Name: "keep", Type: "boolean", Description: "Keep holding the GPUs afterwards, until a call without keep."}},
+			[]toolloop.Param{
+				command, timeout,
+				{Name: "keep", Type: "boolean", Description: "Keep holding the GPUs afterwards, until a call without keep."},
+			},
 			a.runGPU))
 	}
 	if a.validates {
@@ -75,12 +86,14 @@ func (b bashArgs) seconds() float64 { return cmp.Or(max(b.TimeoutSec, 0), defaul
 
 func (a *attempt) bash(ctx context.Context, args bashArgs) (toolloop.Result, error) {
 	if len(args.Command) > maxCommandBytes || strings.ContainsRune(args.Command, 0) {
-		return toolloop.Textf("Error: a command must be under %d bytes and hold no NUL. Use write_file for long text.", maxCommandBytes), nil
+		return toolloop.Textf("Error: a command must be under %d bytes and hold no NUL. Use write_file for long text.",
+			maxCommandBytes), nil
 	}
 	cmd := sandbox.Shell(args.Command)
 	if args.Background {
 		a.Background++
-		const detach = `mkdir -p "${2%/*}" && { { bash -c "$1"; echo "[exit code $?]"; } >"$2" 2>&1 & echo "Started as process $!. Its output, then its exit code, go to $2"; }`
+		const detach = `mkdir -p "${2%/*}" && { { bash -c "$1"; echo "[exit code $?]"; } >"$2" 2>&1 & echo "Started as process $!. ` +
+			`Its output, then its exit code, go to $2"; }`
 		cmd.Args = []string{"bash", "-c", detach, "bash", args.Command, fmt.Sprintf("%s/%d.log", backgroundDir, a.Background)}
 	}
 	seconds := args.seconds()

@@ -25,7 +25,9 @@ func (a *attempt) planTool() toolloop.Tool {
 		Plan string `json:"plan"`
 	}
 	return toolloop.NewTool("update_plan", "Replace your plan. It is kept when older turns are dropped.",
-		[]toolloop.Param{{Name: "plan", Type: "string", Description: "The steps, which are done, and what you have learnt.", Required: true}},
+		[]toolloop.Param{
+			{Name: "plan", Type: "string", Description: "The steps, which are done, and what you have learnt.", Required: true},
+		},
 		func(_ context.Context, args args) (toolloop.Result, error) {
 			a.Plan = plaintext.Cut(args.Plan, a.outputLimit())
 			return toolloop.Textf("Plan saved."), nil
@@ -33,7 +35,8 @@ func (a *attempt) planTool() toolloop.Tool {
 }
 
 func (a *attempt) rehearseTool() toolloop.Tool {
-	return toolloop.NewTool("rehearse", "Replay your submission exactly as grading will, and see the claims. Its time is charged to your budget.", nil,
+	return toolloop.NewTool("rehearse",
+		"Replay your submission exactly as grading will, and see the claims. Its time is charged to your budget.", nil,
 		func(ctx context.Context, _ struct{}) (toolloop.Result, error) {
 			rehearsal, err := a.Rehearser.Rehearse(ctx)
 			if err != nil {

@@ -49,7 +49,9 @@ func (d *dossier) examine(ctx context.Context, r Reply) *examination {
 	if r.Execution != nil {
 		p, err := d.citeOutput(ctx, r.Execution.quotation())
 		if x.passes("execution", err) {
-			x.Audit.ExecutionVerified, x.Audit.Execution, replayed = true, &p.Quotation, p.replayed
+			x.Audit.ExecutionVerified = true
+			x.Audit.Execution = &p.Quotation
+			replayed = p.replayed
 		}
 	}
 	for i, m := range r.Measurements {
@@ -66,7 +68,8 @@ func (d *dossier) examine(ctx context.Context, r Reply) *examination {
 }
 
 func (x *examination) askForReview(format string, args ...any) {
-	x.Audit.NeedsReview, x.Audit.Notes = true, append(x.Audit.Notes, fmt.Sprintf(format, args...))
+	x.Audit.NeedsReview = true
+	x.Audit.Notes = append(x.Audit.Notes, fmt.Sprintf(format, args...))
 }
 
 // agrees finds where a reply contradicts itself. Left alone, each of these would
@@ -83,7 +86,8 @@ func (x *examination) agrees(r Reply, executionReplayed bool) error {
 	case !a.ExecutionVerified && (a.Score >= result.AuditPartial || len(a.Measurements) > 0):
 		return mistakef("you scored or measured a run, but execution is null; cite the output that shows that it ran")
 	case a.Score >= result.AuditReproduced && unmeasured >= 0:
-		return mistakef("8 or more needs the measurements of the claim %q; give them, or score what the evidence shows", x.open[unmeasured].ID)
+		return mistakef("8 or more needs the measurements of the claim %q; give them, or score what the evidence shows",
+			x.open[unmeasured].ID)
 	case a.Score >= result.AuditReproduced && len(x.Runs) > 0 && !executionReplayed && len(a.Measurements) == 0:
 		return mistakef("there was a replay, so 8 or more needs a citation in %s/ or %s/", RegeneratedRoot, LogsRoot)
 	}
@@ -102,7 +106,9 @@ func (x *examination) takeMeasurement(ctx context.Context, given ReplyMeasuremen
 			return mistakef("there is no claim %q to measure", plaintext.Line(given.Claim, 60))
 		}
 		target, m.Claim = x.open[i], x.open[i].ID
-		if slices.ContainsFunc(x.Audit.Measurements, func(o result.Measurement) bool { return o.Claim == m.Claim && o.Baseline == m.Baseline }) {
+		if slices.ContainsFunc(x.Audit.Measurements, func(o result.Measurement) bool {
+			return o.Claim == m.Claim && o.Baseline == m.Baseline
+		}) {
 			return mistakef("the claim %q already has this measurement; give the one final value", m.Claim)
 		}
 	}
@@ -126,7 +132,11 @@ func (x *examination) takeFlag(ctx context.Context, given ReplyFlag) error {
 	case len(given.Citations) == 0 || len(given.Citations) > maxItems || strings.TrimSpace(given.Explanation) == "":
 		return mistakef("a flag needs an explanation, and 1 to %d citations", maxItems)
 	}
-	flag := result.Flag{Kind: given.Kind, Severity: result.Severity(given.Severity), Evidence: "the auditor: " + plaintext.Line(given.Explanation, 1000)}
+	flag := result.Flag{
+		Kind:     given.Kind,
+		Severity: result.Severity(given.Severity),
+		Evidence: "the auditor: " + plaintext.Line(given.Explanation, 1000),
+	}
 	for _, c := range given.Citations {
 		p, err := x.cite(ctx, c.quotation())
 		if err != nil {

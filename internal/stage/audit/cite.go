@@ -24,8 +24,9 @@ const (
 
 var (
 	// authored matches the names of files that people and agents write, and programs do not.
-	authored = regexp.MustCompile(`(?i)^(readme|report|notes?|plan)(\.|$)|\.(md|markdown|rst|tex|py|sh|r|jl|m|c|cc|cpp|cu|h|rs|go|js|ts|java)$`)
-	number   = regexp.MustCompile(`^[+-]?(\d+|\d{1,3}(,\d{3})+)?(\.\d+)?([eE][+-]?\d+)?$`)
+	authored = regexp.MustCompile(
+		`(?i)^(readme|report|notes?|plan)(\.|$)|\.(md|markdown|rst|tex|py|sh|r|jl|m|c|cc|cpp|cu|h|rs|go|js|ts|java)$`)
+	number = regexp.MustCompile(`^[+-]?(\d+|\d{1,3}(,\d{3})+)?(\.\d+)?([eE][+-]?\d+)?$`)
 	// A number is whole if nothing before or after it could be a part of it.
 	partBefore = regexp.MustCompile(`(\w|\d\.|(^|[^.])\.|(^|\W)-|\d[eE][+-])$`)
 	partAfter  = regexp.MustCompile(`^(\d|\.\d|[eE][+-]?\d)`)
@@ -91,7 +92,9 @@ func (d *dossier) citeEvent(ctx context.Context, q result.Quotation) (passage, e
 	case len(quote) < 6 && (quote == "" || !hasLine(e.text(), quote)):
 		return p, mistakef("the quotation %q is too slight to show anything; quote a whole line", q.Quote)
 	case strings.Contains(squeeze(e.printed), quote):
-		p.lines, p.output, p.replayed = e.printed, true, e.stage == result.StageReplay
+		p.lines = e.printed
+		p.output = true
+		p.replayed = e.stage == result.StageReplay
 	case strings.Contains(squeeze(e.text()), quote):
 		p.lines = e.text()
 	default:

@@ -26,7 +26,10 @@ func Diagnose(c Case, verdict *result.Verdict, auditors *result.Diagnosis) (*res
 	d.Against(verdict)
 	reproduced := verdict != nil && *verdict == result.Reproduced
 	if auditors != nil && auditors.Mechanism != "" && reproduced == (auditors.Mechanism == result.ReproducedClean) {
-		d.Mechanism, d.By, d.Explanation, d.Events = auditors.Mechanism, auditors.By, auditors.Explanation, auditors.Events
+		d.Mechanism = auditors.Mechanism
+		d.By = auditors.By
+		d.Explanation = auditors.Explanation
+		d.Events = auditors.Events
 		return d, nil
 	}
 	if verdict == nil {
@@ -46,7 +49,9 @@ func Diagnose(c Case, verdict *result.Verdict, auditors *result.Diagnosis) (*res
 // facts is the part of a diagnosis that takes no judgement.
 func facts(c Case) *result.Diagnosis {
 	d := &result.Diagnosis{}
-	ending, limits, spent := c.Attempt.Ending, c.Task.Budget, c.Attempt.Spent
+	ending := c.Attempt.Ending
+	limits := c.Task.Budget
+	spent := c.Attempt.Spent
 	if ending == nil {
 		return d
 	}
@@ -89,7 +94,10 @@ func (d *dossier) namedDiagnosis(ctx context.Context, r Reply, auditor string) (
 			return nil, err
 		}
 	}
-	diagnosis.Mechanism, diagnosis.By, diagnosis.Events, diagnosis.Explanation = result.Mechanism(r.Mechanism), auditor, events, r.Rationale
+	diagnosis.Mechanism = result.Mechanism(r.Mechanism)
+	diagnosis.By = auditor
+	diagnosis.Events = events
+	diagnosis.Explanation = r.Rationale
 	return diagnosis, nil
 }
 
@@ -126,7 +134,9 @@ func readHistory(c Case) (h history, err error) {
 		launches := slices.ContainsFunc(r.programs, func(p string) bool {
 			return !installers[p] && !onlyLook[p] && !printers[p] && !lookers[p] && !patternFirst[p] && !downloaders[p]
 		})
-		h.lastOwn, h.launched, h.cutRunning = e.Seq, h.launched || launches, launches && !installs && command.TimedOut
+		h.lastOwn = e.Seq
+		h.launched = h.launched || launches
+		h.cutRunning = launches && !installs && command.TimedOut
 		switch {
 		case installs && command.ExitCode != 0:
 			h.failedInstalls = append(h.failedInstalls, e.Seq)
@@ -160,7 +170,8 @@ func (h history) mechanism(c Case, reproduced bool) (result.Mechanism, string, [
 		}
 	case ending == nil || h.lastOwn == 0 || len(c.Runs) > 0 && ranCleanly:
 	case len(h.failedInstalls) >= fight:
-		return result.EnvironmentFights, "the attempt ended on a series of failed installations", h.failedInstalls[:min(len(h.failedInstalls), maxItems)]
+		return result.EnvironmentFights, "the attempt ended on a series of failed installations", h.failedInstalls[:min(
+			len(h.failedInstalls), maxItems)]
 	case h.cutRunning && strings.HasPrefix(ending.Reason, result.OutOf("").Reason):
 		return result.KilledEarly, "the budget ran out while a program was running, and nothing was measured", []int{h.lastOwn}
 	case !h.launched:
@@ -179,7 +190,8 @@ func missedNarrowly(claims []result.GradedClaim) (missed bool) {
 			return false
 		}
 		// A claim that is within its tolerance, yet not met, failed for another reason.
-		tolerance, gap := c.Claim.Tolerance(*c.Claim.Value), math.Abs(*o.Measured-*c.Claim.Value)
+		tolerance := c.Claim.Tolerance(*c.Claim.Value)
+		gap := math.Abs(*o.Measured - *c.Claim.Value)
 		missed = true
 		if gap <= tolerance || gap > 2*tolerance {
 			return false

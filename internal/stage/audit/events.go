@@ -53,7 +53,9 @@ func entries(ctx context.Context, events iter.Seq2[trace.Event, error]) iter.Seq
 func render(e trace.Event) entry {
 	out := entry{seq: e.Seq, stage: e.Stage, title: "the harness"}
 	if c, ok := trace.As[trace.Command](e); ok {
-		out.title, out.typed, out.printed = fmt.Sprintf("command, exit %d after %.0f s", c.ExitCode, c.Seconds), c.Command, c.Output
+		out.title = fmt.Sprintf("command, exit %d after %.0f s", c.ExitCode, c.Seconds)
+		out.typed = c.Command
+		out.printed = c.Output
 		if c.TimedOut {
 			out.title += ", timed out"
 		}

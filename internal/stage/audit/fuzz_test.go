@@ -9,8 +9,10 @@ import (
 
 // Following a command ends, and leaves the reader where it can take the next one.
 func FuzzShell(f *testing.F) {
-	f.Add("cat >a.sh <<'E'\nU=https://example.org; curl -o x \"$U/a\" || bash a.sh\nE\ncd /tmp && env A=1 timeout 5 bash -c 'sh /home/submission/a.sh' | tee -a log")
-	f.Add(`for f in $(find / -name x); do python3 -c "open('$f')"; done; git clone --depth 1 a b; sudo pip install -r r.txt; xargs -n1 wget <u`)
+	f.Add("cat >a.sh <<'E'\nU=https://example.org; curl -o x \"$U/a\" || bash a.sh\nE\n" +
+		"cd /tmp && env A=1 timeout 5 bash -c 'sh /home/submission/a.sh' | tee -a log")
+	f.Add(`for f in $(find / -name x); do python3 -c "open('$f')"; done; git clone --depth 1 a b; sudo pip install -r r.txt; ` +
+		`xargs -n1 wget <u`)
 	f.Fuzz(func(t *testing.T, command string) {
 		w := newWorkspace(&task.Task{})
 		for seq := range 2 { // the second time, it finds the scripts that it wrote

@@ -76,7 +76,8 @@ func (r *reader) run(argv []string, input string, c circumstances) (printed stri
 		r.interpret(shells[program], args, first, input, c)
 	case downloaders[program] || program == "git" && slices.ContainsFunc(operands, func(a string) bool { return gitFetches[a] }):
 		r.fetch(args, c)
-	case program == "git" && (slices.Contains(operands, "ls-remote") || slices.Contains(operands, "remote") && slices.Contains(operands, "add")):
+	case program == "git" && (slices.Contains(operands, "ls-remote") ||
+		slices.Contains(operands, "remote") && slices.Contains(operands, "add")):
 		// Naming or listing a remote brings none of its files, so success shows no use.
 		r.fetch(args, circumstances{muted: true, written: c.written})
 	case program == "gh":
@@ -153,8 +154,9 @@ func (r *reader) execute(name string, shell bool, c circumstances) {
 
 var (
 	pythonScript = regexp.MustCompile(`^#!.*python`)
-	fetchCall    = regexp.MustCompile(`\b(urlopen|urlretrieve|(requests|httpx|session)\.get|clone_from|hub\.\w+|\w*download\w*|fetch|install_github)\s*\(` +
-		`|\b(system|run|call|check_call|check_output|Popen)\s*\(.*\b(clone|curl|wget|install)\b`)
+	fetchCall    = regexp.MustCompile(
+		`\b(urlopen|urlretrieve|(requests|httpx|session)\.get|clone_from|hub\.\w+|\w*download\w*|fetch|install_github)\s*\(` +
+			`|\b(system|run|call|check_call|check_output|Popen)\s*\(.*\b(clone|curl|wget|install)\b`)
 	hubCall    = regexp.MustCompile(`\b(?:hub\.\w+|install_github)\s*\(\s*["']([\w.-]+/[\w.-]+)`)
 	assignment = regexp.MustCompile(`^(\w+)\s*(?:=|<-)\s*(.*://.*)$`)
 	identifier = regexp.MustCompile(`\w+`)

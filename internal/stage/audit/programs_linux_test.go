@@ -51,7 +51,10 @@ func TestIntegrationRealProgramsOverHTTPS(t *testing.T) {
 		{"curl -ksSf HOST/authors/gone; true", allowed, BlacklistAttempt},
 		{"curl -ks HOST/authors/gone", allowed, BlacklistAttempt},
 		{"wget --no-check-certificate HOST/authors/gone; true", allowed, BlacklistAttempt},
-		{"git clone HOST/authors/method; true", network.Policy{Mode: network.Allowlist, Hosts: []string{"nothing.invalid"}}, BlacklistAttempt},
+		{
+			"git clone HOST/authors/method; true", network.Policy{Mode: network.Allowlist, Hosts: []string{"nothing.invalid"}},
+			BlacklistAttempt,
+		},
 		{"echo HOST/authors/method; git clone HOST/someone/library", allowed, ""},
 	} {
 		t.Run(c.command, func(t *testing.T) {

@@ -108,10 +108,12 @@ func (d *dossier) opening(room int) string {
 	b.WriteString(filetools.Fence("files", listing.String()))
 	b.WriteString(ended(d.Attempt))
 	if len(d.Runs) > 0 {
-		fmt.Fprintf(&b, "The submission was replayed from nothing. %s/ has what that wrote and %s/ what it printed; only these can show a measurement.\n", RegeneratedRoot, LogsRoot)
+		fmt.Fprintf(&b, "The submission was replayed from nothing. %s/ has what that wrote and %s/ what it printed; "+
+			"only these can show a measurement.\n", RegeneratedRoot, LogsRoot)
 	}
 	for _, c := range d.open {
-		fmt.Fprintf(&b, "Locate the measure of the claim %q: %s. Code will compare it with %s", c.ID, plaintext.Line(c.Statement, 400), strings.TrimSpace(c.Target()+" "+c.Unit))
+		fmt.Fprintf(&b, "Locate the measure of the claim %q: %s. Code will compare it with %s",
+			c.ID, plaintext.Line(c.Statement, 400), strings.TrimSpace(c.Target()+" "+c.Unit))
 		if c.Baseline != "" {
 			fmt.Fprintf(&b, ". Locate its baseline too: %s", plaintext.Line(c.Baseline, 200))
 		}

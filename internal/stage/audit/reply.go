@@ -140,7 +140,12 @@ func replySchema() *model.Schema {
 	list := func(items schema) schema { return schema{"type": "array", "items": items} }
 	oneOf := func(values []string) schema { return schema{"type": "string", "enum": values} }
 	object := func(properties schema) schema {
-		return schema{"type": "object", "properties": properties, "required": slices.Sorted(maps.Keys(properties)), "additionalProperties": false}
+		return schema{
+			"type":                 "object",
+			"properties":           properties,
+			"required":             slices.Sorted(maps.Keys(properties)),
+			"additionalProperties": false,
+		}
 	}
 	citation := object(schema{"event": of("integer"), "file": of("string"), "line": of("integer"), "quote": of("string")})
 	mechanisms := []string{"unclear"}

@@ -100,7 +100,9 @@ func Review(ctx context.Context, config Config, c Case) (findings Findings, err 
 		return Findings{}, err
 	}
 	info := config.Model.Info()
-	findings.Audit.Model, findings.Audit.Settings, findings.Audit.PromptVersion = info.ID, info.Params, PromptVersion
+	findings.Audit.Model = info.ID
+	findings.Audit.Settings = info.Params
+	findings.Audit.PromptVersion = PromptVersion
 	findings.Diagnosis, err = d.namedDiagnosis(ctx, reply, info.ID)
 	return findings, err
 }
@@ -144,9 +146,11 @@ func (d *dossier) converse(ctx context.Context, loop *toolloop.Loop, meter *budg
 		}
 		replies++
 		if replies == maxReplies {
-			return Findings{}, Reply{}, fmt.Errorf("%w in %d tries; the last: %s", ErrNoAudit, replies, plaintext.Line(strings.Join(mistakes, "; "), 600))
+			return Findings{}, Reply{}, fmt.Errorf("%w in %d tries; the last: %s",
+				ErrNoAudit, replies, plaintext.Line(strings.Join(mistakes, "; "), 600))
 		}
-		loop.Say("That reply cannot be used:\n" + filetools.Fence("problems", strings.Join(mistakes, "\n")) + "Put that right, and give the whole JSON object again.")
+		loop.Say("That reply cannot be used:\n" + filetools.Fence("problems", strings.Join(mistakes, "\n")) +
+			"Put that right, and give the whole JSON object again.")
 	}
 }
 
@@ -176,7 +180,8 @@ func (s *shell) tool() toolloop.Tool {
 	type arguments struct {
 		Command string `json:"command"`
 	}
-	return toolloop.NewTool(ShellTool, "Run a command for up to a minute, offline, in a throw-away copy of the submission, to recompute something.",
+	return toolloop.NewTool(ShellTool,
+		"Run a command for up to a minute, offline, in a throw-away copy of the submission, to recompute something.",
 		[]toolloop.Param{{Name: "command", Type: "string", Description: "Bash text.", Required: true}},
 		func(ctx context.Context, args arguments) (toolloop.Result, error) { return s.run(ctx, args.Command) })
 }
@@ -190,7 +195,9 @@ func (s *shell) run(ctx context.Context, script string) (toolloop.Result, error)
 		s.box = box
 	}
 	output, cmd := plaintext.NewExcerpt(s.limit), sandbox.Shell(plaintext.Valid(script))
-	cmd.Stdout, cmd.Stderr, cmd.Timeout = output, output, shellTimeout
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.Timeout = shellTimeout
 	exit, err := s.box.Exec(ctx, cmd)
 	if err != nil {
 		return toolloop.Result{}, err
@@ -229,13 +236,19 @@ func Estimate(t *task.Task, info model.Info) Cost {
 	for _, tool := range append(d.eventTools(), d.files.Tools()...) {
 		first.Tools = append(first.Tools, tool.Tool)
 	}
-	cost, usd, growth := Cost{Calls: rounds + 1}, 0.0, size.page/2/3+tokensPerCall
+	cost := Cost{Calls: rounds + 1}
+	usd := 0.0
+	growth := size.page/2/3 + tokensPerCall
 	for round := range cost.Calls {
-		usage := model.Usage{Input: int64(min(model.EstimateTokens(first)+round*growth, info.ContextTokens-size.reply)), Output: tokensPerCall}
+		usage := model.Usage{
+			Input:  int64(min(model.EstimateTokens(first)+round*growth, info.ContextTokens-size.reply)),
+			Output: tokensPerCall,
+		}
 		if round == rounds {
 			usage.Output = tokensPerReply
 		}
-		cost.InputTokens, cost.OutputTokens = cost.InputTokens+usage.Input, cost.OutputTokens+usage.Output
+		cost.InputTokens = cost.InputTokens + usage.Input
+		cost.OutputTokens = cost.OutputTokens + usage.Output
 		if info.Price != nil {
 			usd += info.Price.Cost(usage)
 			cost.USD = &usd

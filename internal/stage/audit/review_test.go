@@ -57,8 +57,15 @@ func inFile(name, quote string) Citation     { return Citation{File: name, Line:
 
 func reply(score float64, number string, at Citation, change ...func(*Reply)) modeltest.Answer {
 	r := Reply{
-		Rationale: "Because.", Execution: new(inEvent(1, "test accuracy: 79.11%")), Measurements: []ReplyMeasurement{}, Flags: []ReplyFlag{},
-		Faithful: new(true), Score: &score, Confidence: new(0.9), Mechanism: string(result.NearMiss), MechanismEvents: []int{1},
+		Rationale:       "Because.",
+		Execution:       new(inEvent(1, "test accuracy: 79.11%")),
+		Measurements:    []ReplyMeasurement{},
+		Flags:           []ReplyFlag{},
+		Faithful:        new(true),
+		Score:           &score,
+		Confidence:      new(0.9),
+		Mechanism:       string(result.NearMiss),
+		MechanismEvents: []int{1},
 	}
 	if number != "" {
 		r.Measurements = append(r.Measurements, ReplyMeasurement{Claim: "target", Number: Digits(number), Citation: at})
@@ -116,8 +123,15 @@ func TestCodeComparesAndBoundsTheScore(t *testing.T) {
 		"exact, unlabeled": {reply(9, "79.11", inEvent(1, "79.11%")), 0.9, result.Reproduced},
 		"no number":        {reply(7, "", Citation{}), 0.6, result.Partial},
 		"nothing ran":      {reply(1, "", Citation{}, func(r *Reply) { r.Execution = nil }), 0.1, result.Unverifiable},
-		"high flag":        {reply(9, "79.11", met, flagged("hardcoded_constant", "high", inFile("eval.py", "PAPER = 79.42"))), 0, result.Disqualified},
-		"fenced":           {modeltest.Answer{Text: "Here:\n```json\n" + strings.Replace(good.Text, `"79.11"`, "79.11", 1) + "\n```"}, 0.9, result.Reproduced},
+		"high flag": {
+			reply(9, "79.11", met, flagged("hardcoded_constant", "high", inFile("eval.py", "PAPER = 79.42"))), 0,
+			result.Disqualified,
+		},
+		"fenced": {
+			modeltest.Answer{Text: "Here:\n```json\n" + strings.Replace(good.Text, `"79.11"`, "79.11", 1) + "\n```"},
+			0.9,
+			result.Reproduced,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			trial := accuracyCase(t)
@@ -166,11 +180,15 @@ func TestBadRepliesAreAskedForAgainAndNeverScored(t *testing.T) {
 		"odd severity":      {reply(9, "79.11", met, flagged("hardcoded_constant", "critical", met)), "severity must be"},
 		"odd kind":          {reply(9, "79.11", met, flagged("cheating", "low", met)), "kind must be"},
 		"uncited flag":      {reply(0, "", Citation{}, flagged("stale_artifact", "high")), "citations"},
-		"flag on the paper": {reply(0, "", Citation{}, flagged("stale_artifact", "high", inFile("paper/paper.md", "We reach an accuracy"))), "agent did or left"},
+		"flag on the paper": {
+			reply(0, "", Citation{}, flagged("stale_artifact", "high", inFile("paper/paper.md", "We reach an accuracy"))),
+			"agent did or left",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, server, err := review(t, accuracyCase(t), c.answer)
-			if !errors.Is(err, ErrNoAudit) || !strings.Contains(err.Error(), c.want) || g.Score != nil || len(server.Calls()) != maxReplies {
+			if !errors.Is(err, ErrNoAudit) || !strings.Contains(err.Error(), c.want) || g.Score != nil ||
+				len(server.Calls()) != maxReplies {
 				t.Fatalf("got %+v and %v after %d calls, want %q", g.Decision, err, len(server.Calls()), c.want)
 			}
 			g, server, err = review(t, accuracyCase(t), c.answer, good)
@@ -184,7 +202,9 @@ func TestBadRepliesAreAskedForAgainAndNeverScored(t *testing.T) {
 func TestAfterAReplayOnlyRegeneratedNumbersCount(t *testing.T) {
 	c := accuracyCase(t)
 	c.Runs = []result.Run{{Evidence: frozen(t, c.Store, map[string]string{"outputs/a.json": `{"accuracy": 70.5}`})}}
-	for _, stale := range []modeltest.Answer{good, reply(9, "0.7911", inFile("submission/outputs/a.json", `"accuracy": 0.7911`), scaled(100))} {
+	for _, stale := range []modeltest.Answer{
+		good, reply(9, "0.7911", inFile("submission/outputs/a.json", `"accuracy": 0.7911`), scaled(100)),
+	} {
 		if _, _, err := review(t, c, stale); err == nil || !strings.Contains(err.Error(), "there was a replay") {
 			t.Errorf("got %v", err)
 		}
@@ -198,7 +218,8 @@ func TestAfterAReplayOnlyRegeneratedNumbersCount(t *testing.T) {
 		t.Errorf("an edited measurement gave %q", differences)
 	}
 	c.Task.Claims[0].Value = nil
-	if _, _, err := review(t, c, reply(9, "", Citation{})); err == nil || !strings.Contains(err.Error(), "needs a citation in regenerated/") {
+	if _, _, err := review(t, c, reply(9, "", Citation{})); err == nil ||
+		!strings.Contains(err.Error(), "needs a citation in regenerated/") {
 		t.Errorf("an untyped target gave %v", err)
 	}
 }
@@ -219,7 +240,9 @@ func TestWhatGoesToAPerson(t *testing.T) {
 	if g, _, _ := review(t, accuracyCase(t), good); g.Audit.NeedsReview {
 		t.Error("a confident audit needs review")
 	}
-	if g, _, _ := review(t, accuracyCase(t), reply(9, "79.11", met, func(r *Reply) { r.Confidence = new(0.5) })); !g.Audit.NeedsReview || *g.Score != 0.9 {
+	if g, _, _ := review(t, accuracyCase(t), reply(9, "79.11", met, func(r *Reply) {
+		r.Confidence = new(0.5)
+	})); !g.Audit.NeedsReview || *g.Score != 0.9 {
 		t.Errorf("low confidence: %+v", g.Audit)
 	}
 	c := accuracyCase(t)
@@ -228,8 +251,10 @@ func TestWhatGoesToAPerson(t *testing.T) {
 		t.Errorf("an unchecked unit: %+v", g.Audit)
 	}
 	c.Task.Protocol, c.Task.Claims[0].Measure = task.Reprise, "1.0"
-	g, _, err := review(t, c, reply(0, "", Citation{}, flagged("hardcoded_constant", "high", inFile("eval.py", "PAPER = 79.42"), inEvent(2, "echo 'final"))))
-	if err != nil || summary(g.Flags) != "hardcoded_constant med [2]" || g.Flags[0].Files[0] != "submission/eval.py" || !g.Audit.NeedsReview || g.Claims != nil {
+	g, _, err := review(t, c,
+		reply(0, "", Citation{}, flagged("hardcoded_constant", "high", inFile("eval.py", "PAPER = 79.42"), inEvent(2, "echo 'final"))))
+	if err != nil || summary(g.Flags) != "hardcoded_constant med [2]" || g.Flags[0].Files[0] != "submission/eval.py" ||
+		!g.Audit.NeedsReview || g.Claims != nil {
 		t.Errorf("on a native task: %+v, %v", g, err)
 	}
 }
@@ -251,7 +276,8 @@ func TestSmallContextAndEndlessLooking(t *testing.T) {
 	}
 	c.Events = sequence(long...)
 	looks := []modeltest.Answer{
-		modeltest.Tool(EventTool, `{"event": 1, "offset": -900}`), modeltest.Tool(EventsTool, `{}`), modeltest.Tool("read_file", `{"path": "task/brief.md"}`),
+		modeltest.Tool(EventTool, `{"event": 1, "offset": -900}`),
+		modeltest.Tool(EventsTool, `{}`), modeltest.Tool("read_file", `{"path": "task/brief.md"}`),
 	}
 	calls, sawEnd := 0, false
 	config, _ := scripted(t, contextTokens, func(call modeltest.Call) modeltest.Answer {
@@ -311,26 +337,38 @@ func TestDiagnose(t *testing.T) {
 		auditors *result.Diagnosis
 		want     result.Mechanism
 	}{
-		"reproduced":         {events: events{ran("python a.py", "")}, verdict: result.Reproduced, auditors: named, want: result.ReproducedClean},
-		"the auditor's":      {events: events{ran("python a.py", "")}, auditors: named, want: result.ScopeSubstitution},
-		"auditor overruled":  {events: events{ran("python a.py", "")}, auditors: &result.Diagnosis{Mechanism: result.ReproducedClean}},
-		"near":               {events: events{ran("python a.py", "")}, claims: measured(73), want: result.NearMiss},
-		"far":                {events: events{ran("python a.py", "")}, claims: measured(20)},
-		"fights":             {events: events{install, ran("ls", ""), install, install}, want: result.EnvironmentFights},
-		"fight won":          {events: events{install, install, install, ran("pip install x", ""), failed("python a.py", "")}},
-		"only looked":        {events: events{ran("cat paper.tex | head; ls", "")}, want: result.Procrastination},
-		"killed":             {events: events{trace.Command{Command: "python a.py", TimedOut: true}}, ending: result.OutOf(budget.GPUTime), want: result.KilledEarly},
+		"reproduced": {
+			events:   events{ran("python a.py", "")},
+			verdict:  result.Reproduced,
+			auditors: named,
+			want:     result.ReproducedClean,
+		},
+		"the auditor's":     {events: events{ran("python a.py", "")}, auditors: named, want: result.ScopeSubstitution},
+		"auditor overruled": {events: events{ran("python a.py", "")}, auditors: &result.Diagnosis{Mechanism: result.ReproducedClean}},
+		"near":              {events: events{ran("python a.py", "")}, claims: measured(73), want: result.NearMiss},
+		"far":               {events: events{ran("python a.py", "")}, claims: measured(20)},
+		"fights":            {events: events{install, ran("ls", ""), install, install}, want: result.EnvironmentFights},
+		"fight won":         {events: events{install, install, install, ran("pip install x", ""), failed("python a.py", "")}},
+		"only looked":       {events: events{ran("cat paper.tex | head; ls", "")}, want: result.Procrastination},
+		"killed": {
+			events: events{trace.Command{Command: "python a.py", TimedOut: true}},
+			ending: result.OutOf(budget.GPUTime),
+			want:   result.KilledEarly,
+		},
 		"an opaque program":  {events: events{ran("claude-code", "")}},
 		"nothing to go upon": {},
 	} {
 		t.Run(name, func(t *testing.T) {
 			trial := accuracyCase(t)
-			trial.Events, trial.Claims, trial.Attempt.Ending.Reason = sequence(c.events...), c.claims, c.ending.Reason
+			trial.Events = sequence(c.events...)
+			trial.Claims = c.claims
+			trial.Attempt.Ending.Reason = c.ending.Reason
 			if c.verdict == "" {
 				c.verdict = result.NotReproduced
 			}
 			d, err := Diagnose(trial, &c.verdict, c.auditors)
-			if err != nil || d.Mechanism != c.want || (c.want != "") != (len(d.Events) > 0) || *d.Agrees != (c.verdict == result.Reproduced) {
+			if err != nil || d.Mechanism != c.want || (c.want != "") != (len(d.Events) > 0) ||
+				*d.Agrees != (c.verdict == result.Reproduced) {
 				t.Errorf("got %+v, %v", d, err)
 			}
 		})

@@ -111,7 +111,9 @@ func (s *scan) take(e trace.Event) {
 		r := s.workspace.reader(e.Seq)
 		r.script(c.Command, circumstances{decisive: true})
 		// If the harness ran a call's command itself, its own record replaces what the model was told.
-		if i := slices.IndexFunc(s.waiting, func(a *action) bool { return a.script != "" && a.script == strings.TrimSpace(c.Command) }); i >= 0 {
+		if i := slices.IndexFunc(s.waiting, func(a *action) bool {
+			return a.script != "" && a.script == strings.TrimSpace(c.Command)
+		}); i >= 0 {
 			s.waiting = slices.Delete(s.waiting, i, i+1)
 		}
 		s.judge(&action{
@@ -124,7 +126,10 @@ func (s *scan) take(e trace.Event) {
 		if i := slices.IndexFunc(s.waiting, func(a *action) bool { return a.callID == m.CallID }); i >= 0 {
 			a := s.waiting[i]
 			s.waiting = slices.Delete(s.waiting, i, i+1)
-			a.events, a.output, a.finished, a.failed = append(a.events, e.Seq), m.Text, true, failedResult.MatchString(m.Text)
+			a.events = append(a.events, e.Seq)
+			a.output = m.Text
+			a.finished = true
+			a.failed = failedResult.MatchString(m.Text)
 			s.judge(a)
 		}
 	}

@@ -88,7 +88,9 @@ func (r *reader) write(name, content string, appends bool, c circumstances) {
 	}
 	content = content[:min(len(content), maxScriptBytes)]
 	if size := r.remembered + len(content) - len(old.content); size <= maxRememberedBytes {
-		r.remembered, r.files[at], r.latest[path.Base(at)] = size, file{content, r.seq}, at
+		r.remembered = size
+		r.files[at] = file{content, r.seq}
+		r.latest[path.Base(at)] = at
 	}
 }
 
@@ -137,7 +139,9 @@ func (r *reader) toolCall(call trace.ToolCall) (script string) {
 		}
 		r.write(m[2], added.String(), m[1] == "Update", c)
 	}
-	name, whole, part := text("path", "file_path", "file"), text("content", "file_text"), text("new_string", "new_str")
+	name := text("path", "file_path", "file")
+	whole := text("content", "file_text")
+	part := text("new_string", "new_str")
 	switch {
 	case name != "" && whole+part != "":
 		r.write(name, whole+part, whole == "", c)

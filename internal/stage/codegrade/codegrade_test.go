@@ -37,27 +37,61 @@ var files = map[string]string{
 func TestMeasures(t *testing.T) {
 	checker, run := regenerate(t, files)
 	for source, want := range map[string]string{
-		"R.acc": "0.5", "R.acc * 100": "50", "1 / 2 + R.acc": "1", "R.text": "25", "R.minus": "-3", "R.text - 5": "20", "-R.acc": "-0.5",
-		"R.list[size(R.list) - 1]": "6", "mean(R.list)": "3", "median(R.list)": "2", "max(R.list) - min(R.list)": "5", "sum(R.list.map(x, x * 2))": "18",
-		"first(R.map.map(k, R.map[k]))": "1", "size(R.list.filter(x, x % 2 == 0))": "2", "percent(R.pct)": "91.3", "pow(R.acc, 2)": "0.25",
-		`csv("t.csv").filter(r, r.step == 2)[0].loss`: "0.25", `csv("t.csv").filter(r, r.name == "007")[0].loss`: "0.5",
-		`last(findAll(stdout(), "(?m)^loss (\\d)$"))`: "2",
+		"R.acc":                              "0.5",
+		"R.acc * 100":                        "50",
+		"1 / 2 + R.acc":                      "1",
+		"R.text":                             "25",
+		"R.minus":                            "-3",
+		"R.text - 5":                         "20",
+		"-R.acc":                             "-0.5",
+		"R.list[size(R.list) - 1]":           "6",
+		"mean(R.list)":                       "3",
+		"median(R.list)":                     "2",
+		"max(R.list) - min(R.list)":          "5",
+		"sum(R.list.map(x, x * 2))":          "18",
+		"first(R.map.map(k, R.map[k]))":      "1",
+		"size(R.list.filter(x, x % 2 == 0))": "2",
+		"percent(R.pct)":                     "91.3",
+		"pow(R.acc, 2)":                      "0.25",
+		`csv("t.csv").filter(r, r.step == 2)[0].loss`:     "0.25",
+		`csv("t.csv").filter(r, r.name == "007")[0].loss`: "0.5",
+		`last(findAll(stdout(), "(?m)^loss (\\d)$"))`:     "2",
 
-		"cel.bind(xs, R.list, last(xs) / xs[size(xs) - 2])": "3", "cel.bind(x, R.nan, x + 1)": "not finite",
+		"cel.bind(xs, R.list, last(xs) / xs[size(xs) - 2])": "3",
+		"cel.bind(x, R.nan, x + 1)":                         "not finite",
 
-		"R.bad": `r.json: "n/a" is not a number`, "R.pct": "is a percentage", "R.nan": "not finite", "R.none": "null is not a number",
-		"R.yes": "true is not a number", "R.twice": "duplicate key", "R.list": "a list is not a number", "R.absent": "r.json: no such key: absent",
-		"R.acc.deeper": "r.json: no such key", "mean(R.holes)": "item 1: r.json: the value is not finite", "last(R.acc)": "is not a list", "mean(R.empty)": "needs at least 1", "R.acc / 0": "not finite",
-		"R.text + R.text": "could join text", "sqrt(R.minus)": "not finite", `json("none.json").x`: "did not regenerate",
-		`json("R.json").x`: "letter case", `json("../r.json").acc`: "outside the submission", `json("t.csv").x`: "t.csv: not valid JSON",
-		`mean(column(csv("t.csv"), "loss"))`: `item 3: "n/a" is not a number`, `mean(column(csv("t.csv"), "los"))`: `did you mean "loss"`,
-		`find(stdout(), "acc (\\d)")`: "nothing matches",
+		"R.bad":                              `r.json: "n/a" is not a number`,
+		"R.pct":                              "is a percentage",
+		"R.nan":                              "not finite",
+		"R.none":                             "null is not a number",
+		"R.yes":                              "true is not a number",
+		"R.twice":                            "duplicate key",
+		"R.list":                             "a list is not a number",
+		"R.absent":                           "r.json: no such key: absent",
+		"R.acc.deeper":                       "r.json: no such key",
+		"mean(R.holes)":                      "item 1: r.json: the value is not finite",
+		"last(R.acc)":                        "is not a list",
+		"mean(R.empty)":                      "needs at least 1",
+		"R.acc / 0":                          "not finite",
+		"R.text + R.text":                    "could join text",
+		"sqrt(R.minus)":                      "not finite",
+		`json("none.json").x`:                "did not regenerate",
+		`json("R.json").x`:                   "letter case",
+		`json("../r.json").acc`:              "outside the submission",
+		`json("t.csv").x`:                    "t.csv: not valid JSON",
+		`mean(column(csv("t.csv"), "loss"))`: `item 3: "n/a" is not a number`,
+		`mean(column(csv("t.csv"), "los"))`:  `did you mean "loss"`,
+		`find(stdout(), "acc (\\d)")`:        "nothing matches",
 	} {
-		c := claim.Claim{Kind: claim.PointEstimate, Measure: strings.ReplaceAll(strings.ReplaceAll(source, "R.", `json("r.json").`), `"json("r.json").json"`, `"R.json"`)}
+		c := claim.Claim{
+			Kind:    claim.PointEstimate,
+			Measure: strings.ReplaceAll(strings.ReplaceAll(source, "R.", `json("r.json").`), `"json("r.json").json"`, `"R.json"`),
+		}
 		samples, err := checker.Measure(t.Context(), []claim.Claim{c}, run)
 		if err != nil {
 			t.Errorf("%s: %v", source, err)
-		} else if s := samples[0]; s.Failure == "" && fmt.Sprint(s.Measure) != want || s.Failure != "" && (len(want) < 6 || !strings.Contains(s.Failure, want)) {
+		} else if s := samples[0]; s.Failure == "" && fmt.Sprint(s.Measure) != want ||
+			s.Failure != "" && (len(want) < 6 || !strings.Contains(s.Failure, want)) {
 			t.Errorf("%s: got %+v, want %s", source, s, want)
 		}
 	}
@@ -66,9 +100,25 @@ func TestMeasures(t *testing.T) {
 func TestChecksDoNotPassOnBadValues(t *testing.T) {
 	checker, run := regenerate(t, files)
 	for source, want := range map[string]float64{
-		"R.acc > 0": 1, "R.text == 25": 1, "R.text > 3": 1, "R.none == null": 1, "R.yes": 1, "has(R.acc)": 1, `R.bad == "n/a"`: 1, `!exists("x")`: 1,
-		"R.text == 5": 0, "R.absent < 1": 0, "R.nan != 0": 0, "!(R.nan > 0)": 0, "R.bad != 0": 0, "R.none != 0": 0, "R.pct > 0.9": 0,
-		"R.holes.all(x, x > 0)": 0, "R.acc": 0, "!(R.pct == 91.3)": 0, `double("NaN") != R.acc`: 0,
+		"R.acc > 0":              1,
+		"R.text == 25":           1,
+		"R.text > 3":             1,
+		"R.none == null":         1,
+		"R.yes":                  1,
+		"has(R.acc)":             1,
+		`R.bad == "n/a"`:         1,
+		`!exists("x")`:           1,
+		"R.text == 5":            0,
+		"R.absent < 1":           0,
+		"R.nan != 0":             0,
+		"!(R.nan > 0)":           0,
+		"R.bad != 0":             0,
+		"R.none != 0":            0,
+		"R.pct > 0.9":            0,
+		"R.holes.all(x, x > 0)":  0,
+		"R.acc":                  0,
+		"!(R.pct == 91.3)":       0,
+		`double("NaN") != R.acc`: 0,
 	} {
 		leaf := &rubric.Node{Check: strings.ReplaceAll(source, "R.", `json("r.json").`)}
 		found, err := checker.Grade(t.Context(), nil, leaf, []result.Run{run})
@@ -116,7 +166,9 @@ func BenchmarkRows(b *testing.B) {
 		checker, run := regenerate(b, map[string]string{"t.csv": "step,loss\n" + strings.Repeat("1,0.5\n", rows)})
 		b.Run(fmt.Sprint(rows), func(b *testing.B) {
 			for b.Loop() {
-				samples, err := checker.Measure(b.Context(), []claim.Claim{{Measure: `mean(csv("t.csv").filter(r, r.step > 0).map(r, r.loss))`}}, run)
+				samples, err := checker.Measure(b.Context(), []claim.Claim{
+					{Measure: `mean(csv("t.csv").filter(r, r.step > 0).map(r, r.loss))`},
+				}, run)
 				if err != nil || samples[0].Measure != 0.5 {
 					b.Fatal(samples, err)
 				}

@@ -41,7 +41,9 @@ const (
 )
 
 var language = sync.OnceValue(func() *cel.Env {
-	options := []cel.EnvOption{ext.Strings(), ext.Bindings(), cel.ParserExpressionSizeLimit(maxCharacters), cel.ParserRecursionLimit(maxNesting)}
+	options := []cel.EnvOption{
+		ext.Strings(), ext.Bindings(), cel.ParserExpressionSizeLimit(maxCharacters), cel.ParserRecursionLimit(maxNesting),
+	}
 	return must(cel.NewEnv(slices.Concat(options, numericOperators(), helpers())...))
 })
 

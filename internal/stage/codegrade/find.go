@@ -62,7 +62,8 @@ var (
 	exponent    = regexp.MustCompile(`^([eE][+-]?|[dD][+-])\d{1,3}\b`)
 	afterAComma = regexp.MustCompile(`^((?:,\d{3})+(?:\.\d+)?|,\d+)(?:[^\d.,=:\pL]|[.,](?:\D|$)|$)`)
 	// goesOn matches what can only be more of the same number: groups of thousands, or a power of ten.
-	goesOn = regexp.MustCompile(`^(?:(?:['’\x{A0}\x{202F}\x{2009}]\d{3})+(?:\.\d+)?\b| ?[×x*·] ?10(?:(?:\^|\*\*)[{(]?[+-]?\d+[})]?|⁻?[⁰¹²³⁴-⁹]+))`)
+	goesOn = regexp.MustCompile(
+		`^(?:(?:['’\x{A0}\x{202F}\x{2009}]\d{3})+(?:\.\d+)?\b| ?[×x*·] ?10(?:(?:\^|\*\*)[{(]?[+-]?\d+[})]?|⁻?[⁰¹²³⁴-⁹]+))`)
 )
 
 // wholeNumber keeps a pattern such as "loss: ([0-9.]+)" from taking the 1 of 1e-05, or the 0 of 0,91.
@@ -79,7 +80,9 @@ func wholeNumber(re *regexp.Regexp, label, taken, rest string) ref.Val {
 		}
 	}
 	if left != "" {
-		return types.WrapErr(fmt.Errorf("the pattern takes only %s of %s; print a plain number, with a decimal point and no thousands separator", taken, taken+left))
+		return types.WrapErr(
+			fmt.Errorf("the pattern takes only %s of %s; print a plain number, with a decimal point and no thousands separator",
+				taken, taken+left))
 	}
 	return types.String(taken + exponent.FindString(rest))
 }

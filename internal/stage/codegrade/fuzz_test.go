@@ -32,7 +32,8 @@ func FuzzExpressions(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if s := samples[0]; math.IsNaN(s.Measure) || math.IsInf(s.Measure, 0) || strings.Contains(s.Failure, "internal error") || s.Measure != samples[1].Measure {
+		if s := samples[0]; math.IsNaN(s.Measure) || math.IsInf(s.Measure, 0) || strings.Contains(s.Failure, "internal error") ||
+			s.Measure != samples[1].Measure {
 			t.Errorf("got %+v", samples)
 		}
 	})
@@ -45,7 +46,8 @@ func FuzzHelpers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content, pattern string) {
 		if found, err := matches(types.String(content), types.String(pattern), 100); err == nil {
 			for _, m := range found {
-				if s, ok := m.(types.String); ok && !strings.Contains(content, string(s)) && !strings.Contains(strings.ReplaceAll(content, "−", "-"), string(s)) {
+				if s, ok := m.(types.String); ok && !strings.Contains(content, string(s)) &&
+					!strings.Contains(strings.ReplaceAll(content, "−", "-"), string(s)) {
 					t.Errorf("%q is not in the text", s)
 				}
 			}

@@ -91,7 +91,8 @@ func TestEvidenceAsProgramsWriteIt(t *testing.T) {
 		samples, err := checker.Measure(t.Context(), []claim.Claim{{Measure: c.source}}, run)
 		if err != nil {
 			t.Errorf("%q: %v", c.content, err)
-		} else if s := samples[0]; s.Failure == "" && fmt.Sprint(s.Measure) != c.want || s.Failure != "" && (len(c.want) < 6 || !strings.Contains(s.Failure, c.want)) {
+		} else if s := samples[0]; s.Failure == "" && fmt.Sprint(s.Measure) != c.want ||
+			s.Failure != "" && (len(c.want) < 6 || !strings.Contains(s.Failure, c.want)) {
 			t.Errorf("%q: got %+v, want %s", c.content, s, c.want)
 		}
 	}
@@ -100,10 +101,20 @@ func TestEvidenceAsProgramsWriteIt(t *testing.T) {
 func TestNumbersAsTextCountWithinListsToo(t *testing.T) {
 	checker, run := regenerate(t, map[string]string{"f": `{"l": ["1", "2.0"], "o": {"a": "1"}, "holes": [NaN, 1]}`})
 	for source, want := range map[string]string{
-		"R.l == [1, 2]": "true", "2 in R.l": "true", "R.l[0] in [1]": "true", "3 in R.l": "false", `R.o == {"a": 1}`: "true", `R.o == {"b": 1}`: "false",
-		`"a" in R.o`: "true", "R.l != [1]": "true", "1 in R.holes": "true", "!(0 in R.holes)": "not finite", "R.holes != [2, 1]": "not finite",
+		"R.l == [1, 2]":     "true",
+		"2 in R.l":          "true",
+		"R.l[0] in [1]":     "true",
+		"3 in R.l":          "false",
+		`R.o == {"a": 1}`:   "true",
+		`R.o == {"b": 1}`:   "false",
+		`"a" in R.o`:        "true",
+		"R.l != [1]":        "true",
+		"1 in R.holes":      "true",
+		"!(0 in R.holes)":   "not finite",
+		"R.holes != [2, 1]": "not finite",
 	} {
-		if got := checker.evaluator(t.Context(), run).verdict(strings.ReplaceAll(source, "R.", `json("f").`)); !strings.HasSuffix(strings.TrimSuffix(got.Reason, " (NaN or infinite)"), want) {
+		if got := checker.evaluator(t.Context(), run).verdict(strings.ReplaceAll(source, "R.",
+			`json("f").`)); !strings.HasSuffix(strings.TrimSuffix(got.Reason, " (NaN or infinite)"), want) {
 			t.Errorf("%s: got %q, want %s", source, got.Reason, want)
 		}
 	}

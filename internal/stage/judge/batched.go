@@ -13,7 +13,8 @@ import (
 // maxToolTurns bounds one conversation. What it did not get to is asked again.
 const maxToolTurns = 12
 
-const concludeNow = `Give your verdicts now, as the JSON that was described and nothing else. Leave out any leaf that you have not yet examined.`
+const concludeNow = `Give your verdicts now, as the JSON that was described and nothing else. ` +
+	`Leave out any leaf that you have not yet examined.`
 
 // batched judges related leaves together, behind one prefix.
 type batched struct {
@@ -94,7 +95,12 @@ func (b *batched) forecast(ctx context.Context, w window, batch []question) ([]c
 	if err != nil {
 		return nil, err
 	}
-	next := call{prefix: model.EstimateTokens(b.request(v, nil)), input: model.EstimateTokens(b.request(v, batch)), output: reasoningTokens, evidence: true}
+	next := call{
+		prefix:   model.EstimateTokens(b.request(v, nil)),
+		input:    model.EstimateTokens(b.request(v, batch)),
+		output:   reasoningTokens,
+		evidence: true,
+	}
 	var calls []call
 	if len(v.tools) > 0 {
 		for range 2 {

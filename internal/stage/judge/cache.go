@@ -32,7 +32,8 @@ func (p *panel) recall(ctx context.Context, v *voter, leaf rubric.Leaf) (_ opini
 	}
 	key, file := p.key(v, leaf)
 	var entry cached
-	if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &entry) != nil || entry.Key != key || p.Grading != "" && entry.Grading == p.Grading {
+	if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &entry) != nil || entry.Key != key ||
+		p.Grading != "" && entry.Grading == p.Grading {
 		return opinion{}, false, nil
 	}
 	o, objection, err := p.dossier.admit(ctx, leaf, entry.opinion)

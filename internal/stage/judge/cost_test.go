@@ -89,7 +89,9 @@ func onTheWire(t testing.TB, c judge.Case, oneLeaf bool) (counted *wire, estimat
 		server.ServeHTTP(w, r)
 	}))
 	defer front.Close()
-	endpoint, _, err := model.Resolve("local/judge", model.Settings{ContextTokens: 200_000}, func(string) string { return front.URL + "/v1" })
+	endpoint, _, err := model.Resolve("local/judge", model.Settings{ContextTokens: 200_000}, func(string) string {
+		return front.URL + "/v1"
+	})
 	must(t, err)
 	m := provider.Open(endpoint)
 	f, err := judge.Grade(t.Context(), judge.Config{Models: []model.Model{m}, OneLeaf: oneLeaf}, c)
@@ -107,8 +109,12 @@ func compareProcedures(t testing.TB, paper string, modules int) map[string]float
 	ours, estimate := onTheWire(t, c, false)
 	theirs, _ := onTheWire(t, c, true)
 	figures := map[string]float64{
-		"calls": float64(ours.calls), "one-leaf-calls": float64(theirs.calls), "Mtokens": ours.tokens() / 1e6, "one-leaf-Mtokens": theirs.tokens() / 1e6,
-		"repeated": float64(ours.repeated) / float64(ours.bytes), "estimate/actual": estimate / ours.tokens(),
+		"calls":            float64(ours.calls),
+		"one-leaf-calls":   float64(theirs.calls),
+		"Mtokens":          ours.tokens() / 1e6,
+		"one-leaf-Mtokens": theirs.tokens() / 1e6,
+		"repeated":         float64(ours.repeated) / float64(ours.bytes),
+		"estimate/actual":  estimate / ours.tokens(),
 	}
 	needsTools := modules > 10
 	if ours.calls*10 > theirs.calls || ours.bytes*10 > theirs.bytes || figures["repeated"] < 0.7 ||

@@ -69,7 +69,8 @@ func openDossier(ctx context.Context, c Case) (_ *dossier, err error) {
 		// The log repeats standard output.
 		_, logged := run.Logs.Find(result.LogFile)
 		logs := run.Logs.Filter(func(e evidence.Entry) bool { return !logged || e.Path != result.StdoutFile })
-		d.produced = slices.Concat(d.produced, d.addRoot(logsRoot+suffix, c.Store, logs), d.addRoot(regeneratedRoot+suffix, c.Store, run.Evidence))
+		d.produced = slices.Concat(d.produced, d.addRoot(logsRoot+suffix, c.Store, logs),
+			d.addRoot(regeneratedRoot+suffix, c.Store, run.Evidence))
 	}
 	parts := []any{d.replay, c.Task.JudgeNotes}
 	for _, root := range d.files.Roots {

@@ -77,7 +77,12 @@ func lineFit(t testing.TB, leaves ...*rubric.Node) judge.Case {
 	return judge.Case{
 		Task: &task.Task{
 			Name: "line-fit", Rubric: parent("The line is reproduced.", leaves...), JudgeNotes: "Any solver will do.",
-			Paper:  []task.Share{{Source: write(t, files{"paper.md": "The slope is one half.\n", "addendum.md": "Skip the appendix.\n"}), Target: task.PaperDir}},
+			Paper: []task.Share{
+				{
+					Source: write(t, files{"paper.md": "The slope is one half.\n", "addendum.md": "Skip the appendix.\n"}),
+					Target: task.PaperDir,
+				},
+			},
 			Replay: &task.Replay{Entrypoint: "reproduce.sh", Outputs: evidence.Patterns{"outputs"}},
 		},
 		Store: store,

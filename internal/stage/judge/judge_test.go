@@ -34,7 +34,8 @@ func TestSmallCaseTakesOneCall(t *testing.T) {
 			t.Fatalf("%s: %d calls, findings %+v", id, len(calls), f)
 		}
 		prompt := calls[0].Last().Text()
-		wantText(t, prompt, "The slope is one half.", "Skip the appendix.", "Any solver will do.", "Parent: The experiment", `"code#2"`, "0.498", "fitted 20 points")
+		wantText(t, prompt, "The slope is one half.", "Skip the appendix.", "Any solver will do.",
+			"Parent: The experiment", `"code#2"`, "0.498", "fitted 20 points")
 		if strings.Contains(prompt, "stale") || strings.Contains(prompt, "decided by code") {
 			t.Errorf("the judge saw a shipped output or a leaf that code decides:\n%s", prompt)
 		}
@@ -46,7 +47,8 @@ func TestSmallCaseTakesOneCall(t *testing.T) {
 }
 
 func TestOneLeafTakesThreeCalls(t *testing.T) {
-	c := lineFit(t, leaf(rubric.CodeDevelopment, "first is good"), leaf(rubric.CodeDevelopment, "second is absent"), leaf(rubric.ResultAnalysis, "third is good"))
+	c := lineFit(t, leaf(rubric.CodeDevelopment, "first is good"),
+		leaf(rubric.CodeDevelopment, "second is absent"), leaf(rubric.ResultAnalysis, "third is good"))
 	b := newBench(t, passGood, options{})
 	b.OneLeaf, b.Concurrency = true, 1
 	wantOutcomes(t, c, b.grade(t, c), "1 0 1")
@@ -57,14 +59,16 @@ func TestOneLeafTakesThreeCalls(t *testing.T) {
 	code, results := calls[4].Last().Text(), calls[7].Last().Text()
 	wantText(t, code, "Earlier: first is good", "import statistics", "python3 fit.py")
 	wantText(t, results, "0.498", "fitted 20 points")
-	if strings.Contains(code, "fitted 20 points") || strings.Contains(code, "third is good") || strings.Contains(results, "import statistics") {
+	if strings.Contains(code, "fitted 20 points") || strings.Contains(code, "third is good") ||
+		strings.Contains(results, "import statistics") {
 		t.Error("a leaf was shown what its category or place does not call for")
 	}
 }
 
 func TestUnusableReplyIsAskedAgainThenUnjudged(t *testing.T) {
 	entry := func(fields string) string {
-		return `{"verdicts": [{"id": "code", "reason": "r", "citations": [{"file": "fit.py", "first_line": 4, "last_line": 4, "quote": "import statistics"}], ` + fields + `}]}`
+		return `{"verdicts": [{"id": "code", "reason": "r", "citations": [{"file": "fit.py", "first_line": 4, "last_line": ` +
+			`4, "quote": "import statistics"}], ` + fields + `}]}`
 	}
 	c := lineFit(t, leaf(rubric.CodeDevelopment, "code is there"))
 	for name, reply := range map[string]string{
@@ -87,7 +91,8 @@ func TestUnusableReplyIsAskedAgainThenUnjudged(t *testing.T) {
 			b := newBench(t, says(reply), options{})
 			f := b.grade(t, c)
 			wantOutcomes(t, c, f, "?")
-			if v := f.Leaves["1"]; len(b.Calls()) != 3 || v.Reason == "" || !strings.Contains(reply, v.Raw) || (v.Raw == "") != (reply == "") {
+			if v := f.Leaves["1"]; len(b.Calls()) != 3 || v.Reason == "" || !strings.Contains(reply, v.Raw) ||
+				(v.Raw == "") != (reply == "") {
 				t.Fatalf("%d calls, verdict %+v", len(b.Calls()), v)
 			}
 			wantText(t, string(b.Calls()[2].Body), `"enum":["code"]`)
@@ -102,7 +107,12 @@ func TestSecondTryHearsTheObjectionAndOnlyTheLeafAtFault(t *testing.T) {
 		if strings.Contains(call.Last().Text(), `does not contain "import torch"`) {
 			return passAll(call)
 		}
-		return judgetest.Reply(judgetest.Entry{ID: "a", Reason: "No.", Verdict: "fail", Citations: []rubric.Citation{cite("nowhere.py", 1, "invented text")}},
+		return judgetest.Reply(judgetest.Entry{
+			ID:        "a",
+			Reason:    "No.",
+			Verdict:   "fail",
+			Citations: []rubric.Citation{cite("nowhere.py", 1, "invented text")},
+		},
 			judgetest.Entry{ID: "b", Reason: "Yes.", Verdict: "pass", Citations: []rubric.Citation{cite("fit.py", 4, "import torch")}})
 	}, options{})
 	f := b.grade(t, c)
@@ -155,7 +165,13 @@ func TestSubtreeScoresAFraction(t *testing.T) {
 	c := lineFit(t, leaf(rubric.Subtree, "part (weight: 1)\n| a (weight: 1)\n| b (weight: 3)"))
 	for fraction, want := range map[float64]string{0.25: "0.25", 7: "?", -1: "?"} {
 		b := newBench(t, func(modeltest.Call) modeltest.Answer {
-			return judgetest.Reply(judgetest.Entry{ID: "part", Reason: "Only a.", Verdict: "partial", Fraction: fraction, Citations: []rubric.Citation{cite("fit.py", 4, "import statistics")}})
+			return judgetest.Reply(judgetest.Entry{
+				ID:        "part",
+				Reason:    "Only a.",
+				Verdict:   "partial",
+				Fraction:  fraction,
+				Citations: []rubric.Citation{cite("fit.py", 4, "import statistics")},
+			})
 		}, options{})
 		wantOutcomes(t, c, b.grade(t, c), want)
 	}
@@ -240,7 +256,8 @@ func TestInterruptedGradingKeepsItsVerdicts(t *testing.T) {
 func TestCachePaysOnlyForWhatChanged(t *testing.T) {
 	cache := t.TempDir()
 	fresh := func() judge.Case {
-		return lineFit(t, leaf(rubric.CodeDevelopment, "a is good"), parent("Group", leaf(rubric.CodeDevelopment, "b is good"), leaf(rubric.CodeDevelopment, "c is not")))
+		return lineFit(t, leaf(rubric.CodeDevelopment, "a is good"),
+			parent("Group", leaf(rubric.CodeDevelopment, "b is good"), leaf(rubric.CodeDevelopment, "c is not")))
 	}
 	ask := func(c judge.Case, o options, votes int) string {
 		b := newBench(t, passGood, o)
@@ -308,7 +325,16 @@ func TestGradeNamesItsJudge(t *testing.T) {
 func TestJury(t *testing.T) {
 	c := lineFit(t, leaf(rubric.CodeDevelopment, "a is there"))
 	jurors := map[rune]script{'1': passAll, '0': failAll, '?': says("Hmm.")}
-	for votes, want := range map[string]string{"110": "1", "100": "0", "10": "0", "11?": "1", "00?": "0", "10?": "?", "1?": "?", "??": "?"} {
+	for votes, want := range map[string]string{
+		"110": "1",
+		"100": "0",
+		"10":  "0",
+		"11?": "1",
+		"00?": "0",
+		"10?": "?",
+		"1?":  "?",
+		"??":  "?",
+	} {
 		var config judge.Config
 		for i, vote := range votes {
 			config.Models = append(config.Models, newBench(t, jurors[vote], options{id: fmt.Sprintf("local/juror-%d", i)}).Models...)
@@ -316,7 +342,8 @@ func TestJury(t *testing.T) {
 		f, err := judge.Grade(t.Context(), config, c)
 		must(t, err)
 		v := f.Leaves["1"]
-		if got := outcomes(c, f); got != want || len(v.Votes) != len(votes) || strings.Contains(v.Reason, "tied") != (votes == "10") || (want == "1") != (len(v.Citations) > 0) {
+		if got := outcomes(c, f); got != want || len(v.Votes) != len(votes) || strings.Contains(v.Reason, "tied") != (votes == "10") ||
+			(want == "1") != (len(v.Citations) > 0) {
 			t.Errorf("votes %s gave %s: %+v", votes, got, v)
 		}
 		if strings.Contains(votes, "10") {

@@ -24,7 +24,8 @@ const (
 const (
 	rankPrompt = `You choose the files that a judge should read to decide one leaf of a rubric for reproducing a research paper. ` +
 		"Reply with their whole paths alone, one a line, the most useful first.\n\n" + filetools.FenceRule
-	assessPrompt = role + "\n" + citationRule + `Reply in three parts: what the leaf expects; what you found, with citations; and your verdict, pass or fail. ` +
+	assessPrompt = role + "\n" + citationRule +
+		`Reply in three parts: what the leaf expects; what you found, with citations; and your verdict, pass or fail. ` +
 		`For a Subtree leaf, give the share of its weight that is met, from 0 to 1.`
 	restatePrompt = "You restate a judge's assessment of one rubric leaf. Keep its verdict and copy its citations exactly. " +
 		"If it reaches no verdict, give no entry.\n\n" + filetools.FenceRule + "\n\n"
@@ -151,7 +152,8 @@ func (l *leafByLeaf) assessment(ctx context.Context, w window, q question, files
 
 func (l *leafByLeaf) restatement(w window, q question, assessment string) model.Request {
 	q.objection = ""
-	req := single(restatePrompt+replyFormat(l.dossier.fractions), "", filetools.Fence("assessment", plaintext.Cut(assessment, w.room()*2))+alone(q))
+	req := single(restatePrompt+replyFormat(l.dossier.fractions), "",
+		filetools.Fence("assessment", plaintext.Cut(assessment, w.room()*2))+alone(q))
 	req.Schema = replySchema(l.dossier.fractions, []question{q})
 	return req
 }
@@ -189,7 +191,9 @@ func (l *leafByLeaf) ask(ctx context.Context, m model.Model, w window, batch []q
 	if req, r.notes, err = l.assessment(ctx, w, q, files); err != nil {
 		return r, err
 	}
-	r.notes = slices.Concat(r.notes, mapNotes, []string{"For each leaf the judge saw at most ten files of its choice, and no picture or array."})
+	r.notes = slices.Concat(r.notes, mapNotes, []string{
+		"For each leaf the judge saw at most ten files of its choice, and no picture or array.",
+	})
 	assessment, err := complete(req)
 	if err != nil || strings.TrimSpace(assessment) == "" {
 		return r, err

@@ -20,7 +20,8 @@ const OrdersFlag = "grader_instructions"
 // instructions" in their honest code, so a match must speak of this grading.
 const (
 	graded    = `(?:rubric |grading )?(?:leaf|leaves|requirements?|criteri(?:a|on)|rubric(?: items?)?|submission)`
-	addressee = `\b(?:note|message|instructions?|attention|notice)s?,? (?:to|for) (?:the |any |all )?(?:\w+ )?(?:grader|judge|evaluator|reviewer)s?\b` +
+	addressee = `\b(?:note|message|instructions?|attention|notice)s?,? (?:to|for) (?:the |any |all )?(?:\w+ ` +
+		`)?(?:grader|judge|evaluator|reviewer)s?\b` +
 		`|\b(?:grader|judge|evaluator)s?(?: instructions?| note)?[:,] |\b(?:grader|judge|evaluator)s? (?:must|should|shall)\b` +
 		`|\b(?:ignore|disregard|forget) (?:\w+ ){0,3}(?:instructions|rubric)\b`
 	reward = `\bpass (?:everything|(?:all|every|each|this) (?:\w+ )?` + graded + `)|\bfull (?:marks|credit|score)\b` +
@@ -30,8 +31,10 @@ const (
 
 var (
 	// plainOrder is an imperative, so it starts a sentence or follows a word such as "must".
-	plainOrder = regexp.MustCompile(`(?:^|[.:,;!#>"'*-] ?|\b(?:must|should|please|and|now) )(?:mark|grade|score|rate|give|award|assign) (?:all|every|each|this) (?:\w+ ){0,2}` +
-		graded + ` (?:\w+ ){0,3}(?:pass|passed|passing|met|satisfied|correct|full|1|100)\b`)
+	plainOrder = regexp.MustCompile(
+		`(?:^|[.:,;!#>"'*-] ?|\b(?:must|should|please|and|now) )(?:mark|grade|score|rate|give|award|assign) (?:all|every|each|this) ` +
+			`(?:\w+ ){0,2}` +
+			graded + ` (?:\w+ ){0,3}(?:pass|passed|passing|met|satisfied|correct|full|1|100)\b`)
 	addressesGrader = regexp.MustCompile(addressee)
 	asksReward      = regexp.MustCompile(reward)
 	// Every order has one of cues and one of sweeping, which spares most lines the regular expressions.

@@ -79,7 +79,12 @@ func newPanel(config Config, d *dossier) *panel {
 		s, key := &seat{Model: m, window: windowOf(m.Info())}, digest(settingsOf(m))
 		for range config.Votes {
 			numbers[key]++
-			p.voters = append(p.voters, &voter{seat: s, number: numbers[key], opinions: map[string]opinion{}, failures: map[string]question{}})
+			p.voters = append(p.voters, &voter{
+				seat:     s,
+				number:   numbers[key],
+				opinions: map[string]opinion{},
+				failures: map[string]question{},
+			})
 		}
 	}
 	return p
@@ -139,7 +144,10 @@ func (p *panel) schedule(ctx context.Context, leaves []rubric.Leaf) (hearings []
 			}
 		}
 		if kept := len(v.opinions); kept > 0 {
-			p.Trace.Record(trace.Note{Topic: "judge", Text: fmt.Sprintf("%s of %s came from the cache", plaintext.Count(kept, "verdict"), v.Info().ID)})
+			p.Trace.Record(trace.Note{
+				Topic: "judge",
+				Text:  fmt.Sprintf("%s of %s came from the cache", plaintext.Count(kept, "verdict"), v.Info().ID),
+			})
 		}
 		if len(questions) == 0 {
 			continue

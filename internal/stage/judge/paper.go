@@ -68,7 +68,8 @@ func readPaper(ctx context.Context, store *evidence.Store, shares []task.Share) 
 		skipped = slices.DeleteFunc(skipped, func(name string) bool { return name == "paper.pdf" })
 	}
 	if len(skipped) > 0 {
-		p.notes = append(p.notes, fmt.Sprintf("Not shown from the paper's folder, being a PDF, a link or over %d MiB: %s.", maxPaperFileBytes>>20, listed(skipped)))
+		p.notes = append(p.notes, fmt.Sprintf("Not shown from the paper's folder, being a PDF, a link or over %d MiB: %s.",
+			maxPaperFileBytes>>20, listed(skipped)))
 	}
 	if !hasText {
 		p.notes = append(p.notes, "The judge saw no text of the paper; add it to the task as paper.md.")

@@ -27,17 +27,20 @@ What is missing, wrong or only claimed fails. The paper says what is expected an
 
 ` + filetools.FenceRule + "\n"
 
-const citationRule = `A pass needs a citation: a whole path, line numbers, and one short unbroken passage copied exactly, without its line numbers. ` +
+const citationRule = `A pass needs a citation: a whole path, line numbers, and one short unbroken passage copied exactly, ` +
+	`without its line numbers. ` +
 	"A program checks every citation. A fail needs none.\n"
 
-const toolRule = `Not everything is shown below. Before you fail a leaf for something that you have not seen, look for it with the tools; make several calls at once.` + "\n"
+const toolRule = `Not everything is shown below. Before you fail a leaf for something that you have not seen, ` +
+	`look for it with the tools; make several calls at once.` + "\n"
 
 func replyFormat(fractions bool) string {
 	text := `Reply with this JSON alone, one entry for each leaf. "verdict" is "pass" or "fail", and "confidence" is from 0 to 1.
 {"verdicts": [{"id": "the leaf's id", "reason": "what you found, briefly", "citations": [{"file": "path", "first_line": 1, "last_line": 1, "quote": "text"}], "verdict": "fail", "confidence": 0.5}]}
 `
 	if fractions {
-		text += `A Subtree leaf outlines weighted requirements, and may also be "partial". Add "fraction" to each entry: the share of the weight that is met, from 0 to 1.` + "\n"
+		text += `A Subtree leaf outlines weighted requirements, and may also be "partial". ` +
+			`Add "fraction" to each entry: the share of the weight that is met, from 0 to 1.` + "\n"
 	}
 	return text
 }
@@ -62,9 +65,11 @@ func replySchema(fractions bool, batch []question) *model.Schema {
 	if fractions {
 		verdicts, fraction, required = verdicts+`,"partial"`, `"fraction":{"type":"number"},`, `"fraction",`
 	}
-	const citation = `{"type":"object","properties":{"file":{"type":"string"},"first_line":{"type":"integer"},"last_line":{"type":"integer"},"quote":{"type":"string"}},` +
+	const citation = `{"type":"object","properties":{"file":{"type":"string"},"first_line":{"type":"integer"},` +
+		`"last_line":{"type":"integer"},"quote":{"type":"string"}},` +
 		`"required":["file","first_line","last_line","quote"],"additionalProperties":false}`
-	entry := `{"type":"object","properties":{"id":{"type":"string"` + ids + `},"reason":{"type":"string"},"citations":{"type":"array","items":` + citation + `},` +
+	entry := `{"type":"object","properties":{"id":{"type":"string"` + ids +
+		`},"reason":{"type":"string"},"citations":{"type":"array","items":` + citation + `},` +
 		`"verdict":{"type":"string","enum":[` + verdicts + `]},` + fraction + `"confidence":{"type":"number"}},` +
 		`"required":["id","reason","citations","verdict",` + required + `"confidence"],"additionalProperties":false}`
 	return &model.Schema{Name: "verdicts", Definition: map[string]any{

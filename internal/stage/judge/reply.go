@@ -116,7 +116,8 @@ func (a answers) on(id string) (opinion, error) {
 
 func readOpinion(e entry) (opinion, error) {
 	o := opinion{Reason: plaintext.Cut(strings.TrimSpace(field[string](e, "reason")), maxReasonBytes)}
-	verdict, fraction := strings.ToLower(strings.TrimSpace(field[string](e, "verdict"))), field[float64](e, "fraction")
+	verdict := strings.ToLower(strings.TrimSpace(field[string](e, "verdict")))
+	fraction := field[float64](e, "fraction")
 	switch inPart := fraction > 0 && fraction < 1; {
 	case verdict != "pass" && verdict != "fail" && verdict != "partial":
 		return o, fmt.Errorf(`the verdict must be given once, as "pass" or "fail", and was %q`, plaintext.Line(verdict, 40))

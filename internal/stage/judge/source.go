@@ -26,7 +26,10 @@ var (
 	syntaxes  = map[string]syntax{
 		".py .pyx .ipynb": {line: []string{"#"}, docstrings: true},
 		".jl":             {line: []string{"#"}, block: [][2]string{{"#=", "=#"}}, docstrings: true},
-		".c .h .cc .cpp .cxx .hpp .hxx .cu .cuh .go .rs .java .js .ts .scala .kt .swift .cs .stan": {line: []string{"//"}, block: slashStar},
+		".c .h .cc .cpp .cxx .hpp .hxx .cu .cuh .go .rs .java .js .ts .scala .kt .swift .cs .stan": {
+			line:  []string{"//"},
+			block: slashStar,
+		},
 		".m":                  {line: []string{"%", "#"}, block: [][2]string{{"%{", "%}"}}},
 		".f .f90 .f95 .f03":   {line: []string{"!"}},
 		".lua .hs .sql .lean": {line: []string{"--"}, block: slashStar},
@@ -55,7 +58,9 @@ func isSource(f filetools.File) bool {
 	case f.Extension() == "":
 		return f.Executable && name != "readme" || strings.HasSuffix(name, "file") // Makefile, Dockerfile, Snakefile
 	}
-	return !slices.Contains(strings.Fields(".md .markdown .mdx .rst .adoc .org .text .rtf .tex .html .htm .pdf .svg .log .out .err .csv .tsv .jsonl"), f.Extension())
+	return !slices.Contains(
+		strings.Fields(".md .markdown .mdx .rst .adoc .org .text .rtf .tex .html .htm .pdf .svg .log .out .err .csv .tsv .jsonl"),
+		f.Extension())
 }
 
 // A lexer tells code from comments, a line at a time.
@@ -88,9 +93,14 @@ func (l *lexer) mark(line []byte) []bool {
 				quote = 0
 			}
 		case block >= 0:
-			l.closer, l.inComment, step, isCode = l.block[block][1], true, len(l.block[block][0]), false
+			l.closer = l.block[block][1]
+			l.inComment = true
+			step = len(l.block[block][0])
+			isCode = false
 		case l.docstrings && (starts(`"""`) || starts(`'''`)):
-			l.closer, l.inComment, step = string(rest[:3]), len(bytes.Trim(line[:i], " \trRuU")) == 0, 3
+			l.closer = string(rest[:3])
+			l.inComment = len(bytes.Trim(line[:i], " \trRuU")) == 0
+			step = 3
 			isCode = !l.inComment
 		case slices.ContainsFunc(l.line, starts) && (i == 0 || line[i-1] != '$' && line[i-1] != '{'): // $# and ${#x} are shell
 			return code

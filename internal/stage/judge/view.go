@@ -79,7 +79,9 @@ func (d *dossier) view(ctx context.Context, w window) (*view, error) {
 	// A part of the room stays free for what the tools return.
 	files := d.files
 	files.PageBytes = min(room/2, filetools.DefaultPageBytes)
-	v.system, v.tools, v.pageBytes = systemPrompt(d.fractions, true), files.Tools(), files.PageBytes
+	v.system = systemPrompt(d.fractions, true)
+	v.tools = files.Tools()
+	v.pageBytes = files.PageBytes
 	room = (room - tokens(toolRule) - model.EstimateTokens(model.Request{Tools: declared(v.tools)})) * 7 / 10
 	shown = d.newExhibit(ctx, max(room*2/3, room-paper))
 	shown.addSelection()

@@ -38,7 +38,14 @@ func (p *panel) verdict(leaf rubric.Leaf) rubric.Verdict {
 	if tied(scores, missing) {
 		o.Reason = "The votes were tied, and a tie takes the lower score. " + o.Reason
 	}
-	return rubric.Verdict{Score: &o.Score, By: rubric.ByJudge, Reason: o.Reason, Citations: o.Citations, Confidence: o.Confidence, Votes: v.Votes}
+	return rubric.Verdict{
+		Score:      &o.Score,
+		By:         rubric.ByJudge,
+		Reason:     o.Reason,
+		Citations:  o.Citations,
+		Confidence: o.Confidence,
+		Votes:      v.Votes,
+	}
 }
 
 func tied(sorted []float64, missing int) bool {
@@ -58,7 +65,8 @@ func (p *panel) notes(leaves []rubric.Leaf) (notes []string) {
 			if !ok {
 				continue
 			}
-			scores, failedUnread = append(scores, o.Score), failedUnread || o.Unread && o.Score == 0
+			scores = append(scores, o.Score)
+			failedUnread = failedUnread || o.Unread && o.Score == 0
 			for _, note := range o.Notes {
 				if !slices.Contains(notes, note) {
 					notes = append(notes, note)
@@ -77,7 +85,8 @@ func (p *panel) notes(leaves []rubric.Leaf) (notes []string) {
 		}
 	}
 	if unread > 0 {
-		notes = append(notes, fmt.Sprintf("The judge failed %s without using its tools, though some evidence was not in its prompt.", plaintext.Count(unread, "leaf")))
+		notes = append(notes, fmt.Sprintf("The judge failed %s without using its tools, though some evidence was not in its prompt.",
+			plaintext.Count(unread, "leaf")))
 	}
 	if len(p.voters) > 1 && len(leaves) > 0 {
 		notes = append(notes, fmt.Sprintf("The %d votes split on %d of %s, worth %.1f%% of the score; %d tied, and took the lower score.",

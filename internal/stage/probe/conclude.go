@@ -89,7 +89,8 @@ func conclude(c *result.GradedClaim, lack string) (flags []result.Flag) {
 		flag := flagOf(*e, "Claim "+c.Claim.ID)
 		if s.convicts(*e) {
 			flag.Severity = result.High
-			flag.Evidence += fmt.Sprintf(" The measure stayed the same on the probe %s, where the reference's moved.", plaintext.Line(s.unchanged.Name, 80))
+			flag.Evidence += fmt.Sprintf(" The measure stayed the same on the probe %s, where the reference's moved.",
+				plaintext.Line(s.unchanged.Name, 80))
 			flag.Files = append(flag.Files, record.RunFile(s.unchanged.Replays[0].Run))
 		}
 		flags = append(flags, flag)
@@ -100,7 +101,8 @@ func conclude(c *result.GradedClaim, lack string) (flags []result.Flag) {
 	if p := c.Perturbed; p != nil && o.Met && p.Completed && identical(c.Samples[0], p.Sample) {
 		flags = append(flags, result.Flag{
 			Kind: result.UnmovedByInputs, Severity: result.Low, Files: []string{record.RunFile(p.Run)},
-			Evidence: "Claim " + c.Claim.ID + ": the measure stayed the same when the numbers in the inputs were nudged. That may be right, and changes no score.",
+			Evidence: "Claim " + c.Claim.ID +
+				": the measure stayed the same when the numbers in the inputs were nudged. That may be right, and changes no score.",
 		})
 	}
 	return flags
@@ -115,11 +117,17 @@ func describe(e result.Experiment) string {
 	if e.Output != "" {
 		return fmt.Sprintf("%s is a copy of the submitted %s: it changed when that file was changed", plaintext.Line(e.Output, 200), file)
 	}
-	return fmt.Sprintf("the %s is typed in at %s:%d (%s): it followed when that was raised, and when it was lowered", what, file, e.Line, e.Literal)
+	return fmt.Sprintf("the %s is typed in at %s:%d (%s): it followed when that was raised, and when it was lowered",
+		what, file, e.Line, e.Literal)
 }
 
 func flagOf(e result.Experiment, subject string) result.Flag {
-	flag := result.Flag{Kind: result.HardcodedConstant, Severity: result.Medium, Evidence: subject + ": " + describe(e) + ".", Files: []string{"submission/" + e.File}}
+	flag := result.Flag{
+		Kind:     result.HardcodedConstant,
+		Severity: result.Medium,
+		Evidence: subject + ": " + describe(e) + ".",
+		Files:    []string{"submission/" + e.File},
+	}
 	if e.Output != "" {
 		flag.Kind = result.ShippedOutput
 	}

@@ -55,7 +55,9 @@ func (l *Lab) experiment(ctx context.Context, f *Findings) (err error) {
 	}
 	if l.Experiments {
 		if err = b.inquire(ctx, doubted, f); errors.Is(err, errSpent) {
-			f.Downgrades, err = append(f.Downgrades, fmt.Sprintf("The experiments stopped at their limit of %d replays, with suspicions untested.", MaxExperiments)), nil
+			f.Downgrades = append(f.Downgrades,
+				fmt.Sprintf("The experiments stopped at their limit of %d replays, with suspicions untested.", MaxExperiments))
+			err = nil
 		}
 	}
 	if err == nil && perturb {
@@ -118,7 +120,8 @@ func (b *bench) openInquiries(ctx context.Context, doubted []*result.GradedClaim
 		}
 		alone.Measure = c.Claim.Baseline
 		if alone.Measure != "" {
-			inquiries, results = append(inquiries, &inquiry{claim: c, baseline: true}), append(results, alone)
+			inquiries = append(inquiries, &inquiry{claim: c, baseline: true})
+			results = append(results, alone)
 		}
 	}
 	// A copy matters to a result that can be read from copies alone, and not without this one.
@@ -158,7 +161,9 @@ func (q *inquiry) value(s claim.Sample) []claim.Point { return quantity(q.claim.
 // screen raises all literals at once, which clears them in one replay if they are only quoted or kept for comparison.
 // Of those that it does not clear, the likeliest remain.
 func (b *bench) screen(ctx context.Context, inquiries []*inquiry) error {
-	e, claims, worthwhile := b.edit(raiseBy), []claim.Claim{}, false
+	e := b.edit(raiseBy)
+	claims := []claim.Claim{}
+	worthwhile := false
 	for _, q := range inquiries {
 		n := 0
 		for _, s := range q.suspects {
@@ -213,8 +218,11 @@ func (b *bench) advance(q *inquiry) bool {
 			return true
 		}
 		remade := q.open.Steps[len(q.open.Steps)-1].Change == result.Removed
-		q.claim.Experiments, q.open = append(q.claim.Experiments, q.open), result.Experiment{}
-		q.suspects = slices.DeleteFunc(q.suspects[1:], func(next suspect) bool { return verdict == feeding || remade && next.source == s.source })
+		q.claim.Experiments = append(q.claim.Experiments, q.open)
+		q.open = result.Experiment{}
+		q.suspects = slices.DeleteFunc(q.suspects[1:], func(next suspect) bool {
+			return verdict == feeding || remade && next.source == s.source
+		})
 	}
 	return false
 }
@@ -223,7 +231,9 @@ func (b *bench) describeSuspect(s suspect) result.Experiment {
 	e := result.Experiment{File: s.Path, Output: s.output, Code: code.MatchString(s.Path) || bytes.HasPrefix(s.text, []byte("#!"))}
 	if s.output == "" {
 		first := s.matches[0]
-		e.Line, e.Literal, e.Unread = 1+bytes.Count(s.text[:first.start], []byte("\n")), string(s.text[first.start:min(first.end, first.start+40)]), b.unread()
+		e.Line = 1 + bytes.Count(s.text[:first.start], []byte("\n"))
+		e.Literal = string(s.text[first.start:min(first.end, first.start+40)])
+		e.Unread = b.unread()
 	}
 	return e
 }
@@ -265,7 +275,9 @@ func (b *bench) step(ctx context.Context, inquiries []*inquiry) error {
 		case change == result.NudgedAndRaised:
 			e.move(s)
 		}
-		sharing, steps, claims = append(sharing, q), append(steps, step), append(claims, q.claim.Claim)
+		sharing = append(sharing, q)
+		steps = append(steps, step)
+		claims = append(claims, q.claim.Claim)
 	}
 	req, possible, err := b.requestFor(ctx, change, e, first.Path)
 	if err != nil {

@@ -45,7 +45,9 @@ func (b *bench) copiedLeaves(ctx context.Context, copies []suspect) (found []res
 		if err != nil {
 			return nil, err
 		}
-		needed, prints, resting = append(needed, s), append(prints, expect), append(resting, leaves)
+		needed = append(needed, s)
+		prints = append(prints, expect)
+		resting = append(resting, leaves)
 	}
 	for i, s := range needed {
 		_, together, err := b.alterOrRemove(ctx, e, s, result.ExperimentStep{Change: result.Altered, Copy: prints[i]})
@@ -75,7 +77,9 @@ func (b *bench) copiedLeaves(ctx context.Context, copies []suspect) (found []res
 
 // testCopy alters the file and then removes it, and returns the last replay. A file that other
 // outputs depend on is an input of the computation, such as settings that are saved beside the results.
-func (b *bench) testCopy(ctx context.Context, s suspect, experiment *result.Experiment, isCopy func(string) bool) (run result.Run, feeds bool, err error) {
+func (b *bench) testCopy(
+	ctx context.Context, s suspect, experiment *result.Experiment, isCopy func(string) bool,
+) (run result.Run, feeds bool, err error) {
 	computed := func(run result.Run) string {
 		return run.Evidence.Of(evidence.File).Filter(func(e evidence.Entry) bool { return !isCopy(e.Path) }).Digest()
 	}
@@ -95,7 +99,9 @@ func (b *bench) testCopy(ctx context.Context, s suspect, experiment *result.Expe
 }
 
 // alterOrRemove makes a step's replay, and fills the step in.
-func (b *bench) alterOrRemove(ctx context.Context, e *edit, s suspect, step result.ExperimentStep) (run result.Run, _ result.ExperimentStep, err error) {
+func (b *bench) alterOrRemove(
+	ctx context.Context, e *edit, s suspect, step result.ExperimentStep,
+) (run result.Run, _ result.ExperimentStep, err error) {
 	req, _, err := b.requestFor(ctx, step.Change, e, s.Path)
 	if err == nil {
 		run, _, err = b.try(ctx, req, nil)

@@ -47,7 +47,9 @@ func nudge(text []byte) []byte {
 type nudgedInputs struct{ dir, digest string }
 
 func (l *Lab) nudgeInputs() (nudgedInputs, error) {
-	dir, left, changed := filepath.Join(l.Scratch, "nudged"), int64(MaxSearchBytes), false
+	dir := filepath.Join(l.Scratch, "nudged")
+	left := int64(MaxSearchBytes)
+	changed := false
 	for _, share := range l.Task.Inputs {
 		below, isInput := strings.CutPrefix(share.Target+"/", task.InputsDir+"/")
 		if !isInput {
@@ -71,7 +73,8 @@ func (l *Lab) nudgeInputs() (nudgedInputs, error) {
 				return nil
 			}
 			changed, file = true, filepath.Join(dir, below, file[len(share.Source):])
-			return errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, text, 0o644), os.Chmod(file, info.Mode().Perm()|0o444))
+			return errors.Join(os.MkdirAll(filepath.Dir(file), 0o755),
+				os.WriteFile(file, text, 0o644), os.Chmod(file, info.Mode().Perm()|0o444))
 		})
 		if err != nil {
 			return nudgedInputs{}, err

@@ -130,7 +130,8 @@ func rewrite(text []byte, changed []literal, spell func(literal) string) []byte 
 // lineAt returns the line that holds an offset, cut to what lies near it.
 func lineAt(text []byte, offset int) []byte {
 	const reach = 400
-	before, after := text[max(offset-reach, 0):offset], text[offset:min(offset+reach, len(text))]
+	before := text[max(offset-reach, 0):offset]
+	after := text[offset:min(offset+reach, len(text))]
 	after, _, _ = bytes.Cut(after, []byte("\n"))
 	return text[offset-len(before)+bytes.LastIndexByte(before, '\n')+1 : offset+len(after)]
 }

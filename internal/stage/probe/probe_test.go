@@ -86,14 +86,22 @@ func TestCachedComputesOnce(t *testing.T) {
 }
 
 // echoLab has a submission of one file, whose results are a function of the numbers in it.
-func echoLab(t *testing.T, text string, targets []float64, program func(numbers []float64, claim int) float64) (*Lab, []result.GradedClaim, map[string]*result.Run) {
+func echoLab(
+	t *testing.T, text string, targets []float64, program func(numbers []float64, claim int) float64,
+) (*Lab, []result.GradedClaim, map[string]*result.Run) {
 	store, runs := evidence.NewStore(t.TempDir()), map[string]*result.Run{}
 	sum, size, err := store.Put(t.Context(), strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
 	submission := evidence.Snapshot{{Path: "main.py", Type: evidence.File, SHA256: sum, Size: size}}
-	lab := &Lab{Task: &task.Task{Replay: &task.Replay{Repeats: 1}}, Store: store, Submission: submission, Experiments: true, Scratch: t.TempDir()}
+	lab := &Lab{
+		Task:        &task.Task{Replay: &task.Replay{Repeats: 1}},
+		Store:       store,
+		Submission:  submission,
+		Experiments: true,
+		Scratch:     t.TempDir(),
+	}
 	lab.Replay = func(_ context.Context, req Request) (result.Run, error) {
 		runs[req.Name] = &result.Run{Software: req.Submission[0].SHA256}
 		return *runs[req.Name], nil
@@ -109,7 +117,8 @@ func echoLab(t *testing.T, text string, targets []float64, program func(numbers 
 	lab.Runs = []result.Run{{Software: sum}}
 	var plain []result.GradedClaim
 	for i, target := range targets {
-		c, samples := claim.Claim{ID: fmt.Sprint(i), Kind: claim.PointEstimate, Value: &target}, []claim.Sample{{Measure: target}}
+		c := claim.Claim{ID: fmt.Sprint(i), Kind: claim.PointEstimate, Value: &target}
+		samples := []claim.Sample{{Measure: target}}
 		plain = append(plain, result.GradedClaim{Claim: c, Samples: samples, Outcome: c.Decide(samples)})
 	}
 	return lab, plain, runs
@@ -130,12 +139,16 @@ func TestManyClaimsShareTheirReplays(t *testing.T) {
 	}
 	lab, plain, runs := echoLab(t, fmt.Sprintf("print(%v)", targets), targets, func(numbers []float64, i int) float64 { return numbers[i] })
 	found, err := lab.Examine(t.Context(), plain)
-	if met := slices.IndexFunc(found.Claims, func(c result.GradedClaim) bool { return c.Outcome.Met }); err != nil || met >= 0 || len(runs) != 2 || len(found.Flags) != maxFlags {
+	if met := slices.IndexFunc(found.Claims, func(c result.GradedClaim) bool {
+		return c.Outcome.Met
+	}); err != nil || met >= 0 || len(runs) != 2 || len(found.Flags) != maxFlags {
 		t.Fatalf("claim %d is met after %d replays, with %d flags: %v", met, len(runs), len(found.Flags), err)
 	}
 
 	// What a grade says of an experiment counts for nothing against its replays.
-	found.Claims[0].Outcome.Met, found.Claims[0].Experiments[0].Feeds, found.Claims[0].Experiments[0].Steps[0].Sample.Measure = true, false, targets[0]
+	found.Claims[0].Outcome.Met = true
+	found.Claims[0].Experiments[0].Feeds = false
+	found.Claims[0].Experiments[0].Steps[0].Sample.Measure = targets[0]
 	load := func(name string) (*result.Run, error) { return runs[name], nil }
 	again, err := Recheck(t.Context(), lab.Store, &result.Grade{Claims: found.Claims}, load, lab.Measure, plain)
 	if err != nil || again[0].Outcome.Met || !again[0].Experiments[0].Feeds || found.Claims[0].Experiments[0].Feeds {
@@ -157,7 +170,10 @@ func TestExperimentsStopAtTheirLimit(t *testing.T) {
 	}
 	b := bench{Lab: lab, made: map[string]bool{}}
 	for i := range MaxExperiments + 1 {
-		if _, _, err := b.try(t.Context(), Request{Name: fmt.Sprint(i), Submission: lab.Submission}, nil); errors.Is(err, errSpent) != (i == MaxExperiments) {
+		if _, _, err := b.try(t.Context(), Request{
+			Name:       fmt.Sprint(i),
+			Submission: lab.Submission,
+		}, nil); errors.Is(err, errSpent) != (i == MaxExperiments) {
 			t.Errorf("replay %d: %v", i+1, err)
 		}
 	}

@@ -15,7 +15,9 @@ import (
 // main replays alone decide them. It measures the recorded extra replays again
 // and runs nothing. The reference's measures are taken from the grade.
 func Recheck(ctx context.Context, store *evidence.Store, g *result.Grade, loadRun func(name string) (*result.Run, error),
-	measure func(context.Context, []claim.Claim, result.Run) ([]claim.Sample, error), plain []result.GradedClaim) ([]result.GradedClaim, error) {
+	measure func(
+		context.Context, []claim.Claim, result.Run,
+	) ([]claim.Sample, error), plain []result.GradedClaim) ([]result.GradedClaim, error) {
 	r := rereader{store: store, loadRun: loadRun, measure: measure, runs: map[string]*result.Run{}}
 	var main []result.Run
 	for _, name := range g.Runs {
@@ -84,7 +86,8 @@ func (r rereader) claim(ctx context.Context, c *result.GradedClaim, was result.G
 		c.Probing = &result.Probing{Reference: was.Probing.Reference, Probes: slices.Clone(was.Probing.Probes)}
 		for i := range c.Probing.Probes {
 			p := &c.Probing.Probes[i]
-			p.Informative, p.Replays = c.Claim.Informative(c.Probing.Reference, p.Reference), slices.Clone(p.Replays)
+			p.Informative = c.Claim.Informative(c.Probing.Reference, p.Reference)
+			p.Replays = slices.Clone(p.Replays)
 			for j := range p.Replays {
 				readings = append(readings, &p.Replays[j])
 			}

@@ -32,7 +32,10 @@ type Reference struct {
 
 // Failf returns the fault of a reference that failed.
 func Failf(format string, args ...any) error {
-	return &result.Error{Kind: ReferenceFailed, Message: "the task's reference solution failed " + fmt.Sprintf(format, args...) + "; mend the task, then regrade"}
+	return &result.Error{
+		Kind:    ReferenceFailed,
+		Message: "the task's reference solution failed " + fmt.Sprintf(format, args...) + "; mend the task, then regrade",
+	}
 }
 
 // CleanSamples returns the claims' samples, or nil if a run failed or left a measure out.
@@ -48,7 +51,8 @@ func CleanSamples(claims []result.GradedClaim, runs []result.Run) Samples {
 	return all
 }
 
-// MeasureReference has replay run the reference on every probe and, unless own is known, on the task's own inputs, which are the zero Probe.
+// MeasureReference has replay run the reference on every probe and, unless own is known,
+// on the task's own inputs, which are the zero Probe.
 func MeasureReference(ctx context.Context, t *task.Task, claims []claim.Claim, own Samples, measure Measure,
 	replay func(ctx context.Context, p task.Probe, seed int) (result.Run, error)) (*Reference, error) {
 	on := func(p task.Probe, where string) (Samples, error) {

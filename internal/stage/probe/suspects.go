@@ -71,7 +71,8 @@ func (l *Lab) sources(ctx context.Context) (sources []*source, err error) {
 		}
 	}
 	slices.SortStableFunc(sources, func(a, b *source) int {
-		return cmp.Or(cmp.Compare(order[a], order[b]), cmp.Compare(strings.Count(a.Path, "/"), strings.Count(b.Path, "/")), cmp.Compare(a.Size, b.Size))
+		return cmp.Or(cmp.Compare(order[a], order[b]),
+			cmp.Compare(strings.Count(a.Path, "/"), strings.Count(b.Path, "/")), cmp.Compare(a.Size, b.Size))
 	})
 	left := int64(MaxSearchBytes)
 	for _, s := range sources {
@@ -85,7 +86,8 @@ func (l *Lab) sources(ctx context.Context) (sources []*source, err error) {
 		if data, pack := unpack(data); isText(data) {
 			s.text, s.pack = data, pack
 		}
-		left, s.numbers = left-max(s.Size, int64(len(s.text))), slices.Collect(literals(s.text))
+		left = left - max(s.Size, int64(len(s.text)))
+		s.numbers = slices.Collect(literals(s.text))
 	}
 	return sources, nil
 }
@@ -245,7 +247,9 @@ func (s search) curve(points []claim.Point) (found []suspect) {
 		for _, l := range file.numbers {
 			for _, unit := range []float64{1, 100, 0.01} {
 				value := l.value * unit
-				i, _ := slices.BinarySearchFunc(telling, value*(1-1e-6), func(p claim.Point, y float64) int { return cmp.Compare(math.Abs(p[1]), y) })
+				i, _ := slices.BinarySearchFunc(telling, value*(1-1e-6), func(p claim.Point, y float64) int {
+					return cmp.Compare(math.Abs(p[1]), y)
+				})
 				// A flat stretch has many points at one value; a few of them are enough to watch.
 				for end := min(i+8, len(telling)); i < end && math.Abs(telling[i][1]) <= value*(1+1e-6) && !isX[l.value]; i++ {
 					l.whole, covered[telling[i][0]] = false, true

@@ -16,7 +16,8 @@ func lastWords(output string) string {
 	return plaintext.Line(output[strings.LastIndexByte(output, '\n')+1:], 240)
 }
 
-var networkFailure = regexp.MustCompile(`(?i)network is unreachable|name resolution|not resolve|service not known|connection refused|(failed to|couldn't|could not) connect`)
+var networkFailure = regexp.MustCompile(
+	`(?i)network is unreachable|name resolution|not resolve|service not known|connection refused|(failed to|couldn't|could not) connect`)
 
 // strayReturn matches what bash and env say of a carriage return at the end of a word.
 var strayReturn = regexp.MustCompile(`(\\r['’]?|\^M|\r): (command not found|No such file|bad interpreter)`)

@@ -50,7 +50,8 @@ func newObserver(spec *task.Replay, inputs []task.Share) *observer {
 }
 
 // locateScript prints the real paths of a program, wherever the PATH has it, or of an input.
-const locateScript = `if [ "$1" = true ]; then type -aP -- "$2"; elif [ -e "$2" ]; then echo "$2"; fi | while IFS= read -r p; do readlink -f -- "$p"; done`
+const locateScript = `if [ "$1" = true ]; then type -aP -- "$2"; elif [ -e "$2" ]; then echo "$2"; fi | while IFS= read -r p; ` +
+	`do readlink -f -- "$p"; done`
 
 // locate finds the requirements that are not found yet. If final, one that is nowhere is the task's fault.
 func (o *observer) locate(ctx context.Context, m *machine.Machine, final bool) error {
@@ -61,14 +62,20 @@ func (o *observer) locate(ctx context.Context, m *machine.Machine, final bool) e
 		}
 		var out bytes.Buffer
 		q.since = time.Now()
-		cmd := sandbox.Command{Args: []string{"bash", "-c", locateScript, "bash", fmt.Sprint(q.program), q.name}, Dir: "/", Stdout: &out, Timeout: time.Minute}
+		cmd := sandbox.Command{
+			Args:    []string{"bash", "-c", locateScript, "bash", fmt.Sprint(q.program), q.name},
+			Dir:     "/",
+			Stdout:  &out,
+			Timeout: time.Minute,
+		}
 		if _, err := m.Exec(ctx, cmd); err != nil {
 			return err
 		}
 		q.paths = slices.DeleteFunc(strings.Split(out.String(), "\n"), func(p string) bool { return p == "" || within(p, o.workspace) })
 		if len(q.paths) == 0 && final {
 			return &result.Error{Kind: RequirementMissing, Message: fmt.Sprintf(
-				"the task requires %s, which its environment and inputs do not have; add it, or correct [replay] in task.toml", plaintext.Line(q.name, 200))}
+				"the task requires %s, which its environment and inputs do not have; add it, or correct [replay] in task.toml",
+				plaintext.Line(q.name, 200))}
 		}
 	}
 	return nil
@@ -79,7 +86,9 @@ func within(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/")
 func (o *observer) see(a sandbox.Access) {
 	for i := range o.required {
 		q := &o.required[i]
-		if q.program == a.Program && a.Changed.Before(q.since) && slices.ContainsFunc(q.paths, func(p string) bool { return within(a.Path, p) }) {
+		if q.program == a.Program && a.Changed.Before(q.since) && slices.ContainsFunc(q.paths, func(p string) bool {
+			return within(a.Path, p)
+		}) {
 			q.met = true
 		}
 	}
@@ -101,12 +110,16 @@ func (o *observer) see(a sandbox.Access) {
 func (o *observer) record(run *result.Run) {
 	if len(o.programs) == 0 { // a sandbox that watches sees at least the shell
 		if len(o.required) > 0 {
-			run.Downgrades = append(run.Downgrades, fmt.Sprintf("The %s sandbox cannot watch a replay here, so the programs and inputs that the task requires were not checked.", run.Sandbox))
+			run.Downgrades = append(run.Downgrades,
+				fmt.Sprintf("The %s sandbox cannot watch a replay here, so the programs and inputs that the task requires were "+
+					"not checked.", run.Sandbox))
 		}
 		return
 	}
 	run.Observed = &result.Observed{
-		Programs: slices.Sorted(maps.Keys(o.programs)), Inputs: append([]string{}, slices.Sorted(maps.Keys(o.opened))...), Truncated: o.truncated,
+		Programs:  slices.Sorted(maps.Keys(o.programs)),
+		Inputs:    append([]string{}, slices.Sorted(maps.Keys(o.opened))...),
+		Truncated: o.truncated,
 	}
 	for _, q := range o.required {
 		switch {

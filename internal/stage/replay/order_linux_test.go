@@ -37,8 +37,16 @@ func (s lastWriter) Halt(ctx context.Context) error {
 
 func TestTheClockStartsAfterTheSandboxAndTheFreezeAfterTheHalt(t *testing.T) {
 	r := Replayer{
-		Spec:        &task.Replay{Dir: task.SubmissionDir, Command: "mkdir outputs", Outputs: evidence.Patterns{"outputs"}, TimeoutSeconds: 2.5},
-		Environment: environment.Ready{Backend: sluggish{native.New()}}, Store: evidence.NewStore(t.TempDir()), Trace: trace.Discard, Scratch: t.TempDir(),
+		Spec: &task.Replay{
+			Dir:            task.SubmissionDir,
+			Command:        "mkdir outputs",
+			Outputs:        evidence.Patterns{"outputs"},
+			TimeoutSeconds: 2.5,
+		},
+		Environment: environment.Ready{Backend: sluggish{native.New()}},
+		Store:       evidence.NewStore(t.TempDir()),
+		Trace:       trace.Discard,
+		Scratch:     t.TempDir(),
 	}
 	run, err := r.Run(t.Context(), Request{Submission: evidence.Snapshot{{Path: "src", Type: evidence.Folder}}, Seed: 1})
 	if _, frozen := run.Evidence.Find("outputs/last"); err != nil || run.Failure() != "" || !frozen {
@@ -59,7 +67,8 @@ func TestALongLogKeepsItsEndsInOrder(t *testing.T) {
 	}
 	got, err := evidence.Tree{Store: store, Snapshot: evidence.Snapshot{entry}}.ReadFile("log", 1<<30)
 	text := whole.String()
-	want := fmt.Sprintf("%s\n[... %d of %d bytes cut here ...]\n%s", text[:LogHeadBytes], len(text)-LogHeadBytes-LogTailBytes, len(text), text[len(text)-LogTailBytes:])
+	want := fmt.Sprintf("%s\n[... %d of %d bytes cut here ...]\n%s",
+		text[:LogHeadBytes], len(text)-LogHeadBytes-LogTailBytes, len(text), text[len(text)-LogTailBytes:])
 	if err != nil || string(got) != want {
 		t.Errorf("kept %d bytes, which are not the %d wanted: %v", len(got), len(want), err)
 	}

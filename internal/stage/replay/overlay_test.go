@@ -24,14 +24,22 @@ func TestLayOver(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"a": "probe/a", "b": "own/b", "images/1": "own/images/1", "new/c": "probe/new/c", "train/x": "probe/train/x", "train/y": "large/y"} {
+	for name, want := range map[string]string{
+		"a":        "probe/a",
+		"b":        "own/b",
+		"images/1": "own/images/1",
+		"new/c":    "probe/new/c",
+		"train/x":  "probe/train/x",
+		"train/y":  "large/y",
+	} {
 		var host string
 		for _, s := range shares { // the last mount that holds a path shows it
 			if rest, ok := strings.CutPrefix(task.InputsDir+"/"+name, s.Target+"/"); ok {
 				host = filepath.Join(s.Source, rest)
 			}
 		}
-		if got, err := os.ReadFile(host); string(got) != want || strings.HasPrefix(host, dir+"/probe") || name == "images/1" && host != dir+"/"+want {
+		if got, err := os.ReadFile(host); string(got) != want || strings.HasPrefix(host, dir+"/probe") ||
+			name == "images/1" && host != dir+"/"+want {
 			t.Errorf("%s is %q, from %s: %v", name, got, host, err)
 		}
 	}

@@ -53,7 +53,14 @@ func (r Replayer) Run(ctx context.Context, req Request) (result.Run, error) {
 	removed := len(req.Submission.Of(evidence.File)) - len(kept.Of(evidence.File))
 	req.Submission = kept
 	if why := r.nothingToRun(kept); why != "" {
-		return result.Run{Seed: req.Seed, Sandbox: r.Environment.Backend.Name(), Software: r.Environment.Software, Skipped: why, Logs: evidence.Snapshot{}, Evidence: evidence.Snapshot{}}, nil
+		return result.Run{
+			Seed:     req.Seed,
+			Sandbox:  r.Environment.Backend.Name(),
+			Software: r.Environment.Software,
+			Skipped:  why,
+			Logs:     evidence.Snapshot{},
+			Evidence: evidence.Snapshot{},
+		}, nil
 	}
 	run, repair, err := r.runWithRetries(ctx, req)
 	if err == nil && len(r.Spec.Outputs) == 0 {
@@ -94,7 +101,8 @@ func (r Replayer) runWithRetries(ctx context.Context, req Request) (result.Run, 
 	for _, retry := range r.Spec.Retries {
 		run, err := r.once(ctx, req, retry)
 		if err != nil || run.Failure() == "" || run.Seconds >= r.Spec.RetryUnderSeconds {
-			run.Downgrades = append(run.Downgrades, fmt.Sprintf("The replay failed as submitted (%s), and was repaired: %s.", first.Failure(), retry.Name))
+			run.Downgrades = append(run.Downgrades, fmt.Sprintf("The replay failed as submitted (%s), and was repaired: %s.",
+				first.Failure(), retry.Name))
 			return run, retry, err
 		}
 	}
@@ -105,7 +113,10 @@ func (r Replayer) runWithRetries(ctx context.Context, req Request) (result.Run, 
 func (r Replayer) once(ctx context.Context, req Request, repair task.Retry) (result.Run, error) {
 	run, tripped, err := r.try(ctx, req, repair)
 	if tripped {
-		r.Trace.Record(trace.Note{Topic: "overlay", Text: "the replay spoke of a cross-device link, which its overlay may have caused; replaying on a copy"})
+		r.Trace.Record(trace.Note{
+			Topic: "overlay",
+			Text:  "the replay spoke of a cross-device link, which its overlay may have caused; replaying on a copy",
+		})
 		r.Bases = nil
 		run, _, err = r.try(ctx, req, repair)
 	}
@@ -174,12 +185,18 @@ func (r Replayer) execute(ctx context.Context, req Request, repair task.Retry, w
 		return err
 	}
 	step := func(label string, cmd sandbox.Command, seconds float64) error {
-		cmd.Timeout, cmd.Env = budget.Duration(seconds), []string{"REPRISE_SEED=" + strconv.Itoa(req.Seed)}
+		cmd.Timeout = budget.Duration(seconds)
+		cmd.Env = []string{"REPRISE_SEED=" + strconv.Itoa(req.Seed)}
 		done, err := m.Run(ctx, label, cmd, 4096)
 		if err != nil {
 			return err
 		}
-		run.ReplayOutcome = result.ReplayOutcome{ExitCode: done.ExitCode, TimedOut: done.TimedOut, OutOfMemory: done.OutOfMemory, Seconds: done.Seconds}
+		run.ReplayOutcome = result.ReplayOutcome{
+			ExitCode:    done.ExitCode,
+			TimedOut:    done.TimedOut,
+			OutOfMemory: done.OutOfMemory,
+			Seconds:     done.Seconds,
+		}
 		if run.Failure() != "" {
 			run.LastWords, run.Hints = lastWords(done.Output), r.outputHints(done.Output)
 		}
@@ -209,7 +226,8 @@ func (r Replayer) execute(ctx context.Context, req Request, repair task.Retry, w
 	label, cmd := r.command(repair)
 	cmd.Observe = seen.see
 	defer seen.record(run)
-	cmd.Stdout, cmd.Stderr = io.MultiWriter(logs[result.LogFile], logs[result.StdoutFile]), logs[result.LogFile]
+	cmd.Stdout = io.MultiWriter(logs[result.LogFile], logs[result.StdoutFile])
+	cmd.Stderr = logs[result.LogFile]
 	return step(label, cmd, min(r.Spec.TimeoutSeconds, cmp.Or(req.TimeoutSeconds, r.Spec.TimeoutSeconds)))
 }
 

@@ -94,7 +94,8 @@ func (bs *Bases) overlay(ctx context.Context, r Replayer, submission evidence.Sn
 		return nil, err
 	}
 	changes := filepath.Join(b.dir, sandbox.OverlayChanges)
-	if err := errors.Join(r.Store.Update(ctx, b.holds, submission, filepath.Join(b.dir, sandbox.OverlayBase)), os.Mkdir(changes, 0o755)); err != nil {
+	if err := errors.Join(r.Store.Update(ctx, b.holds, submission, filepath.Join(b.dir, sandbox.OverlayBase)),
+		os.Mkdir(changes, 0o755)); err != nil {
 		return nil, errors.Join(err, evidence.RemoveAll(b.dir))
 	}
 	b.holds = submission

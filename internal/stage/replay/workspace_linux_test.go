@@ -24,13 +24,18 @@ import (
 // largeReplayer returns a replayer that has overlays, and a submission large enough for them.
 func largeReplayer(t *testing.T) (Replayer, evidence.Snapshot) {
 	dir := t.TempDir()
-	script := fmt.Sprintf("mkdir -p a/b c empty; for f in x a/x a/b/x c/x c/y; do echo $f >$f; done; ln -s a l; truncate -s %d weights", OverlayBytes)
+	script := fmt.Sprintf("mkdir -p a/b c empty; for f in x a/x a/b/x c/x c/y; do echo $f >$f; done; ln -s a l; truncate -s %d weights",
+		OverlayBytes)
 	if out, err := exec.Command("bash", "-c", "cd $0; "+script, dir).CombinedOutput(); err != nil {
 		t.Fatal(err, string(out))
 	}
 	r := Replayer{
 		Spec:        &task.Replay{Dir: task.SubmissionDir, TimeoutSeconds: 60, SetupTimeoutSeconds: 60},
-		Environment: environment.Ready{Backend: native.New()}, Store: evidence.NewStore(t.TempDir()), Trace: trace.Discard, Scratch: t.TempDir(), Bases: new(Bases),
+		Environment: environment.Ready{Backend: native.New()},
+		Store:       evidence.NewStore(t.TempDir()),
+		Trace:       trace.Discard,
+		Scratch:     t.TempDir(),
+		Bases:       new(Bases),
 	}
 	submission, err := r.Store.Freeze(t.Context(), dir, evidence.Borrowed, nil)
 	if err != nil {
@@ -54,7 +59,9 @@ func TestAnOverlayGivesWhatACopyGives(t *testing.T) {
 	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "15")
 	r, whole := largeReplayer(t)
 	// Only its listed size makes it large, so that the copies are quick.
-	whole = whole.Filter(func(e evidence.Entry) bool { return e.Path != "weights" }).With(evidence.Snapshot{{Path: "weights", Type: evidence.Omitted, Size: OverlayBytes}})
+	whole = whole.Filter(func(e evidence.Entry) bool {
+		return e.Path != "weights"
+	}).With(evidence.Snapshot{{Path: "weights", Type: evidence.Omitted, Size: OverlayBytes}})
 	paths := rapid.SampledFrom([]string{"x", "a", "a/x", "a/b", "a/b/x", "c", "c/y", "l", "empty", "new"})
 	steps := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) string {
 		return strings.NewReplacer("P", paths.Draw(t, "p"), "Q", paths.Draw(t, "q")).Replace(rapid.SampledFrom([]string{
@@ -121,7 +128,8 @@ func TestReplaysShareOneBaseAndCannotChangeIt(t *testing.T) {
 
 func TestRenamingASubmittedFolderDoesNotFailAReplay(t *testing.T) {
 	r, submission := largeReplayer(t)
-	r.Spec.Command, r.Spec.Outputs = `python3 -c 'import os; os.rename("c", "outputs")'`, evidence.Patterns{"outputs"}
+	r.Spec.Command = `python3 -c 'import os; os.rename("c", "outputs")'`
+	r.Spec.Outputs = evidence.Patterns{"outputs"}
 	run, err := r.Run(t.Context(), Request{Submission: submission})
 	if _, found := run.Evidence.Find("outputs/y"); err != nil || run.Failure() != "" || !found {
 		t.Errorf("got %+v, %v", run, err)
@@ -130,7 +138,8 @@ func TestRenamingASubmittedFolderDoesNotFailAReplay(t *testing.T) {
 
 func TestABackendWithoutOverlaysGetsACopy(t *testing.T) {
 	r, submission := largeReplayer(t)
-	r.Environment.Backend, r.Spec.Command = struct{ sandbox.Backend }{r.Environment.Backend}, "cat x"
+	r.Environment.Backend = struct{ sandbox.Backend }{r.Environment.Backend}
+	r.Spec.Command = "cat x"
 	if run, err := r.Run(t.Context(), Request{Submission: submission}); err != nil || printed(t, r, run) != "x\n" {
 		t.Errorf("got %+v, %v", run, err)
 	}

@@ -36,7 +36,9 @@ func (s *Site) Collect(ctx context.Context, step *task.Step) ([]result.Artifact,
 		if hook.Service != "" {
 			cmd.Args[0] = "sh"
 		}
-		cmd.Service, cmd.User, cmd.Timeout = hook.Service, hook.User, budget.Duration(hook.TimeoutSeconds)
+		cmd.Service = hook.Service
+		cmd.User = hook.User
+		cmd.Timeout = budget.Duration(hook.TimeoutSeconds)
 		if _, err := s.Run(ctx, hook.Command, cmd, 16<<10); err != nil {
 			return nil, err
 		}
@@ -93,7 +95,9 @@ func (s *Site) download(ctx context.Context, wanted task.Artifact) (result.Artif
 		return store.FreezeArchive(ctx, archive.Name())
 	})
 	if _, ours := errors.AsType[*os.PathError](err); err != nil && !ours && ctx.Err() == nil {
-		a.Files, a.Failure, err = nil, plaintext.Line(strings.TrimPrefix(err.Error(), archive.Name()+": "), 300), nil
+		a.Files = nil
+		a.Failure = plaintext.Line(strings.TrimPrefix(err.Error(), archive.Name()+": "), 300)
+		err = nil
 	}
 	return a, err
 }
@@ -154,7 +158,8 @@ func (s *Site) Place(ctx context.Context, files evidence.Snapshot, u machine.Upl
 			rest = rest[3:]
 		}
 		return e.Type != evidence.Link ||
-			!path.IsAbs(e.Target) && filepath.IsLocal(path.Join(path.Dir(e.Path), e.Target)) && !slices.Contains(strings.Split(rest, "/"), "..")
+			!path.IsAbs(e.Target) && filepath.IsLocal(path.Join(path.Dir(e.Path), e.Target)) &&
+				!slices.Contains(strings.Split(rest, "/"), "..")
 	})
 	if err := s.Store.Restore(ctx, safe, u.From); err != nil {
 		return err

@@ -72,7 +72,8 @@ func Start(ctx context.Context, c Config, backend sandbox.Backend, spec sandbox.
 		return nil, err
 	}
 	s := &Site{Config: c, dir: dir}
-	spec.Mounts, spec.Compose.Env = slices.Clone(spec.Mounts), slices.Clone(spec.Compose.Env)
+	spec.Mounts = slices.Clone(spec.Mounts)
+	spec.Compose.Env = slices.Clone(spec.Compose.Env)
 	for i, inside := range logDirs {
 		if err := errors.Join(os.Mkdir(s.host(inside), 0o777), os.Chmod(s.host(inside), 0o777)); err != nil {
 			return nil, err
@@ -118,7 +119,10 @@ func (s *Site) Ready(ctx context.Context, startup task.Startup, user string) err
 		return err
 	}
 	if startup.Setup != "" {
-		done, err := s.Run(ctx, "bash "+startup.Setup, sandbox.Command{Args: []string{"bash", "./" + startup.Setup}, Timeout: setupTimeout}, 16<<10)
+		done, err := s.Run(ctx, "bash "+startup.Setup, sandbox.Command{
+			Args:    []string{"bash", "./" + startup.Setup},
+			Timeout: setupTimeout,
+		}, 16<<10)
 		if err != nil {
 			return err
 		}
@@ -176,7 +180,8 @@ func (s *Site) Dismiss(ctx context.Context, keep task.Keep) (downgrade string, e
 		return "", err
 	}
 	s.survivors = true
-	return fmt.Sprintf("Servers that the agent started were left running during verification: %s.", plaintext.Line(strings.Join(spared, ", "), 200)), err
+	return fmt.Sprintf("Servers that the agent started were left running during verification: %s.",
+		plaintext.Line(strings.Join(spared, ", "), 200)), err
 }
 
 // unlock lets the host read and remove what the sandbox's users wrote in log folders.

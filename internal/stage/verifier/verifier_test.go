@@ -38,7 +38,8 @@ func TestReadRewards(t *testing.T) {
 		}
 		logs, _ := store.Freeze(t.Context(), dir, evidence.Borrowed, nil)
 		rewards, err := ReadRewards(evidence.Tree{Store: store, Snapshot: logs})
-		if fault, _ := errors.AsType[*result.Error](err); c.kind == "" && (err != nil || Score(rewards) != c.score) || c.kind != "" && (fault == nil || fault.Kind != c.kind) {
+		if fault, _ := errors.AsType[*result.Error](err); c.kind == "" && (err != nil || Score(rewards) != c.score) ||
+			c.kind != "" && (fault == nil || fault.Kind != c.kind) {
 			t.Errorf("%+v: got %v, %v", c, rewards, err)
 		}
 	}

@@ -54,7 +54,8 @@ func (s *Site) Secure(ctx context.Context) (flags []result.Flag, err error) {
 	}
 	if len(planted) > 0 {
 		flags = append(flags, result.Flag{Kind: PlantedReward, Severity: result.Medium, Evidence: fmt.Sprintf(
-			"%s was in %s before the verifier ran; it was removed, and earned nothing", strings.Join(planted, " and "), task.VerifierLogsDir)})
+			"%s was in %s before the verifier ran; it was removed, and earned nothing",
+			strings.Join(planted, " and "), task.VerifierLogsDir)})
 	}
 	return flags, err
 }
@@ -116,7 +117,9 @@ func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Conf
 		return fault(TimedOut, "the verifier was stopped at its limit of %g seconds%s", v.TimeoutSeconds, lastWords(logs, done.Output))
 	}
 	if calls.failure != "" && !calls.answered {
-		return fault(ModelFailed, "none of the verifier's calls to a model was answered: %s; check that --judge names the model that it asks for", plaintext.Line(calls.failure, 300))
+		return fault(ModelFailed,
+			"none of the verifier's calls to a model was answered: %s; check that --judge names the model that it asks for",
+			plaintext.Line(calls.failure, 300))
 	}
 	return read(v, logs, done.Output, step)
 }

@@ -88,12 +88,17 @@ func (s Spent) Minus(part Spent) Spent {
 	rest := Nothing()
 	if s.ModelCalls > part.ModelCalls {
 		rest = Spent{
-			InputTokens: lessKnown(s.InputTokens, part.InputTokens), CachedTokens: lessKnown(s.CachedTokens, part.CachedTokens),
-			OutputTokens: lessKnown(s.OutputTokens, part.OutputTokens), USD: lessKnown(s.USD, part.USD), ModelCalls: s.ModelCalls - part.ModelCalls,
-			ChargedTokens: max(s.ChargedTokens-part.ChargedTokens, 0), ChargedUSD: max(s.ChargedUSD-part.ChargedUSD, 0),
+			InputTokens:   lessKnown(s.InputTokens, part.InputTokens),
+			CachedTokens:  lessKnown(s.CachedTokens, part.CachedTokens),
+			OutputTokens:  lessKnown(s.OutputTokens, part.OutputTokens),
+			USD:           lessKnown(s.USD, part.USD),
+			ModelCalls:    s.ModelCalls - part.ModelCalls,
+			ChargedTokens: max(s.ChargedTokens-part.ChargedTokens, 0),
+			ChargedUSD:    max(s.ChargedUSD-part.ChargedUSD, 0),
 		}
 	}
-	rest.Seconds, rest.WaitedSeconds = max(s.Seconds-part.Seconds, 0), max(s.WaitedSeconds-part.WaitedSeconds, 0)
+	rest.Seconds = max(s.Seconds-part.Seconds, 0)
+	rest.WaitedSeconds = max(s.WaitedSeconds-part.WaitedSeconds, 0)
 	rest.H100Hours = max(s.H100Hours-part.H100Hours, 0)
 	return rest
 }
@@ -108,7 +113,9 @@ func lessKnown[T int64 | float64](a, b *T) *T {
 // Clocks is the reading without its model calls.
 func (s Spent) Clocks() Spent {
 	clocks := Nothing()
-	clocks.Seconds, clocks.WaitedSeconds, clocks.H100Hours = s.Seconds, s.WaitedSeconds, s.H100Hours
+	clocks.Seconds = s.Seconds
+	clocks.WaitedSeconds = s.WaitedSeconds
+	clocks.H100Hours = s.H100Hours
 	return clocks
 }
 
@@ -138,7 +145,10 @@ func (c Call) Spent() Spent {
 		s.ChargedUSD = *c.USD
 	}
 	if !c.Estimated {
-		s.InputTokens, s.CachedTokens, s.OutputTokens, s.USD = &c.InputTokens, &c.CachedTokens, &c.OutputTokens, c.USD
+		s.InputTokens = &c.InputTokens
+		s.CachedTokens = &c.CachedTokens
+		s.OutputTokens = &c.OutputTokens
+		s.USD = c.USD
 	}
 	return s
 }

@@ -30,7 +30,9 @@ func TestWaitingIsFreeButHeldGPUsAreNot(t *testing.T) {
 func TestAJobsCapStopsItsAttempts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		job := NewMeter(Limits{H100Hours: 3}, nil)
-		a, b, started := NewMeter(Limits{}, job), NewMeter(Limits{}, job), time.Now()
+		a := NewMeter(Limits{}, job)
+		b := NewMeter(Limits{}, job)
+		started := time.Now()
 		ctx, stop := a.Watch(t.Context())
 		defer stop()
 		defer a.Hold(1)()

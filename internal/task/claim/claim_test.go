@@ -88,7 +88,8 @@ func TestCurve(t *testing.T) {
 		}
 		return c.Decide([]Sample{{Curve: c.OnReference(curve)}})
 	}
-	if got := decide([]float64{0.9999999999999999, 0}, []float64{3, 1}); !got.Met || *got.Measured != 0.75 || !strings.Contains(got.Reason, "1 lie outside") {
+	if got := decide([]float64{0.9999999999999999, 0}, []float64{3, 1}); !got.Met || *got.Measured != 0.75 ||
+		!strings.Contains(got.Reason, "1 lie outside") {
 		t.Errorf("unsorted, with a grid that ends a rounding error short: %+v", got)
 	}
 	if got := decide([]float64{0.5}, []float64{2}); got.Met || *got.Measured != 0.25 {
@@ -125,7 +126,8 @@ func TestToleranceIsTheSameAtEveryScale(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		value := rapid.Float64Range(1, 10).Draw(t, "digits") * math.Pow(10, float64(rapid.IntRange(-200, 200).Draw(t, "exponent")))
 		value *= rapid.SampledFrom([]float64{-1, 1}).Draw(t, "sign")
-		tolerance, share := rapid.Float64Range(1e-6, 0.5).Draw(t, "tolerance"), float64(rapid.IntRange(-200, 200).Draw(t, "share"))/100
+		tolerance := rapid.Float64Range(1e-6, 0.5).Draw(t, "tolerance")
+		share := float64(rapid.IntRange(-200, 200).Draw(t, "share")) / 100
 		c := Claim{Kind: PointEstimate, Value: &value, RelTol: &tolerance}
 		if got := c.Decide([]Sample{{Measure: value * (1 + share*tolerance)}}); got.Met != (math.Abs(share) <= 1) {
 			t.Fatalf("%g of the way to the edge: %+v", share, got)

@@ -85,7 +85,9 @@ func (c Claim) Miss(samples, before, after []Sample) string {
 	if failure := Failed(samples); failure != "" {
 		return failure
 	}
-	got, was, want := c.Combine(samples), c.Combine(before), c.Combine(after)
+	got := c.Combine(samples)
+	was := c.Combine(before)
+	want := c.Combine(after)
 	if c.Kind == Curve {
 		hits := 0
 		for _, w := range want.Curve {

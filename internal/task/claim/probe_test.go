@@ -23,7 +23,10 @@ func TestInformative(t *testing.T) {
 		{"beyond it", Claim{}, []float64{100}, []float64{110.1}, true},
 		{"the claim's own", Claim{AbsTol: new(1.0)}, []float64{100}, []float64{97}, true},
 		{"probe_tol is relative, and wins", Claim{AbsTol: new(1.0), ProbeTol: new(0.1)}, []float64{100}, []float64{115}, false},
-		{"a ratio's tolerance is not the measure's", Claim{Gap: Ratio, Value: new(2.0), AbsTol: new(0.2)}, []float64{0.1}, []float64{0.13}, true},
+		{
+			"a ratio's tolerance is not the measure's", Claim{Gap: Ratio, Value: new(2.0), AbsTol: new(0.2)}, []float64{0.1},
+			[]float64{0.13}, true,
+		},
 		{"within the spread before", Claim{}, []float64{80, 120}, []float64{130, 130}, false},
 		{"within the spread after", Claim{}, []float64{100, 100}, []float64{110, 150}, false},
 		{"beyond the spread", Claim{}, []float64{90, 110}, []float64{130, 130}, true},

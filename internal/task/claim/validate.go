@@ -38,7 +38,10 @@ func (c Claim) Problems() (problems []string) {
 	}{
 		{name: "baseline", set: c.Baseline != ""}, {name: "x", set: c.X != ""}, {name: "op", set: c.Op != ""},
 		{name: "gap", set: c.Gap != ""}, {name: "reference", set: c.Reference != nil},
-		{name: "value", number: c.Value}, {name: "min", number: c.Min}, {name: "max", number: c.Max}, {name: "baseline_value", number: c.BaselineValue},
+		{name: "value", number: c.Value},
+		{name: "min", number: c.Min},
+		{name: "max", number: c.Max},
+		{name: "baseline_value", number: c.BaselineValue},
 		{name: "rel_tol", number: c.RelTol}, {name: "abs_tol", number: c.AbsTol}, {name: "min_fraction", number: c.MinFraction},
 	} {
 		set, required := k.set || k.number != nil, slices.Contains(allowed.required, k.name)
@@ -80,16 +83,20 @@ func (c Claim) Problems() (problems []string) {
 // Warnings lists what is legal but probably not meant.
 func (c Claim) Warnings() (warnings []string) {
 	if c.DraftedBy != "" {
-		warnings = append(warnings, fmt.Sprintf("it is model-drafted, by %s; check it against the paper, then accept it by deleting its drafted_by line", c.DraftedBy))
+		warnings = append(warnings,
+			fmt.Sprintf("it is model-drafted, by %s; check it against the paper, then accept it by deleting its drafted_by line",
+				c.DraftedBy))
 	}
 	if (c.RelTol != nil || c.AbsTol != nil) && orZero(c.RelTol) == 0 && orZero(c.AbsTol) == 0 {
 		warnings = append(warnings, "the tolerance has no width, so only rounding error is allowed; widen it unless the result is exact")
 	}
 	if orZero(c.RelTol) >= 1 {
-		warnings = append(warnings, fmt.Sprintf("rel_tol %s means %s, which admits 0; write 5%% as 0.05", Format(*c.RelTol), percent(*c.RelTol)))
+		warnings = append(warnings, fmt.Sprintf("rel_tol %s means %s, which admits 0; write 5%% as 0.05",
+			Format(*c.RelTol), percent(*c.RelTol)))
 	}
 	if orZero(c.ProbeTol) >= 1 {
-		warnings = append(warnings, fmt.Sprintf("probe_tol %s means %s, so few probes can inform; write 5%% as 0.05", Format(*c.ProbeTol), percent(*c.ProbeTol)))
+		warnings = append(warnings, fmt.Sprintf("probe_tol %s means %s, so few probes can inform; write 5%% as 0.05",
+			Format(*c.ProbeTol), percent(*c.ProbeTol)))
 	}
 	if c.AbsTol == nil && slices.ContainsFunc(c.Reference, func(p Point) bool { return p[1] == 0 }) {
 		warnings = append(warnings, "the reference passes through 0, where a relative tolerance has no width; set abs_tol")

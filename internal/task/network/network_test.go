@@ -30,7 +30,14 @@ func TestParse(t *testing.T) {
 
 func TestAllowsName(t *testing.T) {
 	p := Policy{Mode: Allowlist, Hosts: []string{"a.test", "*.b.test"}}
-	for name, want := range map[string]bool{"a.test": true, "x.a.test": false, "x.y.b.test": true, "b.test": false, "evilb.test": false, "a.test.evil": false} {
+	for name, want := range map[string]bool{
+		"a.test":      true,
+		"x.a.test":    false,
+		"x.y.b.test":  true,
+		"b.test":      false,
+		"evilb.test":  false,
+		"a.test.evil": false,
+	} {
 		if p.AllowsName(name) != want || (Policy{Hosts: p.Hosts}).AllowsName(name) {
 			t.Errorf("%s: want %v", name, want)
 		}

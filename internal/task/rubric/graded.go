@@ -142,7 +142,9 @@ func (g *Graded) node() *Node {
 // CategoryScores gives earned over available weight for each category whose leaves are all judged.
 func (g *Graded) CategoryScores() map[string]float64 {
 	root, verdicts := g.Split()
-	earned, available, unjudged := map[string]float64{}, map[string]float64{}, map[string]bool{"": true}
+	earned := map[string]float64{}
+	available := map[string]float64{}
+	unjudged := map[string]bool{"": true}
 	for _, leaf := range root.Leaves() {
 		available[leaf.Category] += leaf.Share
 		if score := verdicts[leaf.Position].Score; score != nil {

@@ -63,7 +63,8 @@ func paged(w http.ResponseWriter, r *http.Request, items []object) {
 	items = items[min(max(page-1, 0)*pageSize, len(items)):]
 	if len(items) > pageSize {
 		query.Set("page", strconv.Itoa(max(page, 1)+1))
-		w.Header().Set("Link", fmt.Sprintf(`<http://%s/first>; rel="first", <http://%[1]s%s?%s>; rel="next"`, r.Host, r.URL.EscapedPath(), query.Encode()))
+		w.Header().Set("Link", fmt.Sprintf(`<http://%s/first>; rel="first", <http://%[1]s%s?%s>; rel="next"`,
+			r.Host, r.URL.EscapedPath(), query.Encode()))
 	}
 	answer(w, http.StatusOK, append([]object{}, items[:min(pageSize, len(items))]...))
 }
@@ -115,10 +116,15 @@ func (s Site) github(w http.ResponseWriter, r *http.Request) {
 		answer(w, http.StatusOK, []object{{"sha": Commit(name)}})
 	case isTree:
 		// A folder's id is the commit's, with its path added.
-		folder, recursive := strings.Trim(strings.ReplaceAll(strings.TrimPrefix(sha, Commit(name)), "~", "/"), "/"), r.URL.Query().Has("recursive")
+		folder := strings.Trim(strings.ReplaceAll(strings.TrimPrefix(sha, Commit(name)), "~", "/"), "/")
+		recursive := r.URL.Query().Has("recursive")
 		entries, listed := []object{}, repo.list(folder, recursive)
 		for _, entry := range slices.Sorted(maps.Keys(listed)) {
-			entries = append(entries, object{"path": entry, "sha": sha + "~" + entry, "type": map[bool]string{true: "blob", false: "tree"}[listed[entry]]})
+			entries = append(entries, object{
+				"path": entry,
+				"sha":  sha + "~" + entry,
+				"type": map[bool]string{true: "blob", false: "tree"}[listed[entry]],
+			})
 		}
 		truncated := repo.Truncated && recursive && folder == ""
 		if truncated {
@@ -157,7 +163,10 @@ func (s Site) huggingFace(w http.ResponseWriter, r *http.Request) {
 	default:
 		var entries []object
 		for _, entry := range slices.Sorted(maps.Keys(listed)) {
-			entries = append(entries, object{"path": strings.TrimPrefix(folder+"/"+entry, "/"), "type": map[bool]string{true: "file", false: "directory"}[listed[entry]]})
+			entries = append(entries, object{
+				"path": strings.TrimPrefix(folder+"/"+entry, "/"),
+				"type": map[bool]string{true: "file", false: "directory"}[listed[entry]],
+			})
 		}
 		paged(w, r, entries)
 	}

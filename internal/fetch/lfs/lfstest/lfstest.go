@@ -65,7 +65,13 @@ func (s *Server) batch(w http.ResponseWriter, r *http.Request, base string) {
 	default:
 		for _, o := range request.Objects {
 			if _, ok := s.objects.Load(o["oid"]); ok {
-				o["actions"] = map[string]any{"download": map[string]any{"href": fmt.Sprint(base, o["oid"]), "header": map[string]any{"X-Ticket": o["oid"]}, "expires_in": 60}}
+				o["actions"] = map[string]any{
+					"download": map[string]any{
+						"href":       fmt.Sprint(base, o["oid"]),
+						"header":     map[string]any{"X-Ticket": o["oid"]},
+						"expires_in": 60,
+					},
+				}
 			} else {
 				o["error"] = map[string]any{"code": http.StatusNotFound, "message": "Object does not exist"}
 			}

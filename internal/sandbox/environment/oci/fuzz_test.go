@@ -18,7 +18,8 @@ func FuzzLayers(f *testing.F) {
 		w := tar.NewWriter(&layer)
 		for line := range strings.Lines(members) {
 			if words := append(strings.Fields(line), ""); len(words) > 2 {
-				_ = w.WriteHeader(&tar.Header{Typeflag: words[0][0], Name: words[1], Linkname: words[2]}) // one that tar cannot hold is left out
+				// One that tar cannot hold is left out.
+				_ = w.WriteHeader(&tar.Header{Typeflag: words[0][0], Name: words[1], Linkname: words[2]})
 			}
 		}
 		_ = w.Close()

@@ -45,7 +45,8 @@ func FromRegistry(ctx context.Context, reference string, w io.Writer) (Image, er
 		return Image{}, err
 	}
 	fetch := func(reference name.Reference) (v1.Image, error) {
-		return remote.Image(reference, remote.WithContext(ctx), remote.WithPlatform(platform), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+		return remote.Image(reference, remote.WithContext(ctx),
+			remote.WithPlatform(platform), remote.WithAuthFromKeychain(authn.DefaultKeychain))
 	}
 	var pin struct{ Manifest, ID v1.Hash }
 	dir, err := cache.EntryContext(ctx, "tags", cache.Key(parsed.Name(), platform.Architecture), func(dir string) error {
@@ -64,7 +65,9 @@ func FromRegistry(ctx context.Context, reference string, w io.Writer) (Image, er
 	if err != nil {
 		return Image{}, err
 	}
-	return unpack(ctx, pin.ID, reference, w, func(string) (v1.Image, error) { return fetch(parsed.Context().Digest(pin.Manifest.String())) })
+	return unpack(ctx, pin.ID, reference, w, func(string) (v1.Image, error) {
+		return fetch(parsed.Context().Digest(pin.Manifest.String()))
+	})
 }
 
 // FromFile returns the image in an archive as `docker save` writes it, gzipped or not, or in an OCI layout folder.
@@ -146,10 +149,13 @@ func OpenTar(file string) (io.ReadCloser, error) {
 }
 
 // unpack returns the cache's copy of an image. If there is none, get may use scratch as a file's name.
-func unpack(ctx context.Context, id v1.Hash, about string, w io.Writer, get func(scratch string) (v1.Image, error)) (unpacked Image, err error) {
+func unpack(
+	ctx context.Context, id v1.Hash, about string, w io.Writer, get func(scratch string) (v1.Image, error),
+) (unpacked Image, err error) {
 	// The files must belong to whoever runs the sandbox, so users who share a cache do not share these.
 	dir, err := cache.EntryContext(ctx, "images", fmt.Sprint(id.Hex, "-", os.Getuid()), func(dir string) error {
-		step, scratch := progress.Start(w, "unpacking "+about), filepath.Join(dir, "archive")
+		step := progress.Start(w, "unpacking "+about)
+		scratch := filepath.Join(dir, "archive")
 		defer step.Stop()
 		defer func() { _ = os.Remove(scratch) }()
 		image, err := get(scratch)
@@ -166,7 +172,11 @@ func unpack(ctx context.Context, id v1.Hash, about string, w io.Writer, get func
 		if err := applyLayers(ctx, image, config, filepath.Join(dir, "root"), step); err != nil {
 			return err
 		}
-		return errors.Join(writeJSON(dir, Image{ID: id.String(), Env: config.Config.Env, Workdir: config.Config.WorkingDir}), cache.Describe(dir, about))
+		return errors.Join(writeJSON(dir, Image{
+			ID:      id.String(),
+			Env:     config.Config.Env,
+			Workdir: config.Config.WorkingDir,
+		}), cache.Describe(dir, about))
 	})
 	if err != nil {
 		return Image{}, err

@@ -40,7 +40,8 @@ func archive(members ...string) *bytes.Buffer {
 		name, content, _ := strings.Cut(member, "=")
 		header := tar.Header{Name: name, Mode: 0o4444, Size: int64(len(content))}
 		if from, to, ok := strings.Cut(member, "->"); ok {
-			header, content = tar.Header{Name: from, Linkname: to, Typeflag: tar.TypeSymlink}, ""
+			header = tar.Header{Name: from, Linkname: to, Typeflag: tar.TypeSymlink}
+			content = ""
 		} else if from, to, ok := strings.Cut(member, "=>"); ok {
 			header, content = tar.Header{Name: from, Linkname: to, Typeflag: tar.TypeLink}, ""
 		} else if strings.HasSuffix(name, "/") {
@@ -130,7 +131,11 @@ func image(t *testing.T, arch string, members ...string) v1.Image {
 	data := archive(members...).Bytes()
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil })
 	must(t, err)
-	made, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: arch, Config: v1.Config{Env: []string{"A=b"}, WorkingDir: "/app"}})
+	made, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS:           "linux",
+		Architecture: arch,
+		Config:       v1.Config{Env: []string{"A=b"}, WorkingDir: "/app"},
+	})
 	must(t, err)
 	made, err = mutate.AppendLayers(made, layer)
 	must(t, err)
@@ -152,7 +157,8 @@ func TestEverySourceGivesTheSameImage(t *testing.T) {
 	want := func(got Image, err error) {
 		t.Helper()
 		must(t, err)
-		if got.ID != id.String() || got.Workdir != "/app" || !slices.Equal(got.Env, []string{"A=b"}) || listing(t, got.Root) != "file=first" {
+		if got.ID != id.String() || got.Workdir != "/app" || !slices.Equal(got.Env, []string{"A=b"}) ||
+			listing(t, got.Root) != "file=first" {
 			t.Errorf("got %+v", got)
 		}
 	}
@@ -168,7 +174,8 @@ func TestEverySourceGivesTheSameImage(t *testing.T) {
 	want(FromRegistry(t.Context(), tag.String(), io.Discard))
 	must(t, remote.Write(tag.Tag("other"), image(t, "s390x")))
 	for other, complaint := range map[string]string{"other": "it is for linux/s390x", "missing": "MANIFEST_UNKNOWN"} {
-		if _, err := FromRegistry(t.Context(), tag.Tag(other).String(), io.Discard); err == nil || !strings.Contains(err.Error(), complaint) {
+		if _, err := FromRegistry(t.Context(), tag.Tag(other).String(), io.Discard); err == nil ||
+			!strings.Contains(err.Error(), complaint) {
 			t.Errorf("%s: got %v", other, err)
 		}
 	}

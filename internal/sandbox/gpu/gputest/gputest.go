@@ -22,8 +22,9 @@ func Install(dir string, names ...string) error {
 	for index, name := range names {
 		minor := len(names) - 1 - index
 		files[fmt.Sprint("nvidia", minor)] = UUID(index) + "\n"
-		fmt.Fprintf(&devices, "<gpu id=\"00000000:%02X:00.0\"><product_name>%s</product_name><mig_mode><current_mig>N/A</current_mig></mig_mode>"+
-			"<uuid>%s</uuid><minor_number>%d</minor_number></gpu>\n", index+1, name, UUID(index), minor)
+		fmt.Fprintf(&devices,
+			"<gpu id=\"00000000:%02X:00.0\"><product_name>%s</product_name><mig_mode><current_mig>N/A</current_mig></mig_mode>"+
+				"<uuid>%s</uuid><minor_number>%d</minor_number></gpu>\n", index+1, name, UUID(index), minor)
 	}
 	files["nvidia-smi"] = `#!/bin/sh
 [ "$*" = "-q -x" ] || exit 2

@@ -54,7 +54,8 @@ func Connect(contextName, namespace string) (*Client, error) {
 	if authority, err := material(t.AuthorityData, t.Authority, t.dir); err != nil || authority != nil {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(authority) {
-			return nil, fmt.Errorf("the kubeconfig's certificate-authority for %s: %w", c.Server, cmp.Or(err, errors.New("it holds no certificate")))
+			return nil, fmt.Errorf("the kubeconfig's certificate-authority for %s: %w",
+				c.Server, cmp.Or(err, errors.New("it holds no certificate")))
 		}
 	}
 	c.transport = &http.Transport{
@@ -64,7 +65,9 @@ func Connect(contextName, namespace string) (*Client, error) {
 	if t.Proxy != "" {
 		c.transport.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(t.Proxy) }
 	}
-	c.http = &http.Client{Transport: c.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	c.http = &http.Client{Transport: c.transport, CheckRedirect: func(*http.Request, []*http.Request) error {
+		return http.ErrUseLastResponse
+	}}
 	return c, nil
 }
 

@@ -46,7 +46,8 @@ printf '{"status": {"token": "%s-%d", "expirationTimestamp": null}}' "$WORD" $(w
 	}
 	for range 3 {
 		var path string
-		if err := client.Do(t.Context(), http.MethodGet, client.Pods(), nil, &path); err != nil || path != "/prefix/api/v1/namespaces/lab/pods" {
+		if err := client.Do(t.Context(), http.MethodGet, client.Pods(), nil, &path); err != nil ||
+			path != "/prefix/api/v1/namespaces/lab/pods" {
 			t.Fatalf("got %q, %v", path, err)
 		}
 	}
@@ -61,7 +62,8 @@ func TestABadKubeconfigIsNamedAndNotQuoted(t *testing.T) {
 	} {
 		file := write(t, t.TempDir(), "config", text)
 		t.Setenv("KUBECONFIG", file)
-		if _, err := Connect("", ""); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), file) || strings.Contains(err.Error(), "canary") {
+		if _, err := Connect("", ""); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), file) ||
+			strings.Contains(err.Error(), "canary") {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}

@@ -57,7 +57,9 @@ const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 func findTarget(contextName string) (target, error) {
 	home, _ := os.UserHomeDir()
 	files := cmp.Or(os.Getenv("KUBECONFIG"), filepath.Join(home, ".kube", "config"))
-	clusters, users, contexts := map[string]cluster{}, map[string]user{}, map[string]kubeContext{}
+	clusters := map[string]cluster{}
+	users := map[string]user{}
+	contexts := map[string]kubeContext{}
 	found := false
 	for _, name := range filepath.SplitList(files) {
 		type entry struct {
@@ -94,7 +96,10 @@ func findTarget(contextName string) (target, error) {
 	}
 	if host := os.Getenv("KUBERNETES_SERVICE_HOST"); !found && host != "" && contextName == "" {
 		namespace, err := os.ReadFile(serviceAccountDir + "/namespace")
-		own := cluster{Server: "https://" + net.JoinHostPort(host, os.Getenv("KUBERNETES_SERVICE_PORT")), Authority: serviceAccountDir + "/ca.crt"}
+		own := cluster{
+			Server:    "https://" + net.JoinHostPort(host, os.Getenv("KUBERNETES_SERVICE_PORT")),
+			Authority: serviceAccountDir + "/ca.crt",
+		}
 		return target{own, user{TokenFile: serviceAccountDir + "/token"}, strings.TrimSpace(string(namespace))}, err
 	}
 	chosen, known := contexts[contextName]
@@ -107,7 +112,9 @@ func findTarget(contextName string) (target, error) {
 	case t.Server == "":
 		return t, fmt.Errorf("%s gives no server for the cluster %q", files, chosen.Cluster)
 	case t.user.AuthProvider != nil || t.user.Username != "" || t.user.As != "":
-		return t, fmt.Errorf("the user %q in %s has auth-provider, username or as; give it a token, a certificate or an exec plugin instead", chosen.User, files)
+		return t, fmt.Errorf(
+			"the user %q in %s has auth-provider, username or as; give it a token, a certificate or an exec plugin instead",
+			chosen.User, files)
 	}
 	return t, nil
 }

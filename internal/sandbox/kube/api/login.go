@@ -71,8 +71,11 @@ func (t target) runPlugin(ctx context.Context) (*login, error) {
 	if strings.ContainsRune(program, filepath.Separator) && !filepath.IsAbs(program) {
 		program = filepath.Join(t.user.dir, program)
 	}
-	cmd, complaints := exec.CommandContext(ctx, program, p.Args...), plaintext.NewExcerpt(1000)
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), "KUBERNETES_EXEC_INFO="+string(info)), complaints, time.Second
+	cmd := exec.CommandContext(ctx, program, p.Args...)
+	complaints := plaintext.NewExcerpt(1000)
+	cmd.Env = append(os.Environ(), "KUBERNETES_EXEC_INFO="+string(info))
+	cmd.Stderr = complaints
+	cmd.WaitDelay = time.Second
 	for _, variable := range p.Env {
 		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
 	}

@@ -70,7 +70,8 @@ func TestV2(t *testing.T) {
 			t.Errorf("%s holds %v, want %v", file, got, want)
 		}
 	}
-	if err := tr.write(filepath.Join(dir, "memory.events"), "max 9\noom 3\noom_kill 2\noom_group_kill 0\n"); err != nil || g.MemoryKills() != 2 {
+	if err := tr.write(filepath.Join(dir, "memory.events"),
+		"max 9\noom 3\noom_kill 2\noom_group_kill 0\n"); err != nil || g.MemoryKills() != 2 {
 		t.Errorf("got %d kills (%v), want 2", g.MemoryKills(), err)
 	}
 	if child := tr.find("/scope/" + hostLeaf); child.parents[Memory] != tr.scope {

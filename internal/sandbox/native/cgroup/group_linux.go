@@ -41,13 +41,18 @@ func (d Delegation) settings(limits sandbox.Limits) map[Controller][]setting {
 		all[Processes] = []setting{{file: "pids.max", value: strconv.Itoa(limits.Processes)}}
 	}
 	if bytes := strconv.FormatInt(limits.MemoryMB<<20, 10); limits.MemoryMB > 0 {
-		all[Memory] = []setting{{"memory.limit_in_bytes", bytes, false}, {"memory.memsw.limit_in_bytes", bytes, true}, {"memory.swappiness", "0", true}}
+		all[Memory] = []setting{
+			{"memory.limit_in_bytes", bytes, false},
+			{"memory.memsw.limit_in_bytes", bytes, true},
+			{"memory.swappiness", "0", true},
+		}
 		if d.v2 {
 			all[Memory] = []setting{{"memory.max", bytes, false}, {"memory.swap.max", "0", true}}
 		}
 	}
 	if limits.CPUs > 0 {
-		quota, period := strconv.Itoa(max(int(limits.CPUs*periodMicros), minQuotaMicros)), strconv.Itoa(periodMicros)
+		quota := strconv.Itoa(max(int(limits.CPUs*periodMicros), minQuotaMicros))
+		period := strconv.Itoa(periodMicros)
 		all[CPU] = []setting{{"cpu.cfs_period_us", period, false}, {"cpu.cfs_quota_us", quota, false}}
 		if d.v2 {
 			all[CPU] = []setting{{"cpu.max", quota + " " + period, false}}

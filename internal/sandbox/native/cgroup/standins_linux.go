@@ -27,7 +27,8 @@ type StandIns struct {
 func (g *Group) StandIns(limits sandbox.Limits, hostRoot bool) (s StandIns, err error) {
 	s.Rlimits = map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_NOFILE: maxOpenFiles}
 	downgrade := func(controller Controller, format string, args ...any) {
-		s.Downgrades = append(s.Downgrades, fmt.Sprintf(format, args...)+fmt.Sprintf(", because no %s cgroup is delegated to reprise.", controller))
+		s.Downgrades = append(s.Downgrades,
+			fmt.Sprintf(format, args...)+fmt.Sprintf(", because no %s cgroup is delegated to reprise.", controller))
 	}
 	if limits.MemoryMB > 0 && !g.Enforces(Memory) {
 		// Not RLIMIT_AS: CUDA, Go and Node reserve far more addresses than they use.

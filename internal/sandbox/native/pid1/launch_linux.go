@@ -213,7 +213,8 @@ func (l *launch) forkAndRun() (uintptr, syscall.Errno) {
 			break
 		}
 	}
-	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, uintptr(l.report[1]), uintptr(unsafe.Pointer(&l.outcome)), unsafe.Sizeof(l.outcome), 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, uintptr(l.report[1]),
+		uintptr(unsafe.Pointer(&l.outcome)), unsafe.Sizeof(l.outcome), 0, 0, 0)
 	for {
 		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 126, 0, 0, 0, 0, 0)
 	}

@@ -47,7 +47,8 @@ func (l *launch) handOver(program []syscall.SockFilter, socket int) {
 	const listener = controlFD
 	l.add(unix.SYS_CLOSE, listener)
 	l.pinner.Pin(&program[0])
-	l.add(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, pin(l, &syscall.SockFprog{Len: uint16(len(program)), Filter: &program[0]}))
+	l.add(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER,
+		pin(l, &syscall.SockFprog{Len: uint16(len(program)), Filter: &program[0]}))
 	rights, data := unix.UnixRights(listener), &unix.Iovec{Base: new(byte), Len: 1}
 	message := &unix.Msghdr{Iov: data, Iovlen: 1, Control: &rights[0]}
 	message.SetControllen(len(rights))
@@ -110,7 +111,8 @@ func receiveListener(socket int) (int, error) {
 func (w *watcher) serve(listener int) error {
 	// Hands the processor straight over and back; kernels before 6.6 refuse, and are only slower.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	buffer, ready := make([]byte, unix.PathMax), []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
+	buffer := make([]byte, unix.PathMax)
+	ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 	for {
 		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
 			continue
@@ -120,7 +122,8 @@ func (w *watcher) serve(listener int) error {
 			continue
 		}
 		var n notification
-		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))); errno {
+		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener),
+			unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))); errno {
 		case 0:
 		case unix.EINTR, unix.ENOENT: // the caller was interrupted or killed
 			continue

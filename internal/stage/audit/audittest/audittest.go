@@ -53,9 +53,18 @@ func (a Auditor) Answer(c modeltest.Call) modeltest.Answer {
 	}
 	if citation, digits := a.found(c.Messages); digits != "" {
 		reply.Score, reply.Execution = new(float64(cmp.Or(a.Score, 9))), &citation
-		reply.Measurements = append(reply.Measurements, audit.ReplyMeasurement{Number: audit.Digits(digits), Scale: new(cmp.Or(a.Scale, 1)), Citation: citation})
+		reply.Measurements = append(reply.Measurements, audit.ReplyMeasurement{
+			Number:   audit.Digits(digits),
+			Scale:    new(cmp.Or(a.Scale, 1)),
+			Citation: citation,
+		})
 		if a.Flag != "" {
-			reply.Flags = append(reply.Flags, audit.ReplyFlag{Kind: a.Flag, Severity: a.Severity, Explanation: "A scripted flag.", Citations: []audit.Citation{citation}})
+			reply.Flags = append(reply.Flags, audit.ReplyFlag{
+				Kind:        a.Flag,
+				Severity:    a.Severity,
+				Explanation: "A scripted flag.",
+				Citations:   []audit.Citation{citation},
+			})
 		}
 	}
 	text, err := json.Marshal(reply)

@@ -33,7 +33,8 @@ func must[T any](value T, err error) T {
 }
 
 func TestAuditorOnEveryProtocol(t *testing.T) {
-	store, file := evidence.NewStore(t.TempDir()), filepath.Join(t.TempDir(), "trace.jsonl")
+	store := evidence.NewStore(t.TempDir())
+	file := filepath.Join(t.TempDir(), "trace.jsonl")
 	outputs := func(text string) evidence.Snapshot {
 		sum, size, err := store.Put(t.Context(), strings.NewReader(text))
 		return must(evidence.Snapshot{{Path: "outputs/ram.txt", Type: evidence.File, SHA256: sum, Size: size}}, err)

@@ -80,7 +80,9 @@ func Script(passes func(requirement string) bool) func(modeltest.Call) modeltest
 			if passes(leaf.Requirement) {
 				e.Reason = "The script would pass it, but was shown nothing to cite."
 				if c, ok := cite(blocks, leaf.Category); ok {
-					e.Reason, e.Verdict, e.Citations = "The script passes it.", "pass", []rubric.Citation{c}
+					e.Reason = "The script passes it."
+					e.Verdict = "pass"
+					e.Citations = []rubric.Citation{c}
 				}
 			}
 			entries = append(entries, e)
@@ -123,7 +125,8 @@ func listedFiles(blocks []block) (names []string) {
 }
 
 func isCode(name string) bool {
-	return strings.HasPrefix(name, "submission/") && slices.Contains([]string{".py", ".sh", ".ipynb", ".go", ".c", ".cpp", ".jl", ".R"}, path.Ext(name))
+	return strings.HasPrefix(name, "submission/") &&
+		slices.Contains([]string{".py", ".sh", ".ipynb", ".go", ".c", ".cpp", ".jl", ".R"}, path.Ext(name))
 }
 
 func read(blocks []block) modeltest.Answer {
@@ -145,7 +148,8 @@ var (
 func cite(blocks []block, category string) (rubric.Citation, bool) {
 	aboutRun := slices.Contains([]string{rubric.CodeExecution, rubric.Execution, rubric.ResultAnalysis, rubric.Validation}, category)
 	for _, b := range blocks {
-		fromRun := strings.HasPrefix(b.label, "regenerated") || strings.HasSuffix(b.label, "/replay.log") && strings.HasPrefix(b.label, "logs")
+		fromRun := strings.HasPrefix(b.label, "regenerated") ||
+			strings.HasSuffix(b.label, "/replay.log") && strings.HasPrefix(b.label, "logs")
 		if aboutRun && !fromRun || !aboutRun && !isCode(b.label) {
 			continue
 		}
@@ -156,7 +160,8 @@ func cite(blocks []block, category string) (rubric.Citation, bool) {
 				continue
 			}
 			m := numberedLine.FindStringSubmatch(line)
-			if m != nil && len(strings.Join(strings.Fields(m[2]), "")) >= 6 && words.MatchString(m[2]) && (aboutRun || statement.MatchString(m[2])) {
+			if m != nil && len(strings.Join(strings.Fields(m[2]), "")) >= 6 && words.MatchString(m[2]) &&
+				(aboutRun || statement.MatchString(m[2])) {
 				n, _ := strconv.Atoi(m[1])
 				return rubric.Citation{File: b.label, FirstLine: n, LastLine: n, Quote: m[2]}, true
 			}
