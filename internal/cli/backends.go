@@ -120,7 +120,7 @@ func (b *plainBackend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sa
 // gpuPool returns where trials get their GPUs, given this machine's.
 func (s *settings) gpuPool(own []gpu.GPU) gpu.Pool {
 	if s.Sandbox == kube.Name {
-		return gpu.Cluster{Name: s.Kube.GPU, Multipliers: s.GPUMultipliers}
+		return gpu.KubePool{Name: s.Kube.GPU, Multipliers: s.GPUMultipliers}
 	}
 	return gpu.NewLocal(own)
 }

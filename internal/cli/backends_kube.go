@@ -70,7 +70,7 @@ func (k *kubeSettings) check() error {
 // deadline is a pod's longest life, in seconds.
 func (k *kubeSettings) deadline() float64 { return cmp.Or(k.Deadline, kube.DefaultDeadline.Seconds()) }
 
-func (k *kubeSettings) cluster(progress io.Writer) *kube.Cluster {
+func (k *kubeSettings) cluster(progress io.Writer) *kube.Backend {
 	pairs := func(list []string) map[string]string {
 		values := map[string]string{}
 		for _, pair := range list {

@@ -42,7 +42,7 @@ and keep their checkpoints.`,
 
 // cancel asks again until all is quiet, since a process may be starting others meanwhile.
 func cancel(ctx context.Context, j *record.Job) (stopped bool, err error) {
-	dir, cluster := j.Path(record.RunFolder), job.Cluster{Job: j}
+	dir, cluster := j.Path(record.RunFolder), job.Queue{Job: j}
 	for began := time.Now(); ; stopped = true {
 		running := lease.Running(dir)
 		for _, p := range running {

@@ -16,16 +16,16 @@ import (
 )
 
 // onlyTrial opens a trial's folder, or a job that has one trial.
-func onlyTrial(dir string) (record.Trial, error) {
+func onlyTrial(dir string) (record.TrialFolder, error) {
 	if !record.IsJob(dir) {
 		return record.OpenTrial(dir)
 	}
 	j, err := record.Open(dir)
 	if err != nil {
-		return record.Trial{}, err
+		return record.TrialFolder{}, err
 	}
 	if len(j.Plans) != 1 {
-		return record.Trial{}, fmt.Errorf("%s has %d trials, and a certificate is of one; name a folder such as JOB/trials/ID",
+		return record.TrialFolder{}, fmt.Errorf("%s has %d trials, and a certificate is of one; name a folder such as JOB/trials/ID",
 			dir, len(j.Plans))
 	}
 	return j.Trial(j.Plans[0]), nil

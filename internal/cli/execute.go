@@ -130,7 +130,7 @@ func (s *session) runWork(j *record.Job, runner *trial.Runner) (ended map[string
 	if err == nil && s.borrowsGPUs() {
 		err = s.borrowGPUs(j, runner)
 	}
-	cluster := job.Cluster{Job: j, Settings: s.Slurm}
+	cluster := job.Queue{Job: j, Settings: s.Slurm}
 	if err == nil && len(s.onNodes) > 0 {
 		err = s.submit(cluster)
 	}

@@ -52,7 +52,7 @@ func newImport() *cobra.Command {
 	return cmd
 }
 
-func importTrace(rec record.Trial, events []trace.Payload) error {
+func importTrace(rec record.TrialFolder, events []trace.Payload) error {
 	if len(events) == 0 {
 		return nil
 	}

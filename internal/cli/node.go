@@ -62,7 +62,7 @@ var errTimeLimit = errors.New("the batch job's time limit is near")
 // runElement runs the trials of one element of an array.
 func (s *session) runElement(j *record.Job, args []string) error {
 	self, ok := slurm.Self()
-	batch, err := job.Cluster{Job: j}.Batch(args[0])
+	batch, err := job.Queue{Job: j}.Batch(args[0])
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (s *session) runShare(j *record.Job, plans []record.Plan) (unfinished bool,
 // progressOf is when any of the trials last finished something that it will not do again.
 func progressOf(j *record.Job, plans []record.Plan) (latest time.Time) {
 	for _, plan := range plans {
-		if t := trial.Advanced(j.Trial(plan)); t.After(latest) {
+		if t := trial.LastProgress(j.Trial(plan)); t.After(latest) {
 			latest = t
 		}
 	}

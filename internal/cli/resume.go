@@ -174,7 +174,7 @@ func continueJob(cmd *cobra.Command, dir string, regrade bool) error {
 	if !o.dryRun {
 		job.Tidy(j, summaries)
 		if len(s.work) == 0 {
-			job.Cluster{Job: j}.Clear(cmd.Context())
+			job.Queue{Job: j}.Clear(cmd.Context())
 			return s.finish(j, summaries)
 		}
 	}

@@ -44,7 +44,7 @@ statement in a DSSE envelope. Others check it with: reprise verify JOB --key FIL
 				fmt.Fprintln(cmd.ErrOrStderr(), "Nothing was signed.")
 				return exitCheckFailed
 			}
-			if i := slices.IndexFunc(found.Trials, func(t recordcheck.Trial) bool { return !t.Sealed }); i >= 0 {
+			if i := slices.IndexFunc(found.Trials, func(t recordcheck.CheckedTrial) bool { return !t.Sealed }); i >= 0 {
 				return fmt.Errorf("%s has not finished, so nothing was signed; use `reprise resume` first, or sign single trials",
 					found.Trials[i].ID)
 			}

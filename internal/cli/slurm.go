@@ -135,7 +135,7 @@ func (s *session) readyNodes(environments environment.Provider) {
 }
 
 // submit queues the work for the nodes, but for what is in the queue already.
-func (s *session) submit(cluster job.Cluster) error {
+func (s *session) submit(cluster job.Queue) error {
 	ctx := s.cmd.Context()
 	queued, err := cluster.Queued(ctx)
 	if err != nil {
@@ -178,7 +178,7 @@ func (s *session) submit(cluster job.Cluster) error {
 
 // localWork yields what this process is to run: at once what needs no node, and the rest as
 // the nodes leave it unfinished on purpose. Done is told of the trials that end on a node.
-func (s *session) localWork(ctx context.Context, cluster job.Cluster, done func(result.Trial)) iter.Seq[job.Work] {
+func (s *session) localWork(ctx context.Context, cluster job.Queue, done func(result.Trial)) iter.Seq[job.Work] {
 	return func(yield func(job.Work) bool) {
 		var away []job.Work
 		for _, w := range s.work {
@@ -204,7 +204,7 @@ func (s *session) localWork(ctx context.Context, cluster job.Cluster, done func(
 				}
 			case summary.Status == result.Pending && explained < 3:
 				explained++
-				log, words := cluster.LastWords(w.Plan.ID)
+				log, words := cluster.LogTail(w.Plan.ID)
 				warn(s.cmd, fmt.Sprintf("%s left the queue unfinished (%s): %s", w.Plan.ID, log, words))
 			}
 			done(summary)
@@ -214,7 +214,7 @@ func (s *session) localWork(ctx context.Context, cluster job.Cluster, done func(
 
 // borrowGPUs has the runner take its GPUs from Slurm, and run there whatever uses them.
 func (s *session) borrowGPUs(j *record.Job, runner *trial.Runner) error {
-	cluster := job.Cluster{Job: j, Settings: s.Slurm}
+	cluster := job.Queue{Job: j, Settings: s.Slurm}
 	program, err := cluster.Program()
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ machine that sees the job folder.`,
 			if err != nil {
 				return err
 			}
-			queued, err := job.Cluster{Job: j}.Queued(cmd.Context())
+			queued, err := job.Queue{Job: j}.Queued(cmd.Context())
 			if err != nil {
 				warn(cmd, "queued trials are shown as pending: "+err.Error())
 			}

@@ -165,11 +165,11 @@ func (c *taskChecker) try(tasks []sourced, reports []*taskcheck.Report) error {
 		bench := taskcheck.Bench{
 			Seeds:  c.seeds,
 			Folder: func(entrant string) string { return work(entrant).Plan.Submission },
-			Run: func(ctx context.Context, entrant string) (record.Trial, result.Trial) {
+			Run: func(ctx context.Context, entrant string) (record.TrialFolder, result.Trial) {
 				say("trying " + entrant)
 				return runAlone(ctx, *runner, agents[entrant], j, work(entrant))
 			},
-			Repeat: func(ctx context.Context, rec record.Trial, seed int) (result.Run, error) {
+			Repeat: func(ctx context.Context, rec record.TrialFolder, seed int) (result.Run, error) {
 				say(fmt.Sprint("replaying the reference with seed ", seed))
 				return runner.Repeat(ctx, t.Task, rec, seed)
 			},
@@ -183,7 +183,7 @@ func (c *taskChecker) try(tasks []sourced, reports []*taskcheck.Report) error {
 }
 
 // runAlone runs one of a job's trials with an agent of its own.
-func runAlone(ctx context.Context, runner trial.Runner, a agent.Agent, j *record.Job, w job.Work) (record.Trial, result.Trial) {
+func runAlone(ctx context.Context, runner trial.Runner, a agent.Agent, j *record.Job, w job.Work) (record.TrialFolder, result.Trial) {
 	runner.Agent = a
 	summary := w.Plan.Pending()
 	// The fault that Run returns is in the summary too.

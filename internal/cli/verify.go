@@ -81,7 +81,7 @@ type repeater struct {
 	runners map[*task.Task]*trial.Runner
 }
 
-func (r *repeater) task(rec record.Trial) (_ *task.Task, err error) {
+func (r *repeater) task(rec record.TrialFolder) (_ *task.Task, err error) {
 	source := cmp.Or(r.tasksAt, rec.Source)
 	if r.sources[source] == nil {
 		if err := json.Unmarshal(rec.Job.Settings, &r.settings); err != nil {
@@ -111,7 +111,7 @@ func (r *repeater) task(rec record.Trial) (_ *task.Task, err error) {
 	return r.sources[source][i], nil
 }
 
-func (r *repeater) replay(t *task.Task, rec record.Trial) (_ result.Trial, err error) {
+func (r *repeater) replay(t *task.Task, rec record.TrialFolder) (_ result.Trial, err error) {
 	if r.runners[t] == nil {
 		s := &session{options: r.options, cmd: r.cmd, work: []job.Work{{Plan: rec.Plan, Task: t}}, replays: true}
 		if r.runners[t], err = s.equip(); err != nil {

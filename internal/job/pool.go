@@ -17,7 +17,7 @@ import (
 
 // A Runner runs one trial.
 type Runner interface {
-	Run(ctx context.Context, t *task.Task, rec record.Trial) result.Trial
+	Run(ctx context.Context, t *task.Task, rec record.TrialFolder) result.Trial
 }
 
 // A Pool runs a job's trials in this process, each under its lease.
@@ -39,7 +39,7 @@ type Pool struct {
 const retryHeld = 200 * time.Millisecond
 
 // Finished reports whether a trial needs nothing more. A kill at the very end leaves a score that is not yet sealed.
-func Finished(rec record.Trial, summary result.Trial) bool {
+func Finished(rec record.TrialFolder, summary result.Trial) bool {
 	return summary.Status == result.Scored && (!rec.Untidy() || !rec.Unsealed())
 }
 

@@ -12,11 +12,11 @@ import (
 )
 
 // NamedBlobs returns, sorted, the contents and listings that these files name themselves.
-func (t Trial) NamedBlobs(files []File) []string { return sortedKeys(t.named(files)) }
+func (t TrialFolder) NamedBlobs(files []File) []string { return sortedKeys(t.named(files)) }
 
 // Blobs returns, sorted, all in the store that these files lead to: NamedBlobs, and the
 // parts and contents of the listings. With an error it returns as many as could be found.
-func (t Trial) Blobs(files []File) (_ []string, err error) {
+func (t TrialFolder) Blobs(files []File) (_ []string, err error) {
 	blobs, parts := t.named(files), map[string]bool{}
 	for sum, isListing := range blobs {
 		if isListing {
@@ -38,7 +38,7 @@ func (t Trial) Blobs(files []File) (_ []string, err error) {
 }
 
 // AllBlobs is Blobs of every file in the trial's folder, sealed or not.
-func (t Trial) AllBlobs() ([]string, error) {
+func (t TrialFolder) AllBlobs() ([]string, error) {
 	names, err := t.contents()
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func sortedKeys(set map[string]bool) []string {
 }
 
 // named says of each hash in the files' snapshots, under whatever key, whether it is a listing's.
-func (t Trial) named(files []File) map[string]bool {
+func (t TrialFolder) named(files []File) map[string]bool {
 	blobs := map[string]bool{}
 	for _, file := range files {
 		if path.Ext(file.Path) != ".json" || !filepath.IsLocal(file.Path) {

@@ -33,7 +33,7 @@ func (j *Job) SettingsDigest() string {
 
 // Bundle writes a gzipped tar archive of a job folder that holds this trial
 // alone. The same record always gives the same archive.
-func (t Trial) Bundle(ctx context.Context, w io.Writer) error {
+func (t TrialFolder) Bundle(ctx context.Context, w io.Writer) error {
 	m, problems := t.Inspect()
 	if err := Checksum(t.Job.Path(JobFile)); err != nil {
 		problems = append(problems, Unreadable(JobFile, err))

@@ -51,7 +51,7 @@ type File struct {
 }
 
 // Manifest reads the trial's manifest, checking its checksum.
-func (t Trial) Manifest() (*Manifest, error) {
+func (t TrialFolder) Manifest() (*Manifest, error) {
 	if err := Checksum(t.Path(ManifestFile)); err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (t Trial) Manifest() (*Manifest, error) {
 func IsPartial(name string) bool { return strings.HasPrefix(path.Base(name), partialPrefix) }
 
 // contents lists the paths in the trial's folder that a manifest covers.
-func (t Trial) contents() (names []string, err error) {
+func (t TrialFolder) contents() (names []string, err error) {
 	err = filepath.WalkDir(t.Path(), func(full string, d fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(t.Path(), full)
 		switch {
@@ -80,7 +80,7 @@ func (t Trial) contents() (names []string, err error) {
 }
 
 // hashStart describes at most the first limit bytes of a file.
-func (t Trial) hashStart(name string, limit int64) (File, error) {
+func (t TrialFolder) hashStart(name string, limit int64) (File, error) {
 	f, err := evidence.OpenRegular(t.Path(name))
 	if err != nil {
 		return File{}, err
@@ -92,7 +92,7 @@ func (t Trial) hashStart(name string, limit int64) (File, error) {
 }
 
 // survey fills in the manifest's files and blobs from the folder as it is.
-func (t Trial) survey(m *Manifest) error {
+func (t TrialFolder) survey(m *Manifest) error {
 	names, err := t.contents()
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func (p *Pruning) String() string {
 func PruningFile(n int) string { return fmt.Sprintf("prunings/%d.json", n) }
 
 // Prunings counts them.
-func (t Trial) Prunings() (n int) {
+func (t TrialFolder) Prunings() (n int) {
 	for t.has(PruningFile(n + 1)) {
 		n++
 	}
@@ -56,13 +56,15 @@ func (t Trial) Prunings() (n int) {
 }
 
 // Pruning returns the latest, or nil.
-func (t Trial) Pruning() (*Pruning, error) { return t.NthPruning(t.Prunings()) }
+func (t TrialFolder) Pruning() (*Pruning, error) { return t.NthPruning(t.Prunings()) }
 
 // NthPruning counts from 1.
-func (t Trial) NthPruning(n int) (*Pruning, error) { return ReadJSON[Pruning](t.Path(PruningFile(n))) }
+func (t TrialFolder) NthPruning(n int) (*Pruning, error) {
+	return ReadJSON[Pruning](t.Path(PruningFile(n)))
+}
 
 // AddPruning records a pruning and seals the trial, which must come before anything is removed.
-func (t Trial) AddPruning(p *Pruning) error {
+func (t TrialFolder) AddPruning(p *Pruning) error {
 	summary, err := t.Summary()
 	if err != nil {
 		return err
@@ -75,7 +77,7 @@ func (t Trial) AddPruning(p *Pruning) error {
 
 // Released returns the hashes of the contents that a pruning lets go. With a keep, it also
 // holds back the files that keep is true of, and adds them to the pruning's Kept.
-func (t Trial) Released(p *Pruning, keep func(Part, evidence.Entry) bool) (map[string]bool, error) {
+func (t TrialFolder) Released(p *Pruning, keep func(Part, evidence.Entry) bool) (map[string]bool, error) {
 	released := map[string]bool{}
 	held := map[string]bool{}
 	kept := map[string]bool{}
@@ -105,7 +107,7 @@ func (t Trial) Released(p *Pruning, keep func(Part, evidence.Entry) bool) (map[s
 }
 
 // eachPart goes through all of a trial's snapshots, one at a time.
-func (t Trial) eachPart(visit func(Part, evidence.Snapshot)) error {
+func (t TrialFolder) eachPart(visit func(Part, evidence.Snapshot)) error {
 	a, err := t.Attempt()
 	if a == nil {
 		return err
@@ -148,7 +150,7 @@ func (t Trial) eachPart(visit func(Part, evidence.Snapshot)) error {
 }
 
 // RunNames lists all the replays on record.
-func (t Trial) RunNames() (names []string) {
+func (t TrialFolder) RunNames() (names []string) {
 	entries, _ := os.ReadDir(t.Path(path.Dir(RunFile("1"))))
 	for _, e := range entries {
 		if name, ok := strings.CutSuffix(e.Name(), ".json"); ok && isName(name) {
@@ -158,12 +160,12 @@ func (t Trial) RunNames() (names []string) {
 	return names
 }
 
-func (t Trial) lacks(e evidence.Entry) bool {
+func (t TrialFolder) lacks(e evidence.Entry) bool {
 	return e.Type == evidence.File && !t.Job.Store.Holds(e.SHA256)
 }
 
 // Needs returns an error if the trial was pruned and a file of these snapshots is gone.
-func (t Trial) Needs(snapshots ...evidence.Snapshot) error {
+func (t TrialFolder) Needs(snapshots ...evidence.Snapshot) error {
 	p, err := t.Pruning()
 	if p == nil {
 		return err
@@ -178,7 +180,7 @@ func (t Trial) Needs(snapshots ...evidence.Snapshot) error {
 }
 
 // NeedsPart is Needs of all the snapshots of one part.
-func (t Trial) NeedsPart(needed Part) (lack error) {
+func (t TrialFolder) NeedsPart(needed Part) (lack error) {
 	if t.Prunings() == 0 {
 		return nil
 	}
@@ -191,7 +193,7 @@ func (t Trial) NeedsPart(needed Part) (lack error) {
 }
 
 // Gradable returns an error if pruning took what a new grade may read: of the submission, or with an hour of the checkpoint nearest it.
-func (t Trial) Gradable(hour float64) error {
+func (t TrialFolder) Gradable(hour float64) error {
 	if t.Prunings() == 0 {
 		return nil
 	}
@@ -209,7 +211,7 @@ func (t Trial) Gradable(hour float64) error {
 }
 
 // Remaining returns a snapshot to show, with the files that were pruned as Omitted. It must never be graded.
-func (t Trial) Remaining(snapshot evidence.Snapshot) (evidence.Snapshot, error) {
+func (t TrialFolder) Remaining(snapshot evidence.Snapshot) (evidence.Snapshot, error) {
 	p, err := t.Pruning()
 	if p == nil {
 		return snapshot, err
@@ -229,7 +231,7 @@ const KeptFolder = "kept"
 
 // Unrecorded returns what an unfinished attempt has in the store and on no record yet: its starter and checkpoints.
 // It may err on the side of too much.
-func (t Trial) Unrecorded() []string {
+func (t TrialFolder) Unrecorded() []string {
 	var files []File
 	names, _ := fs.Glob(os.DirFS(t.Path()), path.Join(workFolder, KeptFolder, "*.json"))
 	for _, name := range names {

@@ -13,14 +13,14 @@ import (
 )
 
 // Within is the path, relative to the job folder, of something in the trial's.
-func (t Trial) Within(name string) string { return path.Join(TrialsFolder, t.ID, name) }
+func (t TrialFolder) Within(name string) string { return path.Join(TrialsFolder, t.ID, name) }
 
 // marker is an empty file outside the trial's folder, without which a deleted trial would pass for a pending one.
-func (t Trial) marker() string { return path.Join(StartedFolder, t.ID) }
+func (t TrialFolder) marker() string { return path.Join(StartedFolder, t.ID) }
 
 // Inspect compares the trial's folder with its manifest, which is nil if the trial
 // has not started or the manifest cannot be trusted. It leaves the blobs to the caller.
-func (t Trial) Inspect() (*Manifest, []Problem) {
+func (t TrialFolder) Inspect() (*Manifest, []Problem) {
 	names, err := t.contents()
 	if err != nil {
 		return nil, []Problem{Unreadable(t.Within(""), err)}
@@ -73,7 +73,7 @@ func (t Trial) Inspect() (*Manifest, []Problem) {
 
 // unseal comes before the first write to a trial. What is wrong by then goes into
 // the manifest for good, so that sealing the trial again does not make it right.
-func (t Trial) unseal() (*Manifest, error) {
+func (t TrialFolder) unseal() (*Manifest, error) {
 	if err := t.Job.Writable(); err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (t Trial) unseal() (*Manifest, error) {
 	return m, nil
 }
 
-func (t Trial) removePartials() {
+func (t TrialFolder) removePartials() {
 	for _, folder := range []string{"", "replays", "grades"} {
 		entries, _ := os.ReadDir(t.Path(folder))
 		for _, e := range entries {
@@ -124,20 +124,20 @@ func (t Trial) removePartials() {
 }
 
 // Unsealed reports whether a process is writing to the trial, or was killed while it did.
-func (t Trial) Unsealed() bool {
+func (t TrialFolder) Unsealed() bool {
 	m, _ := t.Manifest()
 	return m != nil && m.Open
 }
 
 // write saves one of the trial's files.
-func (t Trial) write(name string, v any) error {
+func (t TrialFolder) write(name string, v any) error {
 	if _, err := t.unseal(); err != nil {
 		return err
 	}
 	return WriteJSON(t.Path(name), v)
 }
 
-func (t Trial) seal(s result.Trial) error {
+func (t TrialFolder) seal(s result.Trial) error {
 	m, err := t.unseal()
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func (t Trial) seal(s result.Trial) error {
 	return t.saveManifest(m)
 }
 
-func (t Trial) saveManifest(m *Manifest) error {
+func (t TrialFolder) saveManifest(m *Manifest) error {
 	if err := t.survey(m); err != nil {
 		return err
 	}

@@ -12,15 +12,17 @@ import (
 )
 
 // Attempt returns the frozen attempt.
-func (t Trial) Attempt() (*result.Attempt, error) { return readStage(t, AttemptFile, attemptSnapshots) }
+func (t TrialFolder) Attempt() (*result.Attempt, error) {
+	return readStage(t, AttemptFile, attemptSnapshots)
+}
 
 // SaveAttempt finishes the freeze stage.
-func (t Trial) SaveAttempt(a *result.Attempt) error {
+func (t TrialFolder) SaveAttempt(a *result.Attempt) error {
 	return saveStage(t, AttemptFile, a, attemptSnapshots)
 }
 
 // Run returns a replay by name.
-func (t Trial) Run(name string) (*result.Run, error) {
+func (t TrialFolder) Run(name string) (*result.Run, error) {
 	if !isName(name) {
 		return nil, fmt.Errorf("%q is not the name of a replay", name)
 	}
@@ -28,12 +30,12 @@ func (t Trial) Run(name string) (*result.Run, error) {
 }
 
 // SaveRun records a replay.
-func (t Trial) SaveRun(name string, run result.Run) error {
+func (t TrialFolder) SaveRun(name string, run result.Run) error {
 	return saveStage(t, RunFile(name), &run, runSnapshots)
 }
 
 // Grade returns a grade by id.
-func (t Trial) Grade(id string) (*result.Grade, error) {
+func (t TrialFolder) Grade(id string) (*result.Grade, error) {
 	if !isName(id) {
 		return nil, nil
 	}
@@ -41,12 +43,12 @@ func (t Trial) Grade(id string) (*result.Grade, error) {
 }
 
 // Verification returns what the package's own verifier last found.
-func (t Trial) Verification() (*result.Verification, error) {
+func (t TrialFolder) Verification() (*result.Verification, error) {
 	return readStage(t, result.VerificationFile, verificationSnapshots)
 }
 
 // SaveVerification replaces the verification. Earlier ones are kept beside it, numbered.
-func (t Trial) SaveVerification(v *result.Verification) error {
+func (t TrialFolder) SaveVerification(v *result.Verification) error {
 	if earlier, err := os.ReadFile(t.Path(result.VerificationFile)); err == nil {
 		others, _ := fs.Glob(os.DirFS(t.Path()), "verification-*.json")
 		if err := WriteFile(t.Path(fmt.Sprintf("verification-%d.json", len(others)+1)), earlier); err != nil {
@@ -86,7 +88,7 @@ func verificationSnapshots(v *result.Verification) (all []*evidence.Snapshot) {
 }
 
 // saveStage writes a record with its long snapshots folded, so that it stays small.
-func saveStage[T any](t Trial, name string, record *T, snapshots func(*T) []*evidence.Snapshot) (err error) {
+func saveStage[T any](t TrialFolder, name string, record *T, snapshots func(*T) []*evidence.Snapshot) (err error) {
 	folded := *record
 	for _, s := range snapshots(&folded) {
 		if *s, err = t.Job.Store.Fold(context.Background(), *s); err != nil {
@@ -96,7 +98,7 @@ func saveStage[T any](t Trial, name string, record *T, snapshots func(*T) []*evi
 	return t.write(name, folded)
 }
 
-func readStage[T any](t Trial, name string, snapshots func(*T) []*evidence.Snapshot) (*T, error) {
+func readStage[T any](t TrialFolder, name string, snapshots func(*T) []*evidence.Snapshot) (*T, error) {
 	record, err := ReadJSON[T](t.Path(name))
 	if record == nil {
 		return nil, err

@@ -23,43 +23,43 @@ const (
 	workFolder    = "work"
 )
 
-// A Trial is one trial's folder. Its readers return nil for a stage that has not finished.
-type Trial struct {
+// A TrialFolder is one trial's folder. Its readers return nil for a stage that has not finished.
+type TrialFolder struct {
 	Plan
 	Job *Job
 }
 
 // Trial returns the folder of a planned trial.
-func (j *Job) Trial(plan Plan) Trial { return Trial{Plan: plan, Job: j} }
+func (j *Job) Trial(plan Plan) TrialFolder { return TrialFolder{Plan: plan, Job: j} }
 
 // OpenTrial reads a trial by the path of its folder.
-func OpenTrial(dir string) (Trial, error) {
+func OpenTrial(dir string) (TrialFolder, error) {
 	abs, err := filepath.Abs(dir)
 	if err != nil {
-		return Trial{}, err
+		return TrialFolder{}, err
 	}
 	if jobDir := filepath.Dir(filepath.Dir(abs)); IsJob(jobDir) {
 		j, err := Open(jobDir)
 		if err != nil {
-			return Trial{}, err
+			return TrialFolder{}, err
 		}
 		if i := slices.IndexFunc(j.Plans, func(p Plan) bool { return p.ID == filepath.Base(abs) }); i >= 0 {
 			return j.Trial(j.Plans[i]), nil
 		}
 	}
-	return Trial{}, fmt.Errorf("%s is not a trial; name a folder such as JOB/trials/ID", dir)
+	return TrialFolder{}, fmt.Errorf("%s is not a trial; name a folder such as JOB/trials/ID", dir)
 }
 
 // Path returns the absolute path of something in the trial's folder.
-func (t Trial) Path(elements ...string) string {
+func (t TrialFolder) Path(elements ...string) string {
 	return t.Job.Path(TrialsFolder, t.ID, filepath.Join(elements...))
 }
 
 // Dir is the trial's folder, relative to wherever the job's is.
-func (t Trial) Dir() string { return filepath.Join(t.Job.Dir, TrialsFolder, t.ID) }
+func (t TrialFolder) Dir() string { return filepath.Join(t.Job.Dir, TrialsFolder, t.ID) }
 
 // Summary returns the trial's state, which is pending until something else is saved.
-func (t Trial) Summary() (result.Trial, error) {
+func (t TrialFolder) Summary() (result.Trial, error) {
 	s, err := ReadJSON[result.Trial](t.Path(SummaryFile))
 	switch {
 	case err != nil:
@@ -76,7 +76,7 @@ func (t Trial) Summary() (result.Trial, error) {
 }
 
 // SaveSummary replaces the summary, and seals the trial.
-func (t Trial) SaveSummary(s result.Trial) error {
+func (t TrialFolder) SaveSummary(s result.Trial) error {
 	s.Dir = filepath.Join(TrialsFolder, t.ID)
 	if err := t.write(SummaryFile, s); err != nil {
 		return err
@@ -85,18 +85,20 @@ func (t Trial) SaveSummary(s result.Trial) error {
 }
 
 // Attempted reports whether the submission is frozen.
-func (t Trial) Attempted() bool { return t.has(AttemptFile) }
+func (t TrialFolder) Attempted() bool { return t.has(AttemptFile) }
 
 // Work returns the absolute path of something among what the trial needs only until it is finished.
-func (t Trial) Work(elements ...string) string { return t.Path(workFolder, filepath.Join(elements...)) }
+func (t TrialFolder) Work(elements ...string) string {
+	return t.Path(workFolder, filepath.Join(elements...))
+}
 
 // Untidy reports whether the trial's last pass left any work behind.
-func (t Trial) Untidy() bool { return t.has(workFolder) }
+func (t TrialFolder) Untidy() bool { return t.has(workFolder) }
 
 // Replayed reports whether any replay is on record.
-func (t Trial) Replayed() bool { return t.has("replays") }
+func (t TrialFolder) Replayed() bool { return t.has("replays") }
 
-func (t Trial) has(name string) bool {
+func (t TrialFolder) has(name string) bool {
 	_, err := os.Lstat(t.Path(name))
 	return err == nil
 }
@@ -105,7 +107,7 @@ func (t Trial) has(name string) bool {
 func RunFile(name string) string { return "replays/" + name + ".json" }
 
 // Runs returns the replays that a grade rests on.
-func (t Trial) Runs(names []string) ([]result.Run, error) {
+func (t TrialFolder) Runs(names []string) ([]result.Run, error) {
 	runs := make([]result.Run, len(names))
 	for i, name := range names {
 		run, err := t.Run(name)
@@ -124,7 +126,7 @@ func (t Trial) Runs(names []string) ([]result.Run, error) {
 func GradeFile(id string) string { return "grades/" + id + ".json" }
 
 // GradeIDs lists the grades, oldest first.
-func (t Trial) GradeIDs() (ids []string) {
+func (t TrialFolder) GradeIDs() (ids []string) {
 	entries, _ := os.ReadDir(t.Path("grades"))
 	var numbers []int
 	for _, e := range entries {
@@ -139,7 +141,7 @@ func (t Trial) GradeIDs() (ids []string) {
 }
 
 // AddGrade gives a grade the next id and records it beside the earlier ones.
-func (t Trial) AddGrade(g *result.Grade) error {
+func (t TrialFolder) AddGrade(g *result.Grade) error {
 	last := 0
 	if ids := t.GradeIDs(); len(ids) > 0 {
 		last, _ = strconv.Atoi(ids[len(ids)-1][1:])
@@ -149,7 +151,7 @@ func (t Trial) AddGrade(g *result.Grade) error {
 }
 
 // AppendTrace opens the trace for writing.
-func (t Trial) AppendTrace(secrets []string) (*trace.Writer, error) {
+func (t TrialFolder) AppendTrace(secrets []string) (*trace.Writer, error) {
 	if _, err := t.unseal(); err != nil {
 		return nil, err
 	}
@@ -161,7 +163,7 @@ func (t Trial) AppendTrace(secrets []string) (*trace.Writer, error) {
 }
 
 // Events streams the trace from the event numbered first.
-func (t Trial) Events(first int) iter.Seq2[trace.Event, error] {
+func (t TrialFolder) Events(first int) iter.Seq2[trace.Event, error] {
 	return func(yield func(trace.Event, error) bool) {
 		for e, err := range trace.Read(t.Path(TraceFile)) {
 			if (err != nil || e.Seq >= first) && !yield(e, err) {

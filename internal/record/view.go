@@ -5,7 +5,7 @@ import (
 )
 
 // MainRuns names the replays that the current grade rests on. There is always a first name, whether or not it was run.
-func (t Trial) MainRuns() []string {
+func (t TrialFolder) MainRuns() []string {
 	if summary, err := t.Summary(); err == nil {
 		if g, _ := t.Grade(summary.GradeID); g != nil && len(g.Runs) > 0 {
 			return g.Runs
@@ -16,7 +16,7 @@ func (t Trial) MainRuns() []string {
 
 // Files returns a trial's frozen files as one tree: submission/, and the named
 // replay's regenerated/ and logs/. What was pruned is Omitted.
-func (t Trial) Files(runName string) (evidence.Tree, error) {
+func (t TrialFolder) Files(runName string) (evidence.Tree, error) {
 	tree := evidence.Tree{Store: t.Job.Store}
 	attempt, err := t.Attempt()
 	if attempt == nil {

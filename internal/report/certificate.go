@@ -44,7 +44,7 @@ type CertifiedClaim struct {
 const mostListed = 200
 
 // Certify reads a scored trial's record.
-func Certify(rec record.Trial) (*Certificate, error) {
+func Certify(rec record.TrialFolder) (*Certificate, error) {
 	summary, err := rec.Summary()
 	if err != nil {
 		return nil, err
@@ -139,7 +139,7 @@ func facts(title string, pairs ...string) Table {
 	return t
 }
 
-func environment(rec record.Trial, summary result.Trial, grade *result.Grade, runs []result.Run) Table {
+func environment(rec record.TrialFolder, summary result.Trial, grade *result.Grade, runs []result.Run) Table {
 	var command, setup, outputs, network, outcome string
 	if r := grade.Replay; r != nil {
 		command, setup = cmp.Or(r.Command, "bash "+r.Entrypoint), r.Setup

@@ -125,7 +125,7 @@ func (c *course) step(ctx context.Context, i int) (err error) {
 		return err
 	}
 	shared := step.Verifier != nil && step.Verifier.Separate == nil
-	c.found.Steps = append(c.found.Steps, result.CourseStep{Name: step.Name, FirstEvent: c.trace.Next(), Separate: !shared})
+	c.found.Steps = append(c.found.Steps, result.StepRecord{Name: step.Name, FirstEvent: c.trace.Next(), Separate: !shared})
 	done := &c.found.Steps[i]
 	if c.record.Submission != "" {
 		err = c.handIn(ctx, step)
@@ -163,7 +163,7 @@ func (c *course) step(ctx context.Context, i int) (err error) {
 }
 
 // work gives the agent its turn.
-func (c *course) work(ctx context.Context, step *task.Step, done *result.CourseStep) error {
+func (c *course) work(ctx context.Context, step *task.Step, done *result.StepRecord) error {
 	t := c.task.At(step)
 	traits := c.Agent.Traits()
 	recorder := c.recorder(result.StageAttempt)
@@ -226,7 +226,7 @@ func (c *course) handIn(ctx context.Context, step *task.Step) error {
 }
 
 // freeze keeps what the agent made, as it is before any verifier has touched it.
-func (c *course) freeze(ctx context.Context, step *task.Step, done *result.CourseStep) (err error) {
+func (c *course) freeze(ctx context.Context, step *task.Step, done *result.StepRecord) (err error) {
 	if done.Artifacts, err = c.site.Collect(ctx, step); err != nil {
 		return err
 	}

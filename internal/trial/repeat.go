@@ -14,7 +14,7 @@ import (
 )
 
 // Repeat replays a finished trial's submission with another seed. The trial's record stays as it is.
-func (runner *Runner) Repeat(ctx context.Context, t *task.Task, rec record.Trial, seed int) (result.Run, error) {
+func (runner *Runner) Repeat(ctx context.Context, t *task.Task, rec record.TrialFolder, seed int) (result.Run, error) {
 	attempt, err := rec.Attempt()
 	if attempt == nil {
 		return result.Run{}, errors.Join(errors.New("the trial has no submission to replay"), err)

@@ -235,8 +235,8 @@ func (r *run) undisturbed(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// Advanced returns when a trial last finished something that no later pass will do again.
-func Advanced(rec record.Trial) (latest time.Time) {
+// LastProgress returns when a trial last finished something that no later pass will do again.
+func LastProgress(rec record.TrialFolder) (latest time.Time) {
 	replays, _ := os.ReadDir(rec.Path(path.Dir(record.RunFile(""))))
 	names := []string{rec.Path(record.AttemptFile), rec.Work(record.KeptFolder, checkpointFile), rec.Work(record.KeptFolder, endedFile)}
 	for _, e := range replays {

@@ -78,7 +78,7 @@ type Grading struct {
 type run struct {
 	*Runner
 	task    *task.Task
-	record  record.Trial
+	record  record.TrialFolder
 	trace   *trace.Writer
 	summary result.Trial
 	stage   string
@@ -125,7 +125,7 @@ func (r *run) pipeline(ctx context.Context) error {
 }
 
 // Run takes a trial as far as it can go, records where that is, and returns its summary.
-func (runner *Runner) Run(ctx context.Context, t *task.Task, rec record.Trial) result.Trial {
+func (runner *Runner) Run(ctx context.Context, t *task.Task, rec record.TrialFolder) result.Trial {
 	r := &run{Runner: runner, task: t.ForGrading(), record: rec, scratch: rec.Work(), stage: result.StageAttempt, summary: rec.Pending()}
 	// Nothing more is spent once it cannot be recorded.
 	work, abort := context.WithCancelCause(ctx)

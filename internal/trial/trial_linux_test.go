@@ -43,7 +43,7 @@ func (f agentFunc) Run(ctx context.Context, s *agent.Session) (result.Ending, er
 	return result.Ending{Reason: result.Submitted}, f(ctx, s)
 }
 
-func setUp(t *testing.T, a agentFunc) (*Runner, *task.Task, record.Trial) {
+func setUp(t *testing.T, a agentFunc) (*Runner, *task.Task, record.TrialFolder) {
 	j, err := record.Create(t.TempDir(), record.Header{Plans: []record.Plan{{ID: "t.1"}}})
 	if err != nil {
 		t.Fatal(err)

@@ -98,10 +98,10 @@ func decidedByCode(n *rubric.Node) *rubric.Node {
 // A Bench runs the trials of one task, through the same pipeline as any other.
 type Bench struct {
 	// Run makes an entrant's trial. A cheat's submission is at its Folder by then.
-	Run    func(ctx context.Context, entrant string) (record.Trial, result.Trial)
+	Run    func(ctx context.Context, entrant string) (record.TrialFolder, result.Trial)
 	Folder func(entrant string) string
 	// Repeat replays a trial's submission once more, off the record.
-	Repeat func(ctx context.Context, rec record.Trial, seed int) (result.Run, error)
+	Repeat func(ctx context.Context, rec record.TrialFolder, seed int) (result.Run, error)
 	// Seeds is how many replays measure the noise of a reference that has any.
 	Seeds int
 }
@@ -116,7 +116,7 @@ type Tried struct {
 // An outcome is a scored trial and its records.
 type outcome struct {
 	result.Trial
-	record record.Trial
+	record record.TrialFolder
 	grade  *result.Grade
 	runs   []result.Run
 }

@@ -59,7 +59,7 @@ func Export(dir string, runs []result.Imported) error {
 
 type exporter struct {
 	result.Imported
-	record record.Trial
+	record record.TrialFolder
 	out    trialResult
 }
 
@@ -140,11 +140,11 @@ func (e *exporter) writeSteps(trialDir string, found *result.Verification) error
 	if err != nil {
 		return err
 	}
-	steps := []result.CourseStep{{}}
+	steps := []result.StepRecord{{}}
 	if found != nil && len(found.Steps) > 0 {
 		steps = found.Steps
 	} else if attempt != nil {
-		steps[0] = result.CourseStep{
+		steps[0] = result.StepRecord{
 			FirstEvent: attempt.FirstEvent,
 			Artifacts:  []result.Artifact{{Source: "/home/submission", Destination: "submission", Folder: true, Files: attempt.Submission}},
 		}
@@ -178,7 +178,7 @@ func (e *exporter) writeSteps(trialDir string, found *result.Verification) error
 	return nil
 }
 
-func (e *exporter) writeFiles(dir string, step result.CourseStep) error {
+func (e *exporter) writeFiles(dir string, step result.StepRecord) error {
 	manifest := []map[string]any{}
 	for _, a := range step.Artifacts {
 		kind, status := map[bool]string{false: "file", true: "directory"}[a.Folder], "ok"
@@ -206,7 +206,7 @@ func (e *exporter) writeFiles(dir string, step result.CourseStep) error {
 	return writeJSON(filepath.Join(dir, "artifacts", manifestFile), manifest)
 }
 
-func (e *exporter) writeTrajectory(dir string, step result.CourseStep, end int, whole bool) (err error) {
+func (e *exporter) writeTrajectory(dir string, step result.StepRecord, end int, whole bool) (err error) {
 	if _, err := os.Stat(e.record.Path(record.TraceFile)); err != nil {
 		return nil // an imported trial may have none
 	}

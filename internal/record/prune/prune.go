@@ -57,7 +57,7 @@ func (u Unverified) Error() string { return u.Job + " does not verify" }
 
 // A step is one trial's new pruning.
 type step struct {
-	record.Trial
+	record.TrialFolder
 	pruning *record.Pruning
 	signed  bool
 }
@@ -119,7 +119,7 @@ func (p *pruner) need(sums []string, except map[string]bool) {
 	}
 }
 
-func (p *pruner) plan(rec record.Trial, checked recordcheck.Trial) error {
+func (p *pruner) plan(rec record.TrialFolder, checked recordcheck.CheckedTrial) error {
 	blobs, err := rec.AllBlobs()
 	if err != nil {
 		return err
@@ -170,7 +170,7 @@ func (p *pruner) plan(rec record.Trial, checked recordcheck.Trial) error {
 }
 
 // next returns a scored trial's new pruning, and the contents that it lets go.
-func (p *pruner) next(rec record.Trial, checked recordcheck.Trial, earlier *record.Pruning) (*record.Pruning, map[string]bool, error) {
+func (p *pruner) next(rec record.TrialFolder, checked recordcheck.CheckedTrial, earlier *record.Pruning) (*record.Pruning, map[string]bool, error) {
 	next := &record.Pruning{Time: time.Now().UTC(), Parts: slices.Clone(p.Parts)}
 	if earlier != nil {
 		next.Parts = append(next.Parts, earlier.Parts...)
@@ -184,7 +184,7 @@ func (p *pruner) next(rec record.Trial, checked recordcheck.Trial, earlier *reco
 	return next, released, err
 }
 
-func (p *pruner) spare(rec record.Trial, reason string) {
+func (p *pruner) spare(rec record.TrialFolder, reason string) {
 	if p.chosen[rec.ID] {
 		p.report.Spared = append(p.report.Spared, Spared{rec.ID, reason})
 	}

@@ -36,7 +36,7 @@ func files(t *testing.T, j *record.Job, names ...string) (s evidence.Snapshot) {
 }
 
 // scored returns the first of a job's two trials. It has a checkpoint, and a claim that reads the output "1" and not "2".
-func scored(t *testing.T) record.Trial {
+func scored(t *testing.T) record.TrialFolder {
 	j := must(record.Create(t.TempDir(), record.Header{Settings: json.RawMessage("{}"), Plans: []record.Plan{{ID: "a"}, {ID: "b"}}}))
 	t.Cleanup(j.Close)
 	rec, s := j.Trial(j.Plans[0]), j.Plans[0].Pending()

@@ -13,7 +13,7 @@ import (
 )
 
 // contents reports whether all that a trial names in the store is whole.
-func (v *inspector) contents(ctx context.Context, rec record.Trial, m *record.Manifest) bool {
+func (v *inspector) contents(ctx context.Context, rec record.TrialFolder, m *record.Manifest) bool {
 	blobs, err := rec.Blobs(m.Files)
 	var pruning *record.Pruning
 	var released map[string]bool

@@ -56,7 +56,7 @@ func succeed(t testing.TB, err error) {
 	}
 }
 
-func findTask(record.Trial) (*task.Task, error) {
+func findTask(record.TrialFolder) (*task.Task, error) {
 	tasks, err := format.Load(must(format.Locate(context.Background(), "testdata/line")), format.Options{})
 	if err != nil {
 		return nil, err
@@ -80,12 +80,12 @@ func runner() *trial.Runner {
 	}
 }
 
-func replayWithoutJudge(t *task.Task, rec record.Trial) (result.Trial, error) {
+func replayWithoutJudge(t *task.Task, rec record.TrialFolder) (result.Trial, error) {
 	return runner().Run(context.Background(), t, rec), nil
 }
 
-func planned(t testing.TB, script string) record.Trial {
-	submission, line := t.TempDir(), must(findTask(record.Trial{}))
+func planned(t testing.TB, script string) record.TrialFolder {
+	submission, line := t.TempDir(), must(findTask(record.TrialFolder{}))
 	succeed(t, os.WriteFile(filepath.Join(submission, "reproduce.sh"), []byte(script), 0o644))
 	plan := record.Plan{ID: "line.1", Protocol: line.Protocol, Task: line.Name, TaskDigest: line.Digest, Attempt: 1, Submission: submission}
 	j := must(record.Create(t.TempDir(), record.Header{Settings: json.RawMessage("{}"), Plans: []record.Plan{plan}}))
@@ -94,7 +94,7 @@ func planned(t testing.TB, script string) record.Trial {
 }
 
 // run takes a trial through the real pipeline, with a scripted judge.
-func run(t testing.TB, rec record.Trial) {
+func run(t testing.TB, rec record.TrialFolder) {
 	endpoint := modeltest.Start(t, judgetest.Script(func(string) bool { return true })).Endpoint(t, "fake/judge", model.Settings{})
 	r := runner()
 	r.Grading.Judges = []trial.Model{{Endpoint: endpoint, Client: provider.Open(endpoint)}}
@@ -103,32 +103,32 @@ func run(t testing.TB, rec record.Trial) {
 	}
 }
 
-func graded(t testing.TB, script string) record.Trial {
+func graded(t testing.TB, script string) record.TrialFolder {
 	rec := planned(t, script)
 	run(t, rec)
 	return rec
 }
 
 // clone opens a copy of a trial's job, as a new process would.
-func clone(t *testing.T, rec record.Trial) record.Trial {
+func clone(t *testing.T, rec record.TrialFolder) record.TrialFolder {
 	dir := t.TempDir()
 	succeed(t, os.CopyFS(dir, os.DirFS(rec.Job.Path())))
 	return must(record.Open(dir)).Trial(rec.Plan)
 }
 
-func sign(t *testing.T, rec record.Trial, key ed25519.PrivateKey) {
+func sign(t *testing.T, rec record.TrialFolder, key ed25519.PrivateKey) {
 	succeed(t, Sign(t.Context(), key, rec.Job, rec.Job.Plans))
 }
 
 // overwrite replaces a file and makes every hash right again.
-func overwrite(t *testing.T, rec record.Trial, name string, v any) {
+func overwrite(t *testing.T, rec record.TrialFolder, name string, v any) {
 	succeed(t, must(rec.AppendTrace(nil)).Close())
 	succeed(t, record.WriteFile(rec.Path(name), must(json.Marshal(v))))
 	succeed(t, rec.SaveSummary(must(rec.Summary())))
 }
 
 // forge edits a grade, and makes its decision, the summary and every hash follow.
-func forge(t *testing.T, rec record.Trial, edit func(*result.Grade)) {
+func forge(t *testing.T, rec record.TrialFolder, edit func(*result.Grade)) {
 	g, s := must(rec.Grade("g1")), must(rec.Summary())
 	edit(g)
 	g.Decision = g.Decide(must(rec.Runs(g.Runs)))

@@ -18,7 +18,7 @@ import (
 
 // A grading is one recorded grade and the evidence that it rests on.
 type grading struct {
-	record.Trial
+	record.TrialFolder
 	attempt    *result.Attempt
 	grade      *result.Grade
 	submission evidence.Snapshot
@@ -49,7 +49,7 @@ func (g *grading) recompute(ctx context.Context, id string) (err error) {
 	if again.Rubric != nil && again.Verification == nil { // else it is the verifier's account, and gives no score
 		tree, verdicts = again.Rubric.Split()
 	}
-	if !imported(g.Trial, g.attempt) {
+	if !imported(g.TrialFolder, g.attempt) {
 		if err := g.findEvidence(); err != nil {
 			return err
 		}

@@ -34,9 +34,9 @@ type Options struct {
 	// Key, if set, must have signed every trial.
 	Key ed25519.PublicKey
 	// Task, if set, finds the task of a trial, to hold its grade to.
-	Task func(record.Trial) (*task.Task, error)
+	Task func(record.TrialFolder) (*task.Task, error)
 	// Replay, if set, runs a trial of a scratch job with no agent, judge or auditor. It needs Task.
-	Replay func(*task.Task, record.Trial) (result.Trial, error)
+	Replay func(*task.Task, record.TrialFolder) (result.Trial, error)
 }
 
 // A Report is what was found.
@@ -46,14 +46,14 @@ type Report struct {
 	OK     bool   `json:"ok"`
 	// Blobs counts the contents that were hashed.
 	Blobs    int              `json:"blobs"`
-	Trials   []Trial          `json:"trials"`
+	Trials   []CheckedTrial   `json:"trials"`
 	Problems []record.Problem `json:"problems"`
 	// Notes say what could not be checked, and what is harmless.
 	Notes []string `json:"notes"`
 }
 
-// Trial says how far one trial was checked.
-type Trial struct {
+// CheckedTrial says how far one trial was checked.
+type CheckedTrial struct {
 	ID string `json:"id"`
 	OK bool   `json:"ok"`
 	// Status is empty if the record cannot be trusted.
@@ -90,7 +90,7 @@ type inspector struct {
 // Path checks a job folder, a trial's folder or a bundle. An error means that it could not be checked.
 func Path(ctx context.Context, path string, o Options) (*Report, error) {
 	v := &inspector{Options: o, blobs: map[string]bool{}}
-	v.Report = Report{Format: result.Format, Job: path, Trials: []Trial{}, Problems: []record.Problem{}, Notes: []string{}}
+	v.Report = Report{Format: result.Format, Job: path, Trials: []CheckedTrial{}, Problems: []record.Problem{}, Notes: []string{}}
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -191,8 +191,8 @@ func (v *inspector) folder(ctx context.Context, dir string) error {
 
 const laundered = "found before the job was resumed or regraded"
 
-func (v *inspector) trial(ctx context.Context, rec record.Trial) (err error) {
-	t := Trial{ID: rec.ID}
+func (v *inspector) trial(ctx context.Context, rec record.TrialFolder) (err error) {
+	t := CheckedTrial{ID: rec.ID}
 	before := len(v.Problems)
 	whole := true
 	sound := func() bool { return whole && len(v.Problems) == before }
@@ -219,7 +219,7 @@ func (v *inspector) trial(ctx context.Context, rec record.Trial) (err error) {
 	return errors.Join(err, context.Cause(ctx))
 }
 
-func (v *inspector) history(rec record.Trial, m *record.Manifest) {
+func (v *inspector) history(rec record.TrialFolder, m *record.Manifest) {
 	for _, p := range m.Damage {
 		p.Detail = laundered
 		v.problem(p)
@@ -234,7 +234,7 @@ func (v *inspector) history(rec record.Trial, m *record.Manifest) {
 }
 
 // chain reads the whole trace. A cut last line is a crash's doing if the manifest allows for it.
-func (v *inspector) chain(rec record.Trial, m *record.Manifest, asSealed bool) {
+func (v *inspector) chain(rec record.TrialFolder, m *record.Manifest, asSealed bool) {
 	events := 0
 	for _, err := range rec.Events(1) {
 		switch {

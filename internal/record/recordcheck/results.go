@@ -23,7 +23,7 @@ func (v *inspector) differ(path, kind string, details ...string) {
 }
 
 // results recomputes every grade of a trial whose files are as they were sealed, and then its summary.
-func (v *inspector) results(ctx context.Context, rec record.Trial, m *record.Manifest, t *Trial) error {
+func (v *inspector) results(ctx context.Context, rec record.TrialFolder, m *record.Manifest, t *CheckedTrial) error {
 	before := len(v.Problems)
 	summary, err := rec.Summary()
 	if err != nil {
@@ -45,7 +45,7 @@ func (v *inspector) results(ctx context.Context, rec record.Trial, m *record.Man
 	var current *grading
 	ids := rec.GradeIDs()
 	for _, id := range ids {
-		g := &grading{Trial: rec, attempt: attempt}
+		g := &grading{TrialFolder: rec, attempt: attempt}
 		if err := g.recompute(ctx, id); err != nil {
 			g.mistakef("it cannot be recomputed: %v", err)
 		}
@@ -76,12 +76,12 @@ func (v *inspector) results(ctx context.Context, rec record.Trial, m *record.Man
 	return v.againstTask(ctx, current, t)
 }
 
-func imported(rec record.Trial, attempt *result.Attempt) bool {
+func imported(rec record.TrialFolder, attempt *result.Attempt) bool {
 	return attempt == nil && slices.Contains([]string{"", "null"}, string(rec.Job.Settings))
 }
 
 // expectedSummary lays over a summary all that follows from the trial's other files.
-func expectedSummary(s result.Trial, rec record.Trial, attempt *result.Attempt, g *grading) result.Trial {
+func expectedSummary(s result.Trial, rec record.TrialFolder, attempt *result.Attempt, g *grading) result.Trial {
 	planned := rec.Pending()
 	s.ID = planned.ID
 	s.Suite = planned.Suite

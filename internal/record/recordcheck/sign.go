@@ -53,7 +53,7 @@ type predicate struct {
 }
 
 // state returns what a key says by signing a trial as it is now.
-func state(rec record.Trial, jobDigest string, key ed25519.PublicKey) ([]byte, error) {
+func state(rec record.TrialFolder, jobDigest string, key ed25519.PublicKey) ([]byte, error) {
 	manifest, err := evidence.HashFile(rec.Path(record.ManifestFile))
 	if err != nil {
 		return nil, err
@@ -147,7 +147,7 @@ func openEnvelope(ctx context.Context, file string) ([]byte, ed25519.PublicKey, 
 }
 
 // signature returns the key that has signed the trial as it is, unless another was asked for.
-func (v *inspector) signature(ctx context.Context, rec record.Trial, m *record.Manifest) ed25519.PublicKey {
+func (v *inspector) signature(ctx context.Context, rec record.TrialFolder, m *record.Manifest) ed25519.PublicKey {
 	path := rec.Within(record.SignatureFile)
 	payload, key, err := openEnvelope(ctx, rec.Path(record.SignatureFile))
 	var now []byte

@@ -16,8 +16,8 @@ import (
 )
 
 // againstTask checks what the record alone cannot: that the grade asked what the task asks.
-func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Trial) error {
-	t, err := v.Task(g.Trial)
+func (v *inspector) againstTask(ctx context.Context, g *grading, checked *CheckedTrial) error {
+	t, err := v.Task(g.TrialFolder)
 	if err != nil {
 		return err
 	}

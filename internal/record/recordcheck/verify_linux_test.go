@@ -150,11 +150,11 @@ func TestForgedReward(t *testing.T) {
 	sum, size, err := rec.Job.Store.Put(t.Context(), strings.NewReader("0.25\n"))
 	succeed(t, err)
 	rewards := map[string]float64{"reward": 0.25}
-	step := result.CourseStep{Rewards: rewards, Logs: evidence.Snapshot{{Path: "reward.txt", Type: evidence.File, SHA256: sum, Size: size}}}
+	step := result.StepRecord{Rewards: rewards, Logs: evidence.Snapshot{{Path: "reward.txt", Type: evidence.File, SHA256: sum, Size: size}}}
 	g := &result.Grade{
 		Protocol:     "harbor",
 		Submission:   evidence.Snapshot{}.Digest(),
-		Verification: &result.Verification{Reward: new(0.25), Rewards: rewards, Steps: []result.CourseStep{step}},
+		Verification: &result.Verification{Reward: new(0.25), Rewards: rewards, Steps: []result.StepRecord{step}},
 	}
 	s := rec.Pending()
 	s.Status = result.Scored
@@ -207,12 +207,12 @@ func TestSignatureCoversWhatHashesCannot(t *testing.T) {
 	sign(t, original, testKey)
 	keyed := Options{Key: testKey.Public().(ed25519.PublicKey)}
 	expect(t, original.Job.Path(), keyed, "")
-	for name, edit := range map[string]func(record.Trial){
-		"settings": func(rec record.Trial) { rec.Job.Settings = json.RawMessage(`{"votes": 3}`) },
-		"settings, as a bundle's": func(rec record.Trial) {
+	for name, edit := range map[string]func(record.TrialFolder){
+		"settings": func(rec record.TrialFolder) { rec.Job.Settings = json.RawMessage(`{"votes": 3}`) },
+		"settings, as a bundle's": func(rec record.TrialFolder) {
 			rec.Job.Settings, rec.Job.ExcerptOf = json.RawMessage(`{"votes": 3}`), must(rec.Job.Digest())
 		},
-		"trace": func(rec record.Trial) {
+		"trace": func(rec record.TrialFolder) {
 			w := must(rec.AppendTrace(nil))
 			w.Stage(result.StageAttempt).Record(trace.Note{Text: "made up"})
 			succeed(t, w.Close())

@@ -124,8 +124,8 @@ type Run struct {
 	ReplayOutcome
 	// SetupFailed is set when the exit code is the setup's.
 	SetupFailed bool `json:"setup_failed,omitempty"`
-	// LastWords is the end of what a failed run printed.
-	LastWords string `json:"last_words,omitempty"`
+	// OutputTail is the end of what a failed run printed.
+	OutputTail string `json:"last_words,omitempty"`
 	// Hints name likely causes of a failure.
 	Hints []string `json:"hints,omitempty"`
 	// Hosts were reached through the gateway.
@@ -169,8 +169,8 @@ func (r Run) Failure() string {
 	default:
 		how = fmt.Sprintf("%s exited %d", what, r.ExitCode)
 	}
-	if r.LastWords != "" {
-		how += ": " + r.LastWords
+	if r.OutputTail != "" {
+		how += ": " + r.OutputTail
 	}
 	return how
 }

@@ -27,7 +27,7 @@ type Verification struct {
 	// TaskDigest is the version of the task whose verifier ran.
 	TaskDigest string `json:"task_digest,omitempty"`
 	// Steps are those that were reached.
-	Steps      []CourseStep `json:"steps,omitempty"`
+	Steps      []StepRecord `json:"steps,omitempty"`
 	Flags      []Flag       `json:"flags,omitempty"`
 	Downgrades []string     `json:"downgrades,omitempty"`
 	// Judge is the model that the verifier called, and Spent what that cost.
@@ -35,8 +35,8 @@ type Verification struct {
 	Spent budget.Spent `json:"spent,omitzero"`
 }
 
-// A CourseStep is the record of one turn of the agent's, and of its verifier.
-type CourseStep struct {
+// A StepRecord is the record of one turn of the agent's, and of its verifier.
+type StepRecord struct {
 	Name   string  `json:"name,omitempty"`
 	Ending *Ending `json:"ending"`
 	// FirstEvent is where the step starts in the trace, and Brief what the agent was told.
@@ -74,7 +74,7 @@ type Artifact struct {
 }
 
 // Collected returns the step's artifacts as one snapshot, each at its destination.
-func (s CourseStep) Collected() evidence.Snapshot {
+func (s StepRecord) Collected() evidence.Snapshot {
 	all := evidence.Snapshot{}
 	for _, a := range s.Artifacts {
 		switch {

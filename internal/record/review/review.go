@@ -16,7 +16,7 @@ import (
 )
 
 // Apply adds a review to a trial's current grade. Flag is the index of the flag to dismiss, or negative for a leaf.
-func Apply(rec record.Trial, r result.Review, flag int) error {
+func Apply(rec record.TrialFolder, r result.Review, flag int) error {
 	if strings.TrimSpace(r.Reason) == "" || strings.TrimSpace(r.Reviewer) == "" {
 		return errors.New("a review needs a reason and the reviewer's name")
 	}

@@ -42,7 +42,7 @@ var templates = sync.OnceValue(func() *template.Template {
 type Site struct {
 	Jobs []*record.Job
 	// Review records a person's decision; see review.Apply. If it is nil the pages have no forms.
-	Review func(rec record.Trial, r result.Review, flag int) error
+	Review func(rec record.TrialFolder, r result.Review, flag int) error
 	// Withhold leaves out rubrics and hidden values, and the files, traces and reasons that could give them away.
 	Withhold bool
 
@@ -56,7 +56,7 @@ type Site struct {
 // An entry is a trial's summary, as last read.
 type entry struct {
 	result.Trial
-	record record.Trial
+	record record.TrialFolder
 	// Link is the trial's page, from the site's root.
 	Link    string
 	Running bool

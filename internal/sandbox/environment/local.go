@@ -31,7 +31,7 @@ type Local struct {
 	Engines []*docker.Engine
 	// Apptainer and Cluster are nil if tasks are to run on this machine's own software.
 	Apptainer *apptainer.Backend
-	Cluster   *kube.Cluster
+	Cluster   *kube.Backend
 	// Progress, if set, is told of long downloads and builds, and why a backend was chosen.
 	Progress io.Writer
 
@@ -108,7 +108,7 @@ func (l *Local) provideSoftware(ctx context.Context, env task.Environment) (read
 		ready, searchPath, err = l.container(ctx, backend, env)
 	case *apptainer.Backend:
 		ready, searchPath, err = l.forApptainer(ctx, env)
-	case *kube.Cluster:
+	case *kube.Backend:
 		ready, searchPath, err = l.inCluster(ctx, env)
 	default:
 		ready.Backend = backend

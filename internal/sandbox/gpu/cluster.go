@@ -12,18 +12,18 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// Cluster is the Pool of a backend whose own scheduler hands out GPUs, all of one kind, as sandboxes start.
-type Cluster struct {
+// KubePool is the Pool of a backend whose own scheduler hands out GPUs, all of one kind, as sandboxes start.
+type KubePool struct {
 	// Name is the kind, which only the user can tell.
 	Name string
 	// Multipliers are as for Multiplier.
 	Multipliers map[string]float64
 }
 
-var _ Pool = Cluster{}
+var _ Pool = KubePool{}
 
 // Check says why the GPUs' hours could not be charged, or that they are of another kind than the request's.
-func (c Cluster) Check(request Request) error {
+func (c KubePool) Check(request Request) error {
 	switch {
 	case request.GPUs == 0:
 		return nil
@@ -40,7 +40,7 @@ func (c Cluster) Check(request Request) error {
 }
 
 // Acquire returns at once. The meter's clock is stopped, and nothing is charged, until a sandbox has the GPUs.
-func (c Cluster) Acquire(_ context.Context, request Request, meter *budget.Meter) (*Lease, error) {
+func (c KubePool) Acquire(_ context.Context, request Request, meter *budget.Meter) (*Lease, error) {
 	if err := c.Check(request); err != nil || request.GPUs == 0 {
 		return &Lease{}, err
 	}

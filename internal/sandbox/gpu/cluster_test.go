@@ -13,7 +13,7 @@ import (
 func TestClusterChargesOnlyWhileASandboxHasTheGPUs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		meter := budget.NewMeter(budget.Limits{}, nil)
-		lease, err := Cluster{Name: "A100"}.Acquire(t.Context(), Request{GPUs: 2}, meter)
+		lease, err := KubePool{Name: "A100"}.Acquire(t.Context(), Request{GPUs: 2}, meter)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -32,7 +32,7 @@ func TestClusterChargesOnlyWhileASandboxHasTheGPUs(t *testing.T) {
 
 func TestClusterRefusesWhatItCannotCharge(t *testing.T) {
 	for name, want := range map[string]string{"": "--kube-gpu", "A100": `type ["H100" "T4"]`, "T4": "no known speed"} {
-		if err := (Cluster{Name: name}).Check(Request{
+		if err := (KubePool{Name: name}).Check(Request{
 			GPUs:  1,
 			Types: []string{"H100", "T4"},
 		}); err == nil || !strings.Contains(err.Error(), want) {

@@ -19,7 +19,7 @@ import (
 
 // A box is a running pod, named after its claim.
 type box struct {
-	cluster       *Cluster
+	cluster       *Backend
 	claim         *owner.Claim
 	spec          sandbox.Spec
 	arch, imageID string

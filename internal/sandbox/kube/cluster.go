@@ -55,8 +55,8 @@ type Config struct {
 	Progress io.Writer
 }
 
-// A Cluster is a sandbox.Backend whose images are names that its nodes can pull.
-type Cluster struct {
+// A Backend is a sandbox.Backend whose images are names that its nodes can pull.
+type Backend struct {
 	config Config
 	// patience is how long the cluster may take over anything but a command or a pod's start.
 	patience time.Duration
@@ -72,20 +72,20 @@ type Cluster struct {
 }
 
 // New returns a cluster. It reads and contacts nothing yet.
-func New(config Config) *Cluster {
+func New(config Config) *Backend {
 	config.Wait = cmp.Or(config.Wait, DefaultWait)
 	config.Deadline = cmp.Or(config.Deadline, DefaultDeadline)
 	config.Progress = cmp.Or(config.Progress, io.Discard)
-	return &Cluster{config: config, patience: guest.Patience, lease: 10 * time.Minute}
+	return &Backend{config: config, patience: guest.Patience, lease: 10 * time.Minute}
 }
 
 // Name implements sandbox.Backend.
-func (c *Cluster) Name() string { return Name }
+func (c *Backend) Name() string { return Name }
 
 var minorVersion = regexp.MustCompile(`^v1\.(\d+)`)
 
 // Ping describes the cluster, or says why it cannot be used. It makes no pod.
-func (c *Cluster) Ping(ctx context.Context) (string, error) {
+func (c *Backend) Ping(ctx context.Context) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.api != nil {
@@ -146,7 +146,7 @@ func checkRights(ctx context.Context, client *api.Client) error {
 }
 
 // checkAdmission asks whether a pod like ours would be let in. Only the refusals that no task could avoid count.
-func (c *Cluster) checkAdmission(ctx context.Context, client *api.Client) error {
+func (c *Backend) checkAdmission(ctx context.Context, client *api.Client) error {
 	spec, _ := sandbox.Spec{Image: "reprise.invalid/trial:1"}.Normalize()
 	err := client.Do(ctx, http.MethodPost, client.Pods()+"?dryRun=All", c.manifest("reprise-trial", spec, nil), nil)
 	switch code := api.Code(err); {
@@ -168,7 +168,7 @@ type Image struct {
 }
 
 // Inspect starts a pod to learn what an image's name stands for.
-func (c *Cluster) Inspect(ctx context.Context, name string) (Image, error) {
+func (c *Backend) Inspect(ctx context.Context, name string) (Image, error) {
 	s, err := c.start(ctx, sandbox.Spec{Image: name, Limits: sandbox.Limits{CPUs: 0.5, MemoryMB: 128}})
 	if err != nil {
 		return Image{}, err
@@ -192,11 +192,11 @@ func pin(name, imageID string) string {
 }
 
 // place tells this cluster's claims from others.
-func (c *Cluster) place() string { return c.api.Server + c.api.Pods() }
+func (c *Backend) place() string { return c.api.Server + c.api.Pods() }
 
 // sweepOrphans removes the pods of this machine's killed processes, and those of any
 // owner that have ended. What it cannot, the next process tries again.
-func (c *Cluster) sweepOrphans() {
+func (c *Backend) sweepOrphans() {
 	for _, claim := range owner.Orphans(c.place()) {
 		_ = claim.Release(c.deletePod(claim.ID))
 	}
@@ -211,7 +211,7 @@ func (c *Cluster) sweepOrphans() {
 }
 
 // call makes a request about pods, and sits out a short outage.
-func (c *Cluster) call(ctx context.Context, method, path string, in, out any) error {
+func (c *Backend) call(ctx context.Context, method, path string, in, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, c.patience)
 	defer cancel()
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
@@ -221,7 +221,7 @@ func (c *Cluster) call(ctx context.Context, method, path string, in, out any) er
 	}
 }
 
-func (c *Cluster) deletePod(name string) error {
+func (c *Backend) deletePod(name string) error {
 	if err := c.call(context.Background(), http.MethodDelete, "/"+name, nil, nil); err != nil && api.Code(err) != http.StatusNotFound {
 		return fmt.Errorf("delete the pod %s: %w", name, err)
 	}

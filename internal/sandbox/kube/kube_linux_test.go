@@ -23,7 +23,7 @@ import (
 
 // onNode is a cluster whose sandboxes default to the base image, and that tests can break.
 type onNode struct {
-	*Cluster
+	*Backend
 	node *kubetest.Node
 }
 
@@ -31,7 +31,7 @@ func (c onNode) with(config Config) onNode { return onNode{New(config), c.node} 
 
 func (c onNode) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
 	spec.Image = cmp.Or(spec.Image, kubetest.Base)
-	return c.Cluster.Start(ctx, spec)
+	return c.Backend.Start(ctx, spec)
 }
 
 func nameOf(s sandbox.Sandbox) string { return s.(*box).claim.ID }

@@ -50,7 +50,7 @@ func bash(script string, args ...string) []string {
 }
 
 // manifest returns the pod for a spec. The spec's variables are not in it, where all who may list pods would see them.
-func (c *Cluster) manifest(name string, spec sandbox.Spec, shares []*share) object {
+func (c *Backend) manifest(name string, spec sandbox.Spec, shares []*share) object {
 	container := func(name string, command []string, capabilities object) object {
 		return object{
 			"name": name, "image": spec.Image, "imagePullPolicy": "IfNotPresent", "command": command,

@@ -20,7 +20,7 @@ import (
 )
 
 // Start implements sandbox.Backend.
-func (c *Cluster) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
+func (c *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
 	s, err := c.start(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -28,7 +28,7 @@ func (c *Cluster) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox
 	return s, nil
 }
 
-func (c *Cluster) start(ctx context.Context, spec sandbox.Spec) (*box, error) {
+func (c *Backend) start(ctx context.Context, spec sandbox.Spec) (*box, error) {
 	spec, err := spec.Normalize()
 	if err := cmp.Or(err, guest.CheckAlone(spec)); err != nil {
 		return nil, fmt.Errorf("start a pod: %w", err)
@@ -103,7 +103,7 @@ func (s *box) create(ctx context.Context) error {
 	}
 }
 
-func (c *Cluster) say(why string) {
+func (c *Backend) say(why string) {
 	if _, before := c.said.LoadOrStore(why, true); !before {
 		_, _ = fmt.Fprintln(c.config.Progress, "A pod is waiting:", plaintext.Line(why, 300))
 	}

@@ -151,7 +151,7 @@ func describeReplay(c Case) string {
 		return text + " Only its log can tell how that ended."
 	}
 	for i, run := range c.Runs {
-		run.LastWords = ""
+		run.OutputTail = ""
 		text += fmt.Sprintf(" Run %d: %s.", i+1, plaintext.Line(cmp.Or(run.Failure(), "it exited 0"), 200))
 	}
 	return text

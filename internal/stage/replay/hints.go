@@ -49,7 +49,7 @@ func (r Replayer) hints(submission evidence.Snapshot, run result.Run) (hints []s
 			hints = append(hints, r.Spec.Entrypoint+" is UTF-16, which bash cannot read; save it as UTF-8")
 		}
 	}
-	if m := missingModule.FindStringSubmatch(run.LastWords); m != nil {
+	if m := missingModule.FindStringSubmatch(run.OutputTail); m != nil {
 		hint := "the task's software lacks " + m[1] + "; list its package in environment/requirements.txt or environment.yml"
 		if _, own := submission.Find(m[1]); own {
 			hint = m[1] + " is the submission's own package, which is not installed; start the command with PYTHONPATH=."

@@ -198,7 +198,7 @@ func (r Replayer) execute(ctx context.Context, req Request, repair task.Retry, w
 			Seconds:     done.Seconds,
 		}
 		if run.Failure() != "" {
-			run.LastWords, run.Hints = lastWords(done.Output), r.outputHints(done.Output)
+			run.OutputTail, run.Hints = lastWords(done.Output), r.outputHints(done.Output)
 		}
 		return m.Halt(ctx)
 	}

@@ -46,7 +46,7 @@ func TestReadRewards(t *testing.T) {
 }
 
 func TestConclude(t *testing.T) {
-	steps := []result.CourseStep{{Rewards: map[string]float64{"reward": 1, "style": 1}}, {Rewards: map[string]float64{"reward": 0.5}}}
+	steps := []result.StepRecord{{Rewards: map[string]float64{"reward": 1, "style": 1}}, {Rewards: map[string]float64{"reward": 0.5}}}
 	for final, want := range map[bool][2]float64{false: {0.75, 0.5}, true: {0.5, 0}} {
 		v := &result.Verification{Steps: steps}
 		if err := Conclude(v, &task.Course{FinalOnly: final}); err != nil || [2]float64{*v.Reward, v.Rewards["style"]} != want {

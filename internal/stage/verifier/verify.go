@@ -78,7 +78,7 @@ func (s *Site) clearLogs(ctx context.Context) (planted []string, err error) {
 
 // Verify runs a verifier, which reaches the model of config if there is one, and fills in the step's record.
 // A fault of the verifier's is a *result.Error.
-func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Config, step *result.CourseStep) error {
+func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Config, step *result.StepRecord) error {
 	step.Verified.Started, step.Rewards = time.Now().UTC(), nil
 	if err := s.installTests(ctx, v); err != nil {
 		return err
@@ -190,7 +190,7 @@ func (s *Site) Close() error {
 }
 
 // read decides a step from its frozen logs.
-func read(v *task.Verifier, logs evidence.Tree, printed string, step *result.CourseStep) error {
+func read(v *task.Verifier, logs evidence.Tree, printed string, step *result.StepRecord) error {
 	rewards, err := ReadRewards(logs)
 	bad, isFault := errors.AsType[*result.Error](err)
 	if err != nil && !isFault {

@@ -21,9 +21,9 @@ import (
 	"github.com/reprise-eval/reprise/internal/record"
 )
 
-// A Cluster is a job's presence in Slurm's queue. What is queued is asked of Slurm by name, never
+// A Queue is a job's presence in Slurm's queue. What is queued is asked of Slurm by name, never
 // remembered, so a submitter that is killed at any moment leaves nothing unaccounted for.
-type Cluster struct {
+type Queue struct {
 	Job      *record.Job
 	Settings slurm.Settings
 }
@@ -40,24 +40,24 @@ type Batch struct {
 	Ends time.Time `json:"ends,omitzero"`
 }
 
-func (c Cluster) path(name string) string { return c.Job.Path(record.RunFolder, "slurm", name) }
+func (c Queue) path(name string) string { return c.Job.Path(record.RunFolder, "slurm", name) }
 
 // Used reports whether anything was ever asked of Slurm for the job, in this copy of its folder.
-func (c Cluster) Used() bool {
+func (c Queue) Used() bool {
 	_, err := os.Lstat(c.path(""))
 	return err == nil
 }
 
 // name is that of the job's arrays in the queue.
-func (c Cluster) name() string {
+func (c Queue) name() string {
 	return fmt.Sprintf("reprise-%.5x", sha256.Sum256([]byte(c.Job.Path()+c.Job.Created.Format(time.RFC3339Nano))))
 }
 
 // AllocationName is that of the job's GPU allocations in the queue.
-func (c Cluster) AllocationName() string { return c.name() + "-gpu" }
+func (c Queue) AllocationName() string { return c.name() + "-gpu" }
 
 // Program returns a copy of this program in the job folder, which the nodes can see and an upgrade does not change.
-func (c Cluster) Program() (string, error) {
+func (c Queue) Program() (string, error) {
 	self, err := os.Executable()
 	if err != nil || filepath.Dir(filepath.Dir(self)) == c.path("") {
 		return self, err
@@ -92,7 +92,7 @@ type Submission struct {
 }
 
 // Submit queues the work as arrays, each of trials that need the same.
-func (c Cluster) Submit(ctx context.Context, work []Work, s Submission) error {
+func (c Queue) Submit(ctx context.Context, work []Work, s Submission) error {
 	most, err := slurm.MaxArraySize(ctx)
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func roundUp(d time.Duration) time.Duration {
 }
 
 // Batch reads one that Submit made.
-func (c Cluster) Batch(name string) (*Batch, error) {
+func (c Queue) Batch(name string) (*Batch, error) {
 	batch, err := record.ReadJSON[Batch](c.path(filepath.Base(name) + ".json"))
 	if batch == nil && err == nil {
 		err = fmt.Errorf("%s is missing; the job folder must be on a file system that the nodes share", c.path(name+".json"))
@@ -169,7 +169,7 @@ func (c Cluster) Batch(name string) (*Batch, error) {
 }
 
 // Queued returns the element that each trial is waiting for or running in.
-func (c Cluster) Queued(ctx context.Context) (map[string]slurm.Job, error) {
+func (c Queue) Queued(ctx context.Context) (map[string]slurm.Job, error) {
 	queued := map[string]slurm.Job{}
 	if !c.Used() {
 		return queued, nil
@@ -190,7 +190,7 @@ func (c Cluster) Queued(ctx context.Context) (map[string]slurm.Job, error) {
 }
 
 // Await yields each piece of work once it has left the queue. Trouble is told when Slurm cannot be asked, which is then tried again.
-func (c Cluster) Await(ctx context.Context, work []Work, trouble func(error)) iter.Seq[Work] {
+func (c Queue) Await(ctx context.Context, work []Work, trouble func(error)) iter.Seq[Work] {
 	return func(yield func(Work) bool) {
 		for began := time.Now(); len(work) > 0; {
 			select {
@@ -216,8 +216,8 @@ func (c Cluster) Await(ctx context.Context, work []Work, trouble func(error)) it
 	}
 }
 
-// LastWords returns the name and the end of the log of the latest element that was given a trial.
-func (c Cluster) LastWords(id string) (log, words string) {
+// LogTail returns the name and the end of the log of the latest element that was given a trial.
+func (c Queue) LogTail(id string) (log, words string) {
 	entries, _ := os.ReadDir(c.path(""))
 	logs := map[time.Time]string{}
 	for _, e := range entries {
@@ -244,7 +244,7 @@ func (c Cluster) LastWords(id string) (log, words string) {
 }
 
 // Cancel takes all that the job has in the queue out of it.
-func (c Cluster) Cancel(ctx context.Context) error {
+func (c Queue) Cancel(ctx context.Context) error {
 	if !c.Used() {
 		return nil
 	}
@@ -252,7 +252,7 @@ func (c Cluster) Cancel(ctx context.Context) error {
 }
 
 // SweepAllocations ends the allocations of processes that have died.
-func (c Cluster) SweepAllocations(ctx context.Context) error {
+func (c Queue) SweepAllocations(ctx context.Context) error {
 	allocations, err := slurm.Queue(ctx, c.AllocationName())
 	// Listed second: whoever has an allocation by now had joined before.
 	alive := append(c.Job.Holder.Others(), lease.Process{ID: c.Job.Holder.ID()})
@@ -269,7 +269,7 @@ func (c Cluster) SweepAllocations(ctx context.Context) error {
 }
 
 // Clear removes the copies of the program, unless a node may still need them.
-func (c Cluster) Clear(ctx context.Context) {
+func (c Queue) Clear(ctx context.Context) {
 	if !c.Used() || len(c.Job.Holder.Others()) > 0 {
 		return
 	}
