@@ -52,12 +52,16 @@ func TestJobSchemaIsThatOfTheGoTypes(t *testing.T) {
 	oneOf(types, result.Reproduced, result.Partial, result.NotReproduced, result.Unverifiable, result.Disqualified)
 	oneOf(types, result.Low, result.Medium, result.High)
 	oneOf(types, claim.ProbeFollowed, claim.ProbeFailed, claim.ProbeUninformative, claim.ProbeNone)
-	oneOf(types, task.Reprise, task.Reclaim, task.PaperBench, task.PaperBenchCodeDev, task.Harbor)
+	protocols := []any{task.Reprise.Name, task.Reclaim.Name, task.PaperBench.Name, task.PaperBenchCodeDev.Name, task.Harbor.Name}
+	types[reflect.TypeFor[task.Protocol]()] = &jsonschema.Schema{Type: "string", Enum: protocols}
 	schema, err := jsonschema.For[result.Document](&jsonschema.ForOptions{TypeSchemas: types})
 	if err != nil {
 		t.Fatal(err)
 	}
 	loosen(schema)
+	// Other records leave these out when they are empty. A trial's summary always has them.
+	trial := schema.Properties["trials"].Items
+	trial.Required = append(trial.Required, "downgrades", "downgrade_kinds")
 	schema.Schema = "https://json-schema.org/draft/2020-12/schema"
 	schema.Title = "reprise job JSON"
 	schema.Description = "What run, grade, resume, regrade, import and report print with --json. " +

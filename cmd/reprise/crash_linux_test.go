@@ -23,6 +23,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/stage/audit/audittest"
 	"github.com/reprise-eval/reprise/internal/stage/judge/judgetest"
 )
@@ -284,7 +285,7 @@ func TestIntegrationCrashes(t *testing.T) {
 				break
 			}
 			kills++
-			stages[result.StageFreeze] += len(freezing(job))
+			stages[stage.Freeze] += len(freezing(job))
 			r.noteStages(job)
 		}
 		r.finish(job)

@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reprise-eval/reprise/internal/job"
-	"github.com/reprise-eval/reprise/internal/job/lease"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
 )
@@ -27,7 +24,7 @@ and keep their checkpoints.`,
 			if err != nil {
 				return err
 			}
-			switch stopped, err := cancel(cmd.Context(), j); {
+			switch stopped, err := job.Cancel(cmd.Context(), j); {
 			case err != nil:
 				return err
 			case stopped:
@@ -37,33 +34,5 @@ and keep their checkpoints.`,
 			}
 			return nil
 		},
-	}
-}
-
-// cancel asks again until all is quiet, since a process may be starting others meanwhile.
-func cancel(ctx context.Context, j *record.Job) (stopped bool, err error) {
-	dir, cluster := j.Path(record.RunFolder), job.Queue{Job: j}
-	for began := time.Now(); ; stopped = true {
-		running := lease.Running(dir)
-		for _, p := range running {
-			if err := lease.Cancel(dir, p); err != nil {
-				return false, err
-			}
-		}
-		queued, err := cluster.Queued(ctx)
-		if err == nil {
-			err = cluster.Cancel(ctx)
-		}
-		if err != nil || len(running)+len(queued) == 0 {
-			return stopped, err
-		}
-		if waited := time.Since(began); waited > lease.Expiry()+time.Minute {
-			return false, fmt.Errorf("after %s some of it has still not stopped; see `reprise status`", waited.Round(time.Second))
-		}
-		select {
-		case <-ctx.Done():
-			return false, ctx.Err()
-		case <-time.After(max(time.Since(began)/4, 250*time.Millisecond)):
-		}
 	}
 }

@@ -4,14 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report"
 )
 
@@ -44,26 +40,4 @@ func (o *output) writeCertificate(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	return o.emit(cmd, "markdown", map[string]func(io.Writer) error{"markdown": c.Markdown, "html": c.HTML})
-}
-
-// certify keeps the certificates in the folder of one graded submission true to its trial: they exist while it has a score.
-func (o *options) certify(cmd *cobra.Command, j *record.Job, trials []result.Trial) error {
-	if len(j.Plans) != 1 || j.Plans[0].Submission == "" {
-		return nil
-	}
-	name := filepath.Join(j.Dir, record.Certificate)
-	scored := len(trials) == 1 && trials[0].Status == result.Scored
-	for _, file := range []string{name + ".html", name + ".md"} {
-		err := os.RemoveAll(file)
-		if scored && err == nil {
-			err = (&output{file: file}).writeCertificate(cmd, []string{j.Dir})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if scored && !o.json {
-		fmt.Fprintf(cmd.OutOrStdout(), "The certificate is %s.html, and .md\n", plaintext.Line(name, 1000))
-	}
-	return nil
 }

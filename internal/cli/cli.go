@@ -1,5 +1,5 @@
-// Package cli is the command line: flags in, one file a command. It is the only
-// place that picks concrete backends.
+// Package cli is the command line, with a file for each command. It parses flags and prints results.
+// What happens in between is decided by the packages that it calls, chiefly job.
 package cli
 
 import (
@@ -69,31 +69,16 @@ unscored or pending; 130 interrupted.`,
 	}
 	root.SetFlagErrorFunc(flagError)
 	cobra.EnableCommandSorting = false
-	root.AddCommand(
-		newRun(),
-		newGrade(),
-		newResume(),
-		newRegrade(),
-		newStatus(),
-		newCancel(),
-		newReport(),
-		newCompare(),
-		newView(),
-		newFiles(),
-		newVerify(),
-		newSign(),
-		newImport(),
-		newExport(),
-		newPrune(),
-		newTask(),
-		newCurate(),
-		newJudgeEval(),
-		newSchema(),
-		newCache(),
-		newDoctor(),
-		newVersion(),
-		newNode(),
-	)
+	addCommands(root, "Run", newRun(), newGrade(), newResume(), newRegrade(), newStatus(), newCancel())
+	addCommands(root, "Read the results", newReport(), newCompare(), newView(), newFiles())
+	addCommands(root, "Check and share records", newVerify(), newSign(), newImport(), newExport(), newPrune())
+	addCommands(root, "Make tasks and benchmarks", newTask(), newCurate(), newJudgeEval(), newSchema())
+	const setUp = "Set up"
+	addCommands(root, setUp, newDoctor(), newCache(), newVersion())
+	root.SetHelpCommandGroupID(setUp)
+	root.SetCompletionCommandGroupID(setUp)
+	root.AddCommand(newNode())
+	groupFlagsInHelp(root)
 	addCompletion(root)
 	return root
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise-eval/reprise/internal/job"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report"
@@ -52,7 +53,7 @@ func (o *options) side(arg string) ([]result.Trial, error) {
 		at := strings.LastIndex(arg, "@")
 		dir, name = arg[:at], arg[at+1:]
 	}
-	trials, err := o.readTrials([]string{dir})
+	trials, err := job.ReadTrials([]string{dir}, o.Filter)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise-eval/reprise/internal/format"
-	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/job"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/suites"
 )
@@ -35,11 +37,11 @@ func addCompletion(root *cobra.Command) {
 
 var flagCompletions = map[string]cobra.CompletionFunc{
 	"agent":          completeAgent,
-	"sandbox":        oneOf(backendNames...),
-	"until":          oneOf(result.Stages...),
-	"on":             oneOf(places...),
-	"gpus-from":      oneOf(places...),
-	"keep-processes": oneOf(keepChoices...),
+	"sandbox":        oneOf(environment.Choices...),
+	"until":          oneOf(stage.Names()...),
+	"on":             oneOf(job.Places...),
+	"gpus-from":      oneOf(job.Places...),
+	"keep-processes": oneOf(job.KeepChoices...),
 	"tasks":          completeTasks,
 }
 
@@ -87,7 +89,7 @@ func completeAgent(cmd *cobra.Command, _ []string, typed string) ([]string, cobr
 	}
 	var o options
 	o.config, _ = cmd.Flags().GetString("config")
-	tables, _ := o.readConfig(cmd, false) // its mistakes are told when the command runs
+	tables, _ := o.readTables(cmd) // its mistakes are told when the command runs
 	return offer(append(slices.Sorted(maps.Keys(agent.Named(tables.Programs))), script), typed)
 }
 

@@ -1,13 +1,9 @@
 package cli
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,61 +12,53 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise-eval/reprise/internal/datafile/fields"
-	"github.com/reprise-eval/reprise/internal/model"
-	"github.com/reprise-eval/reprise/internal/stage/agent"
+	"github.com/reprise-eval/reprise/internal/job"
 )
-
-const configFile = "reprise.toml"
 
 // configure fills in, from the settings file, the flags that were not given, and checks the result.
 func (o *options) configure(cmd *cobra.Command) error {
-	config, err := o.readConfig(cmd, true)
+	config, err := o.readConfig(cmd, cmd.Flags())
 	if err != nil {
 		return err
 	}
-	o.Models = config.Models
-	o.Programs = config.Programs
-	o.GPUMultipliers = config.GPUMultipliers
-	return o.check()
+	o.Tables = config.Tables
+	o.noteGivenFlags(cmd.Flags())
+	return newEngine(cmd).Check(&o.Options)
 }
 
-// readConfig returns the file's tables, and applies its flags if asked to.
-func (o *options) readConfig(cmd *cobra.Command, applyFlags bool) (tables settings, err error) {
-	name := cmp.Or(o.config, configFile)
-	config, err := fields.ReadTOML(name, name)
-	if errors.Is(err, fs.ErrNotExist) && o.config == "" {
-		return tables, nil
-	}
-	if err != nil {
-		return tables, err
-	}
-	tables.Models = decodeTables[model.Settings](config.Table("models"))
-	tables.Programs = decodeTables[agent.Program](config.Table("agents"))
-	tables.GPUMultipliers = map[string]float64{}
-	multipliers := config.Table("gpu_multipliers")
-	for _, device := range multipliers.Keys() {
-		tables.GPUMultipliers[device] = multipliers.Positive(device)
-	}
-	for _, name := range allFlags(cmd.Root()) {
-		// A key may be written as the flag is, or with underscores as elsewhere in TOML.
-		value := config.Value(name)
-		if underscored := config.Value(strings.ReplaceAll(name, "-", "_")); value == nil {
-			value = underscored
-		} else if underscored != nil && strings.Contains(name, "-") {
-			config.Mistakef("%s is set twice, with - and with _; keep one", name)
-		}
-		if flag := cmd.Flags().Lookup(name); applyFlags && value != nil && flag != nil && !flag.Changed {
+// readConfig reads the settings file. Those of its keys that name one of the unset flags set it.
+// The keys of every other command's flags are allowed too, so that one file can serve them all.
+func (o *options) readConfig(cmd *cobra.Command, flags *pflag.FlagSet) (*job.Config, error) {
+	return job.ReadConfig(o.config, func(file *fields.Table) {
+		for _, name := range allFlags(cmd.Root()) {
+			value, flag := flagValue(file, name), flags.Lookup(name)
+			if value == nil || flag == nil || flag.Changed {
+				continue
+			}
 			if err := setFlag(flag, value); err != nil {
-				config.Mistakef("%s: %v", name, err)
+				file.Mistakef("%s: %v", name, err)
 			}
 			flag.Changed = true
 		}
+	})
+}
+
+// readTables reads the settings file, and sets no flag from it.
+func (o *options) readTables(cmd *cobra.Command) (*job.Config, error) {
+	return o.readConfig(cmd, &pflag.FlagSet{})
+}
+
+// flagValue returns a flag's value in the settings file, or nil. Its key may have underscores for hyphens, as is usual in TOML.
+func flagValue(file *fields.Table, name string) any {
+	value := file.Value(name)
+	underscored := file.Value(strings.ReplaceAll(name, "-", "_"))
+	if value == nil {
+		return underscored
 	}
-	config.RejectUnknown()
-	if len(config.Mistakes()) > 0 {
-		return tables, errors.New(strings.Join(config.Mistakes(), "\n"))
+	if underscored != nil && strings.Contains(name, "-") {
+		file.Mistakef("%s is set twice, with - and with _; keep one", name)
 	}
-	return tables, nil
+	return value
 }
 
 func allFlags(cmd *cobra.Command) (names []string) {
@@ -104,30 +92,4 @@ func setFlag(flag *pflag.Flag, value any) error {
 		}
 	}
 	return nil
-}
-
-// decodeTables reads a table of tables into structs, by their JSON names.
-func decodeTables[T any](outer *fields.Table) map[string]T {
-	out := map[string]T{}
-	for _, name := range outer.Keys() {
-		table, values := outer.Table(name), map[string]any{}
-		for field := range reflect.TypeFor[T]().Fields() {
-			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); table.Has(key) {
-				values[key] = table.Value(key)
-			}
-		}
-		table.RejectUnknown()
-		var decoded T
-		data, err := json.Marshal(values)
-		if err == nil {
-			err = json.Unmarshal(data, &decoded)
-		}
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			table.Mistakef("%s must be of type %s, not a %s", wrong.Field, wrong.Type, wrong.Value)
-		} else if err != nil {
-			table.Mistakef("%v", err)
-		}
-		out[name] = decoded
-	}
-	return out
 }

@@ -61,7 +61,7 @@ nothing twice. The caps count all that WORK has ever spent.`,
 	f := cmd.Flags()
 	o.drafterFlags(f)
 	f.StringVar(&o.Papers, "papers", "", "take the papers that `DIR` has, named by id, instead of arXiv's")
-	f.IntVarP(&o.limit, "limit", "l", 0, "only the first `N` papers")
+	f.IntVarP(&o.Limit, "limit", "l", 0, "only the first `N` papers")
 	f.IntVarP(&o.Concurrency, "concurrency", "n", o.Concurrency, "`N` papers at once")
 	return cmd
 }
@@ -80,7 +80,7 @@ func (o *options) draftEntries(cmd *cobra.Command, list, dir string) error {
 	if without > 0 {
 		warn(cmd, fmt.Sprintf("%s: left out for having no arXiv id: %s", list, plaintext.Count(without, "row")))
 	}
-	endpoint, err := o.drafter(cmd)
+	endpoint, err := newEngine(cmd).ResolveModel(o.Settings)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (o *options) draftEntries(cmd *cobra.Command, list, dir string) error {
 		return err
 	}
 	defer work.Close()
-	done, err := work.Draft(cmd.Context(), ids[:min(cmp.Or(o.limit, len(ids)), len(ids))], curate.Drafting{
+	done, err := work.Draft(cmd.Context(), ids[:min(cmp.Or(o.Limit, len(ids)), len(ids))], curate.Drafting{
 		Model: provider.Open(endpoint), Secrets: endpoint.Secrets(), Caps: o.Caps, Concurrency: o.Concurrency, Papers: o.Papers,
 	})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise-eval/reprise/internal/author/curate"
+	"github.com/reprise-eval/reprise/internal/format"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/report"
 )
@@ -22,11 +23,11 @@ split files, or any other TASKS; those other tasks are compared by digest alone.
 			"neurips-2026/eval_100.jsonl --json",
 		Args: arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			before, _, err := o.load(cmd.Context(), args[0])
+			before, _, err := newEngine(cmd).Load(cmd.Context(), args[0], format.Options{})
 			if err != nil {
 				return err
 			}
-			after, _, err := o.load(cmd.Context(), args[1])
+			after, _, err := newEngine(cmd).Load(cmd.Context(), args[1], format.Options{})
 			if err != nil {
 				return err
 			}

@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/reprise-eval/reprise/internal/job"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment"
 	"github.com/reprise-eval/reprise/internal/stage/agent"
 )
 
@@ -62,7 +64,7 @@ func parse(args []string, mention bool) (*cobra.Command, error) {
 	if cmd.HasSubCommands() && len(rest) > 0 {
 		return nil, fmt.Errorf("unknown command %q", rest[0])
 	}
-	choices := map[string][]string{"sandbox": backendNames, "on": places, "gpus-from": places}
+	choices := map[string][]string{"sandbox": environment.Choices, "on": job.Places, "gpus-from": job.Places}
 	for name := range agent.Named(nil) {
 		choices["agent"] = append(choices["agent"], name)
 	}

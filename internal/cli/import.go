@@ -1,14 +1,7 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
-
-	"github.com/reprise-eval/reprise/internal/format"
-	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/record/result"
-	"github.com/reprise-eval/reprise/internal/record/trace"
 )
 
 func newImport() *cobra.Command {
@@ -20,53 +13,14 @@ func newImport() *cobra.Command {
 			"  reprise import paperbench/runs -o jobs/upstream\n  reprise import reclaim/runs/index.json -o jobs/reclaim",
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dir := o.jobDir()
-			if err := record.CheckUnused(dir); err != nil {
-				return err
-			}
-			runs, err := format.Import(args[0])
+			r, err := newEngine(cmd).Import(args[0], o.NewDir())
 			if err != nil {
 				return err
 			}
-			if len(runs) == 0 {
-				return fmt.Errorf("%s holds no runs", args[0])
-			}
-			j, err := record.Import(dir, version(), runs)
-			if err != nil {
-				return err
-			}
-			for i, run := range runs {
-				if err := importTrace(j.Trial(j.Plans[i]), run.Trace); err != nil {
-					return err
-				}
-			}
-			trials, err := j.Summaries()
-			if err != nil {
-				return err
-			}
-			return o.printJob(cmd, dir, trials)
+			return o.printJob(cmd.OutOrStdout(), r)
 		},
 	}
 	o.outFlag(cmd.Flags())
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
-}
-
-func importTrace(rec record.TrialFolder, events []trace.Payload) error {
-	if len(events) == 0 {
-		return nil
-	}
-	w, err := rec.AppendTrace(nil)
-	if err != nil {
-		return err
-	}
-	attempt := w.Stage(result.StageAttempt)
-	attempt.Record(trace.Note{
-		Topic: "import",
-		Text:  "These events come from another harness's trajectory, and bear the time of the import.",
-	})
-	for _, e := range events {
-		attempt.Record(e)
-	}
-	return w.Close()
 }

@@ -2,29 +2,17 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reprise-eval/reprise/internal/author/judgeeval"
-	"github.com/reprise-eval/reprise/internal/model"
-	"github.com/reprise-eval/reprise/internal/model/provider"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report"
-	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/stage/judge"
-	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/task/budget"
-	"github.com/reprise-eval/reprise/suites"
 )
 
 func newJudgeEval() *cobra.Command {
@@ -49,49 +37,47 @@ Exits 3 if some leaf is left unjudged.`,
 	}
 	f := cmd.Flags()
 	o.judgeFlags(f)
-	f.StringArrayVarP(&o.include, "include", "i", nil, "only examples whose name matches `GLOB` (repeatable)")
-	f.StringArrayVarP(&o.exclude, "exclude", "x", nil, "leave out examples whose name matches `GLOB` (repeatable)")
-	f.IntVarP(&o.limit, "limit", "l", 0, "at most `N` examples")
+	f.StringArrayVarP(&o.Include, "include", "i", nil, "only examples whose name matches `GLOB` (repeatable)")
+	f.StringArrayVarP(&o.Exclude, "exclude", "x", nil, "leave out examples whose name matches `GLOB` (repeatable)")
+	f.IntVarP(&o.Limit, "limit", "l", 0, "at most `N` examples")
 	f.BoolVar(&o.CodeDev, "code-dev", false, "judge the Code Development leaves alone, and run nothing")
 	f.StringVar(&o.Sandbox, "sandbox", o.Sandbox, "the `BACKEND` that replays the bundled examples")
 	f.IntVarP(&o.Concurrency, "concurrency", "n", o.Concurrency, "`N` conversations at once")
 	f.Float64Var(&o.Caps.USD, "max-usd", 0, "stop at `DOLLARS`")
 	f.Int64Var(&o.Caps.Tokens, "max-tokens", 0, "stop at `N` tokens")
-	f.StringVar(&o.out, "keep", "", "keep the verdicts and the report in `DIR`, and reuse the verdicts there")
-	f.BoolVar(&o.dryRun, "dry-run", false, "estimate the cost and show the baselines; run and spend nothing")
+	f.StringVar(&o.Out, "keep", "", "keep the verdicts and the report in `DIR`, and reuse the verdicts there")
+	f.BoolVar(&o.DryRun, "dry-run", false, "estimate the cost and show the baselines; run and spend nothing")
 	o.commonFlags(f)
 	return cmd
 }
 
 func (o *options) measureJudge(cmd *cobra.Command, args []string) error {
-	infos, err := o.describeJudges(cmd)
+	data := ""
+	if len(args) > 0 {
+		data = args[0]
+	}
+	evaluation, err := judgeeval.Prepare(cmd.Context(), newEngine(cmd), data, o.Options)
 	if err != nil {
 		return err
 	}
-	examples, err := o.loadExamples(cmd, args)
+	defer evaluation.Close()
+	for _, example := range evaluation.Examples {
+		if example.Problem != "" {
+			warn(cmd, example.Name+" cannot be judged: "+example.Problem)
+		}
+	}
+	if o.DryRun {
+		return o.estimateJudgeEval(cmd, evaluation)
+	}
+	runner, err := evaluation.Runner(cmd.Context())
 	if err != nil {
 		return err
 	}
-	scratch, err := os.MkdirTemp("", "reprise-judge-eval-")
-	if err != nil {
-		return err
+	runner.Progress = func(r judgeeval.Result) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %d of %d leaves judged, %d rightly\n",
+			plaintext.Line(r.Example, 200), r.Metrics.Judged, r.Metrics.Leaves, r.Metrics.Leaves-len(r.Misses))
 	}
-	defer func() { _ = evidence.RemoveAll(scratch) }()
-	runner := judgeeval.Runner{
-		Judge:   judge.Config{Votes: o.Votes, OneLeaf: o.OneLeaf, Concurrency: o.Concurrency, Meter: budget.NewMeter(o.Caps, nil)},
-		Scratch: scratch,
-		Progress: func(r judgeeval.Result) {
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %d of %d leaves judged, %d rightly\n",
-				plaintext.Line(r.Example, 200), r.Metrics.Judged, r.Metrics.Leaves, r.Metrics.Leaves-len(r.Misses))
-		},
-	}
-	if o.dryRun {
-		return o.estimateJudgeEval(cmd, runner, infos, examples)
-	}
-	if err := o.equipJudgeEval(cmd, &runner, examples); err != nil {
-		return err
-	}
-	measured, stopped := runner.Run(cmd.Context(), examples)
+	measured, stopped := runner.Run(cmd.Context(), evaluation.Examples)
 	if stopped != nil {
 		warn(cmd, "judging stopped at "+stopped.Error())
 	}
@@ -106,104 +92,6 @@ func (o *options) measureJudge(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (o *options) describeJudges(cmd *cobra.Command) (infos []model.Info, err error) {
-	if len(o.Judges) == 0 {
-		return nil, errors.New("name the judge to measure with --judge provider/name")
-	}
-	for _, id := range o.Judges {
-		info, warnings, err := model.Describe(id, o.Models[id])
-		if err != nil {
-			return nil, err
-		}
-		if err := o.checkPriced(info); err != nil {
-			return nil, err
-		}
-		warn(cmd, warnings...)
-		infos = append(infos, info)
-	}
-	return infos, nil
-}
-
-func (o *options) loadExamples(cmd *cobra.Command, args []string) (examples []judgeeval.Example, err error) {
-	if len(args) > 0 && record.IsJob(args[0]) {
-		examples, err = reviewedExamples(cmd, args[0])
-	} else if len(args) > 0 {
-		examples, err = judgeeval.Load(args[0])
-	} else {
-		examples, err = bundledExamples(cmd)
-	}
-	if err == nil {
-		examples, err = choose(o, examples, func(e judgeeval.Example) string { return e.Name })
-	}
-	if err != nil {
-		return nil, err
-	}
-	examples = examples[:min(cmp.Or(o.limit, len(examples)), len(examples))]
-	for i := range examples {
-		if o.CodeDev {
-			examples[i] = examples[i].CodeDev()
-		}
-		if e := examples[i]; e.Problem != "" {
-			warn(cmd, e.Name+" cannot be judged: "+e.Problem)
-		}
-	}
-	return examples, nil
-}
-
-func reviewedExamples(cmd *cobra.Command, dir string) ([]judgeeval.Example, error) {
-	j, err := record.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	o := newOptions()
-	if err := json.Unmarshal(j.Settings, &o.settings); err != nil {
-		return nil, err
-	}
-	return judgeeval.Reviewed(j, func(plan record.Plan) (*task.Task, error) {
-		tasks, _, err := o.load(cmd.Context(), plan.Source)
-		if i := slices.IndexFunc(tasks, func(t *task.Task) bool { return t.Name == plan.Task }); i >= 0 {
-			return tasks[i], nil
-		}
-		return nil, cmp.Or(err, fmt.Errorf("%s is no longer in %s", plan.Task, plan.Source))
-	})
-}
-
-func bundledExamples(cmd *cobra.Command) ([]judgeeval.Example, error) {
-	classics, _, err := newOptions().load(cmd.Context(), "classics")
-	if err != nil {
-		return nil, err
-	}
-	set, err := suites.JudgeEval()
-	if err != nil {
-		return nil, err
-	}
-	return judgeeval.Bundled(set, classics)
-}
-
-func (o *options) equipJudgeEval(cmd *cobra.Command, runner *judgeeval.Runner, examples []judgeeval.Example) error {
-	if !slices.ContainsFunc(examples, func(e judgeeval.Example) bool { return e.Problem == "" }) {
-		return errors.New("no example can be judged, so nothing was run")
-	}
-	for _, id := range o.Judges {
-		endpoint, _, err := model.Resolve(id, o.Models[id], os.Getenv)
-		if err != nil {
-			return err
-		}
-		runner.Judge.Models = append(runner.Judge.Models, provider.Open(endpoint))
-	}
-	if slices.ContainsFunc(examples, judgeeval.Example.NeedsReplay) {
-		runner.Backend = o.backend()
-		if _, _, err := trySandbox(cmd.Context(), runner.Backend, sandbox.Spec{}, "true"); err != nil {
-			return fmt.Errorf("%w\nThe bundled examples are replayed in a sandbox; --code-dev needs none", err)
-		}
-	}
-	if o.out == "" {
-		return nil
-	}
-	runner.Judge.CacheDir = filepath.Join(o.out, "verdicts")
-	return os.MkdirAll(o.out, 0o755)
-}
-
 func (o *options) printJudgeEval(cmd *cobra.Command, measured judgeeval.Report) error {
 	var document bytes.Buffer
 	if err := writeJSON(&document, measured); err != nil {
@@ -214,14 +102,15 @@ func (o *options) printJudgeEval(cmd *cobra.Command, measured judgeeval.Report) 
 	} else {
 		fmt.Fprint(cmd.OutOrStdout(), measured)
 	}
-	if o.out == "" {
+	if o.Out == "" {
 		return nil
 	}
-	return os.WriteFile(filepath.Join(o.out, "report.json"), document.Bytes(), 0o644)
+	return os.WriteFile(filepath.Join(o.Out, "report.json"), document.Bytes(), 0o644)
 }
 
-func (o *options) estimateJudgeEval(cmd *cobra.Command, runner judgeeval.Runner, infos []model.Info, examples []judgeeval.Example) error {
-	estimate, err := runner.Estimate(cmd.Context(), infos, examples)
+func (o *options) estimateJudgeEval(cmd *cobra.Command, evaluation *judgeeval.Evaluation) error {
+	examples := evaluation.Examples
+	estimate, err := evaluation.Estimate(cmd.Context())
 	if err != nil {
 		return err
 	}

@@ -13,9 +13,11 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
+	"github.com/reprise-eval/reprise/internal/job"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report"
+	"github.com/reprise-eval/reprise/internal/stage"
 )
 
 // progress shows a line for each trial that ends. On a terminal it also keeps
@@ -33,8 +35,9 @@ type progress struct {
 }
 
 type activity struct {
-	since         time.Time
-	stage, detail string
+	since  time.Time
+	stage  stage.Name
+	detail string
 }
 
 func newProgress(out io.Writer, total int, live bool) *progress {
@@ -57,7 +60,8 @@ func newProgress(out io.Writer, total int, live bool) *progress {
 	return p
 }
 
-func (p *progress) status(id, stage, detail string) {
+// Doing implements job.Watcher.
+func (p *progress) Doing(id string, doing job.Activity) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	a := p.running[id]
@@ -68,13 +72,15 @@ func (p *progress) status(id, stage, detail string) {
 			fmt.Fprintf(p.out, "started %s\n", id)
 		}
 	}
-	a.stage, a.detail = stage, plaintext.Line(detail, 300)
-	if p.terminal < 0 && strings.HasPrefix(detail, "waiting") {
+	a.stage = doing.Stage
+	a.detail = plaintext.Line(doing.Detail, 300)
+	if p.terminal < 0 && doing.Waiting {
 		fmt.Fprintf(p.out, "%s: %s\n", id, a.detail)
 	}
 }
 
-func (p *progress) done(t result.Trial) {
+// Done implements job.Watcher.
+func (p *progress) Done(t result.Trial) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.finished++
@@ -116,7 +122,8 @@ func (p *progress) draw(permanent string) {
 	fmt.Fprint(p.out, b.String())
 }
 
-func (p *progress) close() {
+// Close implements job.Watcher.
+func (p *progress) Close() {
 	close(p.stop)
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -13,54 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise-eval/reprise/internal/job"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/record"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report"
 )
-
-// openJobs opens job folders, and folders of them. A job that is named twice, or copied, counts once.
-func openJobs(args []string) (jobs []*record.Job, err error) {
-	seen := map[string]bool{}
-	for _, arg := range args {
-		var dirs []string
-		if entries, _ := os.ReadDir(arg); !record.IsJob(arg) {
-			for _, e := range entries {
-				if dir := filepath.Join(arg, e.Name()); record.IsJob(dir) {
-					dirs = append(dirs, dir)
-				}
-			}
-		}
-		if dirs == nil {
-			dirs = []string{arg}
-		}
-		for _, dir := range dirs {
-			j, err := record.Open(dir)
-			if err != nil {
-				return nil, err
-			}
-			if id := fmt.Sprint(j.Created.UnixNano(), len(j.Plans), j.Plans[:min(len(j.Plans), 1)]); !seen[id] {
-				seen[id], jobs = true, append(jobs, j)
-			}
-		}
-	}
-	return jobs, nil
-}
-
-func (o *options) readTrials(args []string) (trials []result.Trial, err error) {
-	jobs, err := openJobs(args)
-	if err != nil {
-		return nil, err
-	}
-	for _, j := range jobs {
-		summaries, err := j.Summaries()
-		if err != nil {
-			return nil, err
-		}
-		trials = append(trials, summaries...)
-	}
-	return choose(o, trials, func(t result.Trial) string { return t.Task })
-}
 
 // An output is where tables go, and in which form.
 type output struct {
@@ -131,11 +88,11 @@ func newReport() *cobra.Command {
 			if slices.ContainsFunc(passAt, func(k int) bool { return k < 1 }) {
 				return fmt.Errorf("--pass-at takes numbers of 1 or more")
 			}
-			trials, err := o.readTrials(args)
+			trials, err := job.ReadTrials(args, o.Filter)
 			if err != nil {
 				return err
 			}
-			doc := newDocument(strings.Join(args, " "), trials, key)
+			doc := job.NewDocument(strings.Join(args, " "), trials, key)
 			if most := slices.MaxFunc(trials, func(a, b result.Trial) int {
 				return a.Attempt - b.Attempt
 			}).Attempt; passAt == nil && most > 1 {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,7 +17,7 @@ func newRun() *cobra.Command {
 
 TASKS is a bundled suite (classics, science), a task folder, a folder of tasks, a
 PaperBench data folder, a RECLAIM .jsonl file, or a git URL with an optional
-@commit. Any flag can also be set in ` + configFile + `.`,
+@commit. Any flag can also be set in ` + job.ConfigFile + `.`,
 		Example: `  reprise run classics --agent oracle
   VLLM_BASE_URL=http://localhost:8000/v1 reprise run classics -a basic -m vllm/NAME -k 3
   reprise run paperbench/data --split debug -a iterative -m MODEL --judge MODEL --dry-run`,
@@ -27,34 +26,20 @@ PaperBench data folder, a RECLAIM .jsonl file, or a git URL with an optional
 			if err := o.configure(cmd); err != nil {
 				return err
 			}
-			a, err := o.parseAgent()
+			r, err := newEngine(cmd).Run(cmd.Context(), args, o.Options)
 			if err != nil {
 				return err
-			}
-			tasks, err := o.loadTasks(cmd.Context(), args)
-			if err != nil {
-				return err
-			}
-			if o.attempts > job.MaxTrials/len(tasks) {
-				return fmt.Errorf("a job holds at most %d trials; lower --attempts", job.MaxTrials)
 			}
 			o.firstSource = args[0]
 			if strings.Contains(args[0], "://") {
-				o.firstSource = tasks[0].source // the URL without its credentials
+				o.firstSource = r.Source // The URL without its credentials.
 			}
-			o.AgentVersion = a.Traits().Version
-			s := &session{options: o, cmd: cmd, agent: a, replays: true}
-			// Every task gets its first attempt before any gets a second, so a job that is cut short still covers them evenly.
-			for attempt := 1; attempt <= o.attempts; attempt++ {
-				for _, t := range tasks {
-					s.work = append(s.work, job.Plan(t.Task, t.source, a.Traits().Name, o.Model, attempt))
-				}
-			}
-			return s.start()
+			return o.finish(cmd, r)
 		},
 	}
 	f := cmd.Flags()
 	o.agentFlags(f)
+	o.budgetFlags(f)
 	o.outFlag(f)
 	o.gradingFlags(f)
 	o.taskFlags(f)

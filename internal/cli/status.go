@@ -31,16 +31,9 @@ machine that sees the job folder.`,
 			if err != nil {
 				return err
 			}
-			queued, err := job.Queue{Job: j}.Queued(cmd.Context())
-			if err != nil {
-				warn(cmd, "queued trials are shown as pending: "+err.Error())
-			}
-			status, err := job.StatusOf(j, queued)
+			status, err := newEngine(cmd).Status(cmd.Context(), j)
 			if err != nil {
 				return err
-			}
-			if o, _, err := reopenAsRecorded(j); err == nil {
-				status.Caps = o.Caps
 			}
 			if asJSON {
 				return writeJSON(cmd.OutOrStdout(), status)

@@ -101,7 +101,7 @@ func newTaskList() *cobra.Command {
 			if len(args) == 0 {
 				args = suites.Names
 			}
-			tasks, err := o.loadTasks(cmd.Context(), args)
+			tasks, err := newEngine(cmd).LoadTasks(cmd.Context(), args, o.Options)
 			if err != nil {
 				return err
 			}
@@ -153,8 +153,8 @@ func newTaskShow() *cobra.Command {
 			if err := o.configure(cmd); err != nil {
 				return err
 			}
-			o.include = append(o.include, args[1:]...)
-			tasks, err := o.loadTasks(cmd.Context(), args[:1])
+			o.Include = append(o.Include, args[1:]...)
+			tasks, err := newEngine(cmd).LoadTasks(cmd.Context(), args[:1], o.Options)
 			if err != nil {
 				return err
 			}
@@ -185,7 +185,7 @@ func showTask(w io.Writer, t *task.Task) {
 	}
 	row("Name", t.Name)
 	row("About", t.Description)
-	row("Protocol", string(t.Protocol))
+	row("Protocol", t.Protocol.Name)
 	row("Tier", t.Tier)
 	row("Area", t.Area)
 	row("Folder", t.Path)

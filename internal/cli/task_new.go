@@ -121,7 +121,7 @@ func (o *newTaskOptions) fill(cmd *cobra.Command, folder *scaffold.Folder, plan 
 	if err != nil || o.Model == "" {
 		return err
 	}
-	endpoint, err := o.drafter(cmd)
+	endpoint, err := newEngine(cmd).ResolveModel(o.Settings)
 	if err != nil {
 		return err
 	}

@@ -1,28 +1,21 @@
 package cli
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reprise-eval/reprise/internal/job"
 	"github.com/reprise-eval/reprise/internal/plaintext"
-	"github.com/reprise-eval/reprise/internal/record"
 	"github.com/reprise-eval/reprise/internal/record/recordcheck"
 	"github.com/reprise-eval/reprise/internal/record/result"
-	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/task/budget"
-	"github.com/reprise-eval/reprise/internal/trial"
 )
 
 func newVerify() *cobra.Command {
 	var keyFile string
 	var replay bool
-	r := &repeater{options: newOptions(), sources: map[string][]*task.Task{}, runners: map[*task.Task]*trial.Runner{}}
+	o := newOptions()
 	cmd := &cobra.Command{
 		Use:   "verify JOB|TRIAL|BUNDLE",
 		Short: "Check every hash, and recompute every result that code decided",
@@ -34,24 +27,24 @@ result that does not follow from its evidence. The record is never changed.`,
   reprise verify JOB --replay --tasks classics`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var o recordcheck.Options
-			r.cmd = cmd
+			var checks recordcheck.Options
 			if cmd.Flags().Changed("key") {
-				if o.Key, err = recordcheck.ReadPublicKey(keyFile); err != nil {
+				if checks.Key, err = recordcheck.ReadPublicKey(keyFile); err != nil {
 					return err
 				}
 			}
-			if replay || r.tasksAt != "" {
-				o.Task = r.task
+			replayer := &job.Replayer{Engine: newEngine(cmd), TasksAt: o.TasksAt, Papers: o.Papers, Overrides: o.Overrides}
+			if replay || o.TasksAt != "" {
+				checks.Task = replayer.Task
 			}
 			if replay {
-				o.Replay = r.replay
+				checks.Replay = replayer.Replay
 			}
-			found, err := recordcheck.Path(cmd.Context(), args[0], o)
+			found, err := recordcheck.Path(cmd.Context(), args[0], checks)
 			if err != nil {
 				return err
 			}
-			if r.json {
+			if o.json {
 				err = writeJSON(cmd.OutOrStdout(), found)
 			} else {
 				printVerification(cmd.OutOrStdout(), found)
@@ -65,61 +58,10 @@ result that does not follow from its evidence. The record is never changed.`,
 	f := cmd.Flags()
 	f.StringVar(&keyFile, "key", "", "require on every trial a signature by the public key in the PEM `FILE`")
 	f.BoolVar(&replay, "replay", false, "also run each submission again, and name the claims whose outcome differs")
-	f.StringVar(&r.tasksAt, "tasks", "", "also hold the grades to these `TASKS` (default with --replay: where the job found them)")
-	r.moved.sideFileFlags(f)
-	f.BoolVar(&r.json, "json", false, "print JSON")
+	f.StringVar(&o.TasksAt, "tasks", "", "also hold the grades to these `TASKS` (default with --replay: where the job found them)")
+	o.sideFileFlags(f)
+	f.BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
-}
-
-// A repeater finds a job's tasks and replays its submissions, under the job's own settings.
-type repeater struct {
-	*options
-	// moved holds the flags that override the job's settings.
-	moved   options
-	cmd     *cobra.Command
-	sources map[string][]*task.Task
-	runners map[*task.Task]*trial.Runner
-}
-
-func (r *repeater) task(rec record.TrialFolder) (_ *task.Task, err error) {
-	source := cmp.Or(r.tasksAt, rec.Source)
-	if r.sources[source] == nil {
-		if err := json.Unmarshal(rec.Job.Settings, &r.settings); err != nil {
-			return nil, fmt.Errorf("the job's settings are damaged: %w", err)
-		}
-		r.Judges = nil
-		r.Auditor = ""
-		r.AtHour = 0
-		r.Caps = budget.Limits{}
-		r.Papers = cmp.Or(r.moved.Papers, r.Papers)
-		r.Overrides = cmp.Or(r.moved.Overrides, r.Overrides)
-		if r.sources[source], err = r.reload(r.cmd.Context(), source); err != nil {
-			return nil, err
-		}
-		for _, t := range r.sources[source] {
-			r.adapt(t)
-			t.Private = append(t.Private, rec.Job.Path())
-		}
-	}
-	// A task that is named by its folder is still the same one in another.
-	i := slices.IndexFunc(r.sources[source], func(t *task.Task) bool {
-		return t.Name == rec.Task || t.Digest == rec.TaskDigest && len(r.sources[source]) == 1
-	})
-	if i < 0 {
-		return nil, fmt.Errorf("%s is not in %s; pass --tasks", rec.Task, source)
-	}
-	return r.sources[source][i], nil
-}
-
-func (r *repeater) replay(t *task.Task, rec record.TrialFolder) (_ result.Trial, err error) {
-	if r.runners[t] == nil {
-		s := &session{options: r.options, cmd: r.cmd, work: []job.Work{{Plan: rec.Plan, Task: t}}, replays: true}
-		if r.runners[t], err = s.equip(); err != nil {
-			return result.Trial{}, err
-		}
-	}
-	fmt.Fprintf(r.cmd.ErrOrStderr(), "Replaying %s\n", plaintext.Line(rec.ID, 200))
-	return r.runners[t].Run(r.cmd.Context(), t, rec), nil
 }
 
 func printVerification(w io.Writer, found *recordcheck.Report) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise-eval/reprise/internal/job"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/review"
 	"github.com/reprise-eval/reprise/internal/report/viewer"
@@ -33,7 +34,7 @@ func newView() *cobra.Command {
 			if len(args) == 0 {
 				args = []string{"jobs"}
 			}
-			if site.Jobs, err = openJobs(args); err != nil {
+			if site.Jobs, err = job.OpenAll(args); err != nil {
 				return err
 			}
 			if export != "" {

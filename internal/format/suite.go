@@ -45,16 +45,41 @@ func loadPackages(dir, suite string, o Options) ([]*task.Task, error) {
 	return applyEdition(filepath.Join(dir, EditionFile), tasks, o.Split)
 }
 
+// A packageFormat is one of the formats whose tasks are folders with a task.toml.
+type packageFormat struct {
+	detect func(dir string, config *fields.Table) bool
+	load   func(dir string, config *fields.Table, o Options) *task.Task
+}
+
+// packageFormats extend Harbor's. A package that is none of them is a plain Harbor task.
+var packageFormats = []packageFormat{
+	{
+		detect: func(_ string, config *fields.Table) bool { return native.Detect(config) },
+		load:   func(dir string, _ *fields.Table, _ Options) *task.Task { return native.Load(dir) },
+	},
+	{
+		detect: paperbenchx.Detect,
+		load: func(dir string, config *fields.Table, o Options) *task.Task {
+			return paperbenchx.Load(dir, config, o.harbor(), o.Replay)
+		},
+	},
+}
+
+func (o Options) harbor() harbor.Options {
+	return harbor.Options{PassEnv: o.PassEnv, Keep: task.Keep(o.Keep)}
+}
+
 func loadPackage(dir string, o Options) *task.Task {
 	config, err := fields.ReadTOML(filepath.Join(dir, harbor.ConfigFile), harbor.ConfigFile)
-	if err != nil || native.Detect(config) {
-		return native.Load(dir)
+	if err != nil {
+		return native.Load(dir) // It reports the error as a problem of the task.
 	}
-	options := harbor.Options{PassEnv: o.PassEnv, Keep: task.Keep(o.Keep)}
-	if paperbenchx.Detect(dir, config) {
-		return paperbenchx.Load(dir, config, options, o.Replay)
+	for _, f := range packageFormats {
+		if f.detect(dir, config) {
+			return f.load(dir, config, o)
+		}
 	}
-	t := harbor.Load(dir, config, options)
+	t := harbor.Load(dir, config, o.harbor())
 	if o.Replay {
 		t.Problemf("--replay needs a rubric and a reproduce.sh, as PaperBenchX's packages have; run it without")
 	}

@@ -1,37 +1,140 @@
-// Package job plans trials and runs many at once.
+// Package job is the engine. It loads tasks, plans their trials, checks that they can run, places them on this
+// machine or on Slurm's nodes, runs them, and resumes or regrades them later. The command line and the public
+// package both go through an Engine.
+//
+// Every way in builds a session, and session.prepare, in session.go, is the one sequence that makes it ready to run.
 package job
 
 import (
-	"github.com/reprise-eval/reprise/internal/record"
-	"github.com/reprise-eval/reprise/internal/task"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/format"
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
+	"github.com/reprise-eval/reprise/internal/trial"
 )
 
-// MaxTrials bounds a job, whose plan and summaries are held in memory.
-const MaxTrials = 100_000
+// An Engine runs jobs. Its zero value has the built-in formats, agents and sandboxes, and reports nothing.
+type Engine struct {
+	// Version is recorded in the jobs that it creates.
+	Version string
+	// Log, if set, is told of downloads, builds and submissions to Slurm, a line at a time.
+	Log io.Writer
+	// Warn, if set, is told of what the user should know although the job goes on.
+	Warn func(message string)
+	// Watch, if set, is called when trials are about to run. interactive is set if the agent needs the terminal.
+	Watch func(trials int, interactive bool) Watcher
 
-// Work is a planned trial and its task.
-type Work struct {
-	Plan record.Plan
-	Task *task.Task
+	// Loaders, Agents and Sandboxes are a program's own, beside the built-in ones.
+	Loaders   []format.Loader
+	Agents    map[string]agent.Agent
+	Sandboxes []sandbox.Backend
 }
 
-// Plan describes one attempt at a task that source loads.
-func Plan(t *task.Task, source, agent, model string, attempt int) Work {
-	return Work{Task: t, Plan: record.Plan{
-		Suite: t.Suite, Protocol: t.Protocol, Task: t.Name, TaskDigest: t.Digest, Tier: t.Tier, Area: t.Area,
-		Agent: agent, Model: model, Attempt: attempt, Source: source,
-	}}
+// An Activity is what a running trial is doing.
+type Activity = trial.Activity
+
+// A Watcher follows trials as they run. Its methods may be called concurrently.
+type Watcher interface {
+	// Doing is called whenever a trial does something new.
+	Doing(id string, activity Activity)
+	// Done is called when a trial ends, whichever process ran it.
+	Done(summary result.Trial)
+	// Close is called when no more will run.
+	Close()
 }
 
-// Name gives every trial its id, and returns the plans.
-func Name(work []Work) []record.Plan {
-	plans := make([]record.Plan, len(work))
-	for i, w := range work {
-		plans[i] = w.Plan
+type noWatcher struct{}
+
+func (noWatcher) Doing(string, Activity) {}
+func (noWatcher) Done(result.Trial)      {}
+func (noWatcher) Close()                 {}
+
+// A Result is a job as one call of the engine left it.
+type Result struct {
+	Dir string
+	// Trials has every trial of the job. After a dry run it has those that would run.
+	Trials []result.Trial
+	// Estimate is set by a dry run alone.
+	Estimate *result.Estimate
+	// Regraded holds, by id, the earlier summaries of the scored trials that were graded again.
+	Regraded map[string]result.Trial
+	// Certificate is the path, without its ending, of the certificate of a job that graded one submission.
+	Certificate string
+	// Source finds the job's first task again. It holds no credentials.
+	Source string
+	// Interrupted is set if the work was stopped from outside, by the context or by `reprise cancel`.
+	Interrupted bool
+}
+
+// Document returns the job's JSON document.
+func (r *Result) Document() *result.Document {
+	doc := NewDocument(r.Dir, r.Trials, result.DefaultKey)
+	doc.Estimate = r.Estimate
+	return doc
+}
+
+// Run has an agent attempt the tasks that the sources name, and grades its work.
+func (e *Engine) Run(ctx context.Context, sources []string, o Options) (*Result, error) {
+	if err := e.Check(&o); err != nil {
+		return nil, err
 	}
-	record.Name(plans)
-	for i := range work {
-		work[i].Plan = plans[i]
+	s := &session{engine: e, Options: o, replays: true}
+	if err := s.chooseAgent(); err != nil {
+		return nil, err
 	}
-	return plans
+	s.AgentVersion = s.agent.Traits().Version
+	tasks, err := e.LoadTasks(ctx, sources, o)
+	if err != nil {
+		return nil, err
+	}
+	if s.work, err = planAttempts(tasks, s.agent.Traits().Name, s.Model, s.Attempts); err != nil {
+		return nil, err
+	}
+	return s.execute(ctx)
+}
+
+// Grade replays and grades a finished folder or archive, which it never changes. Records show the label as the agent.
+func (e *Engine) Grade(ctx context.Context, source, submission, label string, o Options) (*Result, error) {
+	if err := e.Check(&o); err != nil {
+		return nil, err
+	}
+	tasks, err := e.LoadTasks(ctx, []string{source}, o)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{engine: e, Options: o, replays: true}
+	if s.work, err = planSubmissions(ctx, tasks, submission, label); err != nil {
+		return nil, err
+	}
+	return s.execute(ctx)
+}
+
+func (e *Engine) log() io.Writer { return cmp.Or(e.Log, io.Discard) }
+
+func (e *Engine) warn(messages ...string) {
+	for _, message := range messages {
+		if e.Warn != nil {
+			e.Warn(message)
+		}
+	}
+}
+
+// Refusal returns the error that lists why nothing was run, or nil if there is no problem.
+func Refusal(problems []string) error {
+	const shown = 30
+	if len(problems) == 0 {
+		return nil
+	}
+	text := strings.Join(problems[:min(len(problems), shown)], "\n  ")
+	if len(problems) > shown {
+		text += "\n  and " + plaintext.Count(len(problems)-shown, "more problem")
+	}
+	return errors.New("nothing was run:\n  " + text)
 }

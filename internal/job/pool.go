@@ -12,7 +12,6 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/trial"
 )
 
 // A Runner runs one trial.
@@ -101,7 +100,7 @@ func (r *pooling) offer(ctx context.Context, w Work) bool {
 	case err != nil:
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.breaker.tripped = &result.Error{Kind: trial.Other, Message: err.Error()}
+		r.breaker.tripped = &result.Error{Kind: result.FaultHarness, Message: err.Error()}
 		return false
 	case !taken:
 		r.held = append(r.held, w)
@@ -144,7 +143,9 @@ func Tidy(j *record.Job, summaries []result.Trial) {
 }
 
 var (
-	certainFaults = []string{string(model.BadKey), string(model.OutOfQuota), string(model.UnknownModel), trial.JobCap, trial.DiskFull}
+	certainFaults = []string{
+		string(model.BadKey), string(model.OutOfQuota), string(model.UnknownModel), result.FaultJobCap, result.FaultDiskFull,
+	}
 	// likelyFaults may be one trial's bad luck, so they must come several times in a row.
 	likelyFaults = []string{string(model.Unavailable), string(model.Throttled)}
 )

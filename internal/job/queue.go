@@ -19,6 +19,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/job/slurm"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/stage"
 )
 
 // A Queue is a job's presence in Slurm's queue. What is queued is asked of Slurm by name, never
@@ -32,7 +33,7 @@ type Queue struct {
 type Batch struct {
 	// Chunks holds each element's trials.
 	Chunks    [][]string `json:"chunks"`
-	Until     string     `json:"until,omitempty"`
+	Until     stage.Name `json:"until,omitempty"`
 	StartOver bool       `json:"start_over,omitempty"`
 	// Tasks, if set, is where the job's tasks have moved.
 	Tasks string `json:"tasks,omitempty"`
@@ -40,26 +41,26 @@ type Batch struct {
 	Ends time.Time `json:"ends,omitzero"`
 }
 
-func (c Queue) path(name string) string { return c.Job.Path(record.RunFolder, "slurm", name) }
+func (q Queue) path(name string) string { return q.Job.Path(record.RunFolder, "slurm", name) }
 
 // Used reports whether anything was ever asked of Slurm for the job, in this copy of its folder.
-func (c Queue) Used() bool {
-	_, err := os.Lstat(c.path(""))
+func (q Queue) Used() bool {
+	_, err := os.Lstat(q.path(""))
 	return err == nil
 }
 
 // name is that of the job's arrays in the queue.
-func (c Queue) name() string {
-	return fmt.Sprintf("reprise-%.5x", sha256.Sum256([]byte(c.Job.Path()+c.Job.Created.Format(time.RFC3339Nano))))
+func (q Queue) name() string {
+	return fmt.Sprintf("reprise-%.5x", sha256.Sum256([]byte(q.Job.Path()+q.Job.Created.Format(time.RFC3339Nano))))
 }
 
 // AllocationName is that of the job's GPU allocations in the queue.
-func (c Queue) AllocationName() string { return c.name() + "-gpu" }
+func (q Queue) AllocationName() string { return q.name() + "-gpu" }
 
 // Program returns a copy of this program in the job folder, which the nodes can see and an upgrade does not change.
-func (c Queue) Program() (string, error) {
+func (q Queue) Program() (string, error) {
 	self, err := os.Executable()
-	if err != nil || filepath.Dir(filepath.Dir(self)) == c.path("") {
+	if err != nil || filepath.Dir(filepath.Dir(self)) == q.path("") {
 		return self, err
 	}
 	source, err := os.Open(self)
@@ -71,7 +72,7 @@ func (c Queue) Program() (string, error) {
 	if _, err := io.Copy(h, source); err != nil {
 		return "", err
 	}
-	name := c.path(fmt.Sprintf("bin-%.6x/reprise", h.Sum(nil)))
+	name := q.path(fmt.Sprintf("bin-%.6x/reprise", h.Sum(nil)))
 	if _, err := os.Lstat(name); err == nil {
 		return name, nil
 	}
@@ -92,24 +93,24 @@ type Submission struct {
 }
 
 // Submit queues the work as arrays, each of trials that need the same.
-func (c Queue) Submit(ctx context.Context, work []Work, s Submission) error {
+func (q Queue) Submit(ctx context.Context, work []Work, s Submission) error {
 	most, err := slurm.MaxArraySize(ctx)
 	if err != nil {
 		return err
 	}
-	program, err := c.Program()
+	program, err := q.Program()
 	if err != nil {
 		return err
 	}
 	for _, array := range planArrays(work, s, most) {
 		name := strings.ToLower(rand.Text()[:8])
 		s.Chunks = array.chunks
-		if err := record.WriteJSON(c.path(name+".json"), s.Batch); err != nil {
+		if err := record.WriteJSON(q.path(name+".json"), s.Batch); err != nil {
 			return err
 		}
-		id, err := c.Settings.Submit(ctx, slurm.Array{
-			Name: c.name(), Comment: name, Size: len(array.chunks), AtOnce: array.atOnce, Needs: array.needs,
-			Command: s.Command(program, name), LogPrefix: c.path(name),
+		id, err := q.Settings.Submit(ctx, slurm.Array{
+			Name: q.name(), Comment: name, Size: len(array.chunks), AtOnce: array.atOnce, Needs: array.needs,
+			Command: s.Command(program, name), LogPrefix: q.path(name),
 		})
 		if err != nil {
 			return err
@@ -160,25 +161,25 @@ func roundUp(d time.Duration) time.Duration {
 }
 
 // Batch reads one that Submit made.
-func (c Queue) Batch(name string) (*Batch, error) {
-	batch, err := record.ReadJSON[Batch](c.path(filepath.Base(name) + ".json"))
+func (q Queue) Batch(name string) (*Batch, error) {
+	batch, err := record.ReadJSON[Batch](q.path(filepath.Base(name) + ".json"))
 	if batch == nil && err == nil {
-		err = fmt.Errorf("%s is missing; the job folder must be on a file system that the nodes share", c.path(name+".json"))
+		err = fmt.Errorf("%s is missing; the job folder must be on a file system that the nodes share", q.path(name+".json"))
 	}
 	return batch, err
 }
 
 // Queued returns the element that each trial is waiting for or running in.
-func (c Queue) Queued(ctx context.Context) (map[string]slurm.Job, error) {
+func (q Queue) Queued(ctx context.Context) (map[string]slurm.Job, error) {
 	queued := map[string]slurm.Job{}
-	if !c.Used() {
+	if !q.Used() {
 		return queued, nil
 	}
-	elements, err := slurm.Queue(ctx, c.name())
+	elements, err := slurm.Queue(ctx, q.name())
 	batches := map[string]*Batch{}
 	for _, e := range elements {
 		if batches[e.Comment] == nil {
-			batches[e.Comment], _ = c.Batch(e.Comment)
+			batches[e.Comment], _ = q.Batch(e.Comment)
 		}
 		if batch := batches[e.Comment]; batch != nil && e.Index < len(batch.Chunks) {
 			for _, id := range batch.Chunks[e.Index] {
@@ -190,7 +191,7 @@ func (c Queue) Queued(ctx context.Context) (map[string]slurm.Job, error) {
 }
 
 // Await yields each piece of work once it has left the queue. Trouble is told when Slurm cannot be asked, which is then tried again.
-func (c Queue) Await(ctx context.Context, work []Work, trouble func(error)) iter.Seq[Work] {
+func (q Queue) Await(ctx context.Context, work []Work, trouble func(error)) iter.Seq[Work] {
 	return func(yield func(Work) bool) {
 		for began := time.Now(); len(work) > 0; {
 			select {
@@ -198,7 +199,7 @@ func (c Queue) Await(ctx context.Context, work []Work, trouble func(error)) iter
 				return
 			case <-time.After(min(max(time.Since(began)/10, time.Second), time.Minute)): // the controller serves everyone
 			}
-			queued, err := c.Queued(ctx)
+			queued, err := q.Queued(ctx)
 			if err != nil {
 				trouble(err)
 				continue
@@ -217,15 +218,15 @@ func (c Queue) Await(ctx context.Context, work []Work, trouble func(error)) iter
 }
 
 // LogTail returns the name and the end of the log of the latest element that was given a trial.
-func (c Queue) LogTail(id string) (log, words string) {
-	entries, _ := os.ReadDir(c.path(""))
+func (q Queue) LogTail(id string) (log, tail string) {
+	entries, _ := os.ReadDir(q.path(""))
 	logs := map[time.Time]string{}
 	for _, e := range entries {
 		name, isBatch := strings.CutSuffix(e.Name(), ".json")
-		batch, _ := c.Batch(name)
+		batch, _ := q.Batch(name)
 		if info, err := e.Info(); isBatch && err == nil && batch != nil {
 			if i := slices.IndexFunc(batch.Chunks, func(ids []string) bool { return slices.Contains(ids, id) }); i >= 0 {
-				logs[info.ModTime()] = c.path(fmt.Sprintf("%s.%d.log", name, i))
+				logs[info.ModTime()] = q.path(fmt.Sprintf("%s.%d.log", name, i))
 			}
 		}
 	}
@@ -239,23 +240,23 @@ func (c Queue) LogTail(id string) (log, words string) {
 	}
 	defer f.Close()
 	size, _ := f.Seek(0, io.SeekEnd)
-	tail, _ := io.ReadAll(io.NewSectionReader(f, max(size-400, 0), 400))
-	return log, plaintext.Line(string(tail), 400)
+	end, _ := io.ReadAll(io.NewSectionReader(f, max(size-400, 0), 400))
+	return log, plaintext.Line(string(end), 400)
 }
 
 // Cancel takes all that the job has in the queue out of it.
-func (c Queue) Cancel(ctx context.Context) error {
-	if !c.Used() {
+func (q Queue) Cancel(ctx context.Context) error {
+	if !q.Used() {
 		return nil
 	}
-	return cmp.Or(slurm.CancelNamed(ctx, c.name()), slurm.CancelNamed(ctx, c.AllocationName()))
+	return cmp.Or(slurm.CancelNamed(ctx, q.name()), slurm.CancelNamed(ctx, q.AllocationName()))
 }
 
 // SweepAllocations ends the allocations of processes that have died.
-func (c Queue) SweepAllocations(ctx context.Context) error {
-	allocations, err := slurm.Queue(ctx, c.AllocationName())
+func (q Queue) SweepAllocations(ctx context.Context) error {
+	allocations, err := slurm.Queue(ctx, q.AllocationName())
 	// Listed second: whoever has an allocation by now had joined before.
-	alive := append(c.Job.Holder.Others(), lease.Process{ID: c.Job.Holder.ID()})
+	alive := append(q.Job.Holder.Others(), lease.Process{ID: q.Job.Holder.ID()})
 	var orphans []string
 	for _, a := range allocations {
 		if !slices.ContainsFunc(alive, func(p lease.Process) bool { return p.ID == a.Comment }) {
@@ -269,17 +270,17 @@ func (c Queue) SweepAllocations(ctx context.Context) error {
 }
 
 // Clear removes the copies of the program, unless a node may still need them.
-func (c Queue) Clear(ctx context.Context) {
-	if !c.Used() || len(c.Job.Holder.Others()) > 0 {
+func (q Queue) Clear(ctx context.Context) {
+	if !q.Used() || len(q.Job.Holder.Others()) > 0 {
 		return
 	}
-	if queued, err := c.Queued(ctx); err != nil || len(queued) > 0 {
+	if queued, err := q.Queued(ctx); err != nil || len(queued) > 0 {
 		return
 	}
-	entries, _ := os.ReadDir(c.path(""))
+	entries, _ := os.ReadDir(q.path(""))
 	for _, e := range entries {
 		if strings.HasPrefix(e.Name(), "bin-") {
-			_ = os.RemoveAll(c.path(e.Name()))
+			_ = os.RemoveAll(q.path(e.Name()))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"strings"
 	"time"
 
@@ -49,8 +50,20 @@ type TrialStatus struct {
 	Restarts int        `json:"restarts"`
 }
 
-// StatusOf reads a job's status, and writes nothing.
-func StatusOf(j *record.Job, queued map[string]slurm.Job) (Status, error) {
+// Status reads a job's status, and writes nothing.
+func (e *Engine) Status(ctx context.Context, j *record.Job) (Status, error) {
+	queued, err := Queue{Job: j}.Queued(ctx)
+	if err != nil {
+		e.warn("queued trials are shown as pending: " + err.Error())
+	}
+	s, err := readStatus(j, queued)
+	if o, err := Recorded(j); err == nil { // An imported job has no settings.
+		s.Caps = o.Caps
+	}
+	return s, err
+}
+
+func readStatus(j *record.Job, queued map[string]slurm.Job) (Status, error) {
 	s := Status{
 		Format:    result.Format,
 		Job:       j.Dir,
@@ -83,9 +96,9 @@ func StatusOf(j *record.Job, queued map[string]slurm.Job) (Status, error) {
 		case j.Trial(j.Plans[i]).Unsealed():
 			t.State, t.Detail = string(result.Pending), "its process was killed"
 		case summary.Error != nil:
-			t.Stage, t.Detail = summary.Error.Stage, summary.Error.Message
+			t.Stage, t.Detail = string(summary.Error.Stage), summary.Error.Message
 		case summary.StoppedAfter != "":
-			t.Detail = "stopped after " + summary.StoppedAfter + ", as asked"
+			t.Detail = "stopped after " + string(summary.StoppedAfter) + ", as asked"
 		}
 		s.Counts[t.State]++
 		s.Trials = append(s.Trials, t)

@@ -48,7 +48,7 @@ func (l *Ledger) pause(d time.Duration, cause ErrorKind, reason string) (resume 
 	if l != nil && (cause == Throttled || !l.ChargeErrors) {
 		resume = l.Meter.Pause()
 	}
-	l.Note("waiting", fmt.Sprintf("waiting %s to retry: %s", d.Round(time.Millisecond), reason))
+	l.Note(trace.TopicWaiting, fmt.Sprintf("waiting %s to retry: %s", d.Round(time.Millisecond), reason))
 	return resume
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // The names in a job folder. The cache, and what running processes share, are no part of the record.
@@ -74,7 +75,7 @@ func (p Plan) Pending() result.Trial {
 		ID: p.ID, Suite: p.Suite, Protocol: p.Protocol, Task: p.Task, TaskDigest: p.TaskDigest,
 		Tier: result.Optional(p.Tier), Area: result.Optional(p.Area), Agent: p.Agent, Model: result.Optional(p.Model), Attempt: p.Attempt,
 		Status: result.Pending, ScoreBounds: stats.Interval{0, 1}, Spent: budget.Nothing(), GradingSpent: budget.Nothing(),
-		Reasons: []string{}, Claims: []claim.Outcome{}, Flags: []result.Flag{}, Downgrades: []string{},
+		Reasons: []string{}, Claims: []claim.Outcome{}, Flags: []result.Flag{}, Fields: downgrade.List{}.Fields(),
 	}
 }
 

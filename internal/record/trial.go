@@ -72,6 +72,7 @@ func (t TrialFolder) Summary() (result.Trial, error) {
 		return result.Trial{}, fmt.Errorf("%s is damaged: its status, score and verdict do not agree", t.Path(SummaryFile))
 	}
 	s.Dir = t.Dir()
+	s.Fields = s.DowngradeList().Fields() // The first release recorded no kinds.
 	return *s, nil
 }
 

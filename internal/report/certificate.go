@@ -165,7 +165,7 @@ func environment(rec record.TrialFolder, summary result.Trial, grade *result.Gra
 	return facts("Environment", "Command", command, "Setup", setup, "Removed first", outputs, "Ran", outcome, "Network", network,
 		"Hosts reached", strings.Join(slices.Compact(slices.Sorted(slices.Values(hosts))), ", "),
 		"Sandbox", summary.Conditions.Sandbox, "Limits", strings.Join(limits, ", "),
-		"Work of", summary.Agent, "Judge", result.OrEmpty(summary.Judge), "Protocol", string(summary.Protocol),
+		"Work of", summary.Agent, "Judge", result.OrEmpty(summary.Judge), "Protocol", summary.Protocol.Name,
 		"Graded", grade.Time.UTC().Format("2006-01-02 15:04 UTC")+", in a job of reprise "+rec.Job.Version)
 }
 

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // ErrLost means that the sandbox itself died or stopped answering. It is a
@@ -49,8 +51,8 @@ type Sandbox interface {
 	// Restart closes the sandbox and starts another with other mounts and devices.
 	// That keeps the changes made to the root, such as installed packages, and nothing else.
 	Restart(ctx context.Context, spec Spec) (Sandbox, error)
-	// Downgrades names, a sentence each, the limits that could not be enforced as asked.
-	Downgrades() []string
+	// Downgrades names the limits that could not be enforced as asked.
+	Downgrades() downgrade.List
 	// Close kills everything and removes all that Start made. It may be called twice.
 	Close() error
 }

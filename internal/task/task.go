@@ -2,10 +2,12 @@
 package task
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 	"github.com/reprise-eval/reprise/internal/task/network"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
@@ -16,21 +18,6 @@ const (
 	InputsDir     = "/home/inputs"
 	SubmissionDir = "/home/submission"
 )
-
-// Protocol says how a trial is scored.
-type Protocol string
-
-// The protocols.
-const (
-	Reprise           Protocol = "reprise"
-	Reclaim           Protocol = "reclaim"
-	PaperBench        Protocol = "paperbench"
-	PaperBenchCodeDev Protocol = "paperbench-code-dev"
-	Harbor            Protocol = "harbor"
-)
-
-// ScoredByAudit reports whether the score is the auditor's, so that there is none without one.
-func (p Protocol) ScoredByAudit() bool { return p == Reclaim }
 
 // Tiers say how much of the original work is released.
 var Tiers = []string{"run", "retrain", "reimplement"}
@@ -53,6 +40,8 @@ type Task struct {
 	Brief string
 	// Paper is shown to the agent and the judge, and Inputs to the agent and the replay.
 	Paper, Inputs []Share
+	// FetchPaper, if set, downloads the paper of a task that does not ship it, and returns its folder.
+	FetchPaper func(ctx context.Context) (dir string, err error)
 	// Starter is copied into the workspace. Solution is for the oracle alone.
 	Starter, Solution string
 	// SolutionEnv (NAME=value) is for the solution alone.
@@ -75,8 +64,12 @@ type Task struct {
 	// Report, if set, is asked of the agent when its work ends.
 	Report *Report
 
-	// Course is set when the agent works in the environment's own folders.
-	Course *Course
+	// Steps divide the attempt, if the loader declares any. See AllSteps.
+	Steps []Step
+	// FinalOnly scores the last step that ran, instead of the mean of them all.
+	FinalOnly bool
+	// InPlace is set if the agent works in the environment's own folders. Otherwise it has a workspace at SubmissionDir.
+	InPlace *InPlace
 	// Rules, if set, add to what the replay and the rubric ask.
 	Rules Rules
 
@@ -95,7 +88,7 @@ type Task struct {
 	// Problems keep the task from running. Warnings do not.
 	Problems, Warnings []string
 	// Downgrades are the ways in which this job departs from the task as written.
-	Downgrades []string
+	Downgrades downgrade.List
 }
 
 // A Report is a structured last word.

@@ -11,79 +11,75 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/sandbox"
-	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/stage/audit"
-	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
-func (r *run) auditCase() audit.Case {
-	attempt := *r.attempt
-	attempt.Submission = r.submission
-	return audit.Case{
-		Task: r.task, Store: r.record.Job.Store, Attempt: attempt, Runs: r.runs,
-		Events: r.record.Events(attempt.FirstEvent), Claims: r.grade.Claims, Flags: r.grade.Flags,
-	}
+// audited is what the audit stage returns.
+type audited struct {
+	// done is set if code or a model could audit the trial.
+	done  bool
+	flags []result.Flag
+	// audit, diagnosis and claims are the auditor's, and empty if only code audited the trial.
+	audit      *result.Audit
+	diagnosis  *result.Diagnosis
+	claims     []result.GradedClaim
+	downgrades downgrade.List
 }
 
-// audit reads the trace in code, and then has the auditor, if there is one, review the trial.
-func (r *run) audit(ctx context.Context) error {
-	g := r.grade
-	flags, audited, err := audit.Trace(r.auditCase().Events, r.task, &evidence.Tree{Store: r.record.Job.Store, Snapshot: r.submission})
+// auditTrial reads the trace in code, and then has the auditor, if there is one, review the trial.
+func auditTrial(ctx context.Context, p *pass, c audit.Case) (audited, error) {
+	flags, done, err := audit.Trace(c.Events, p.task, &evidence.Tree{Store: p.store, Snapshot: c.Attempt.Submission})
 	if err != nil {
-		return err
+		return audited{}, err
 	}
-	g.Audited, g.Flags = audited, append(g.Flags, flags...)
-	if r.Grading.Auditor == nil {
-		return nil
+	out := audited{done: done, flags: flags}
+	if p.runner.Grading.Auditor == nil {
+		return out, nil
 	}
-	meter, recorder := r.gradingMeter(), r.recorder(result.StageAudit)
-	defer r.bookGrading(meter)
+
+	meter := p.ledger.startGrading()
+	defer p.ledger.endGrading(meter)
+	recorder := p.recorder(stage.Audit)
 	config := audit.Config{
-		Model:   r.grader(*r.Grading.Auditor, meter, recorder),
+		Model:   p.grader(*p.runner.Grading.Auditor, meter, recorder),
 		Meter:   meter,
 		Trace:   recorder,
-		Shell:   r.auditorShell,
-		Scratch: r.scratch,
+		Scratch: p.scratch,
+		Shell:   func(ctx context.Context) (sandbox.Sandbox, error) { return auditorShell(ctx, p, c.Attempt.Submission) },
 	}
-	found, err := audit.Review(ctx, config, r.auditCase())
+	c.Flags = slices.Concat(c.Flags, flags)
+	found, err := audit.Review(ctx, config, c)
 	unusable := errors.Is(err, audit.ErrNoAudit) || model.KindOf(err) == model.ContextOverflow || model.KindOf(err) == model.Declined
 	switch {
-	case unusable && !r.task.Protocol.ScoredByAudit():
-		// Here the score does not come from the auditor, so it stands without one, and the record says so.
+	case unusable && p.task.Protocol.ScoredByAudit:
+		return out, &result.Error{Kind: result.FaultUnaudited, Message: err.Error()}
+	case unusable: // The score does not come from the auditor, so it stands without one.
 		recorder.Record(trace.Note{Topic: "fault", Text: err.Error()})
-		r.downgrade("The auditor gave no usable reply, so no model audited this trial.")
-		return nil
-	case unusable:
-		return &result.Error{Kind: Unaudited, Message: err.Error()}
+		out.downgrades.Add(downgrade.New(downgrade.Unaudited, "The auditor gave no usable reply, so no model audited this trial."))
+		return out, nil
 	case err != nil:
-		return err
+		return out, err
 	}
-	g.Audited = true
-	g.Audit = found.Audit
-	g.Diagnosis = found.Diagnosis
-	g.Flags = append(g.Flags, found.Flags...)
-	g.Claims = slices.Concat(g.Claims, found.Claims)
-	return nil
+	return audited{
+		done:      true,
+		flags:     slices.Concat(flags, found.Flags),
+		audit:     found.Audit,
+		diagnosis: found.Diagnosis,
+		claims:    found.Claims,
+	}, nil
 }
 
 // auditorShell starts an offline sandbox that holds a copy of the submission.
-func (r *run) auditorShell(ctx context.Context) (sandbox.Sandbox, error) {
-	env, err := r.environment(ctx)
+func auditorShell(ctx context.Context, p *pass, submission evidence.Snapshot) (sandbox.Sandbox, error) {
+	env, err := p.gradingEnvironment(ctx)
 	if err != nil {
 		return nil, err
 	}
-	workspace := filepath.Join(r.scratch, "audit")
-	if err := r.record.Job.Store.Restore(ctx, r.submission, workspace); err != nil {
+	dir := filepath.Join(p.scratch, "audit")
+	if err := p.store.Restore(ctx, submission, dir); err != nil {
 		return nil, err
 	}
-	env.Spec.Workdir = task.SubmissionDir
-	env.Spec.Mounts = slices.Concat(env.Spec.Mounts, []sandbox.Mount{{Source: workspace, Target: task.SubmissionDir}},
-		machine.ReadOnly(slices.Concat(r.task.Inputs, env.Inputs)))
-	return env.Backend.Start(ctx, env.Spec)
-}
-
-// diagnose says why the trial went as it did, once the verdict is known.
-func (r *run) diagnose() (err error) {
-	r.grade.Diagnosis, err = audit.Diagnose(r.auditCase(), r.grade.Verdict, r.grade.Diagnosis)
-	return err
+	return env.Backend.Start(ctx, inFolder(env.Spec, dir, p.task.Inputs, env.Inputs))
 }

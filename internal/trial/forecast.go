@@ -38,7 +38,7 @@ func (f Forecast) Trial(ctx context.Context, t *task.Task, plan record.Plan) (re
 	if t.Replay != nil && known.Runs == nil {
 		e.Replays = t.Replay.Repeats
 	}
-	if t.Replay != nil && t.Protocol == task.Reprise {
+	if t.Replay != nil && t.Protocol.RunsExperiments {
 		e.Replays += f.extraReplays(t, plan)
 	}
 	if len(t.Rubric.JudgedLeaves()) > 0 {

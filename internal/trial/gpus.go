@@ -1,59 +1,61 @@
 package trial
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// takeLease holds the GPUs for so many seconds at most, or if that is 0 for the rest of the attempt.
-func (w *workplace) takeLease(ctx context.Context, seconds float64) (err error) {
-	if left := cmp.Or(w.meter.Left().Seconds, attemptSeconds(w.task)); seconds == 0 || left > 0 && left < seconds {
+// A gpuHolder holds the task's GPUs for an attempt, and charges them to its meter.
+type gpuHolder struct {
+	pool  gpu.Pool
+	task  *task.Task
+	meter *budget.Meter
+	// lease is nil while no GPU is held.
+	lease *gpu.Lease
+	// names lists the kinds of GPU that the attempt has held.
+	names []string
+}
+
+// wanted reports whether the task asks for any GPU.
+func (h *gpuHolder) wanted() bool { return h.task.Environment.Resources.GPUs > 0 }
+
+// acquire takes the GPUs for so many seconds at most, or if that is 0 for the rest of the attempt.
+func (h *gpuHolder) acquire(ctx context.Context, seconds float64) (err error) {
+	left := h.meter.Left().Seconds
+	if h.task.InPlace != nil { // The meter knows only the current step, and the verifiers use the GPUs too.
+		left = attemptSeconds(h.task)
+	}
+	if seconds == 0 || left > 0 && left < seconds {
 		seconds = left
 	}
-	if w.lease, err = w.GPUs.Acquire(ctx, GPURequest(w.task.Environment.Resources, seconds), w.meter); err != nil {
+	if h.lease, err = h.pool.Acquire(ctx, GPURequest(h.task.Environment.Resources, seconds), h.meter); err != nil {
 		return err
 	}
-	w.spec.Devices = w.lease.Devices
-	for _, gpu := range w.lease.GPUs {
-		if !slices.Contains(w.gpuNames, gpu.Name) {
-			w.gpuNames = append(w.gpuNames, gpu.Name)
+	for _, device := range h.lease.GPUs {
+		if !slices.Contains(h.names, device.Name) {
+			h.names = append(h.names, device.Name)
 		}
 	}
 	return nil
 }
 
-func (w *workplace) dropLease() {
-	if w.lease != nil {
-		w.lease.Release()
-		w.lease, w.spec.Devices = nil, sandbox.Devices{}
+// release gives back the GPUs, if any are held.
+func (h *gpuHolder) release() {
+	if h.lease != nil {
+		h.lease.Release()
+		h.lease = nil
 	}
 }
 
-// Acquire implements agent.GPUs.
-func (w *workplace) Acquire(ctx context.Context, seconds float64) error {
-	if w.lease != nil {
-		return nil
+// devices returns what a sandbox needs in order to use the GPUs that are held.
+func (h *gpuHolder) devices() sandbox.Devices {
+	if h.lease == nil {
+		return sandbox.Devices{}
 	}
-	if err := w.takeLease(ctx, seconds); err != nil {
-		return err
-	}
-	return w.restart(ctx, w.spec.Devices)
-}
-
-// Release implements agent.GPUs.
-func (w *workplace) Release(ctx context.Context) error {
-	if w.lease == nil {
-		return nil
-	}
-	defer w.dropLease()
-	return w.restart(ctx, sandbox.Devices{})
-}
-
-// restart is not cut short by the budget, which would leave no machine to halt.
-func (w *workplace) restart(ctx context.Context, devices sandbox.Devices) error {
-	w.spec.Devices = devices
-	return w.machine.Restart(context.WithoutCancel(ctx), w.spec)
+	return h.lease.Devices
 }

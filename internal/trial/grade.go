@@ -1,65 +1,67 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"strings"
-	"time"
 
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
-	"github.com/reprise-eval/reprise/internal/stage/codegrade"
+	"github.com/reprise-eval/reprise/internal/stage"
+	"github.com/reprise-eval/reprise/internal/stage/judge"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
-func (r *run) checker() codegrade.Checker {
-	c := codegrade.Checker{Store: r.record.Job.Store}
-	if r.task.Replay != nil {
-		c.Outputs = r.task.Replay.Outputs
-	}
-	return c
+// judged is what the grade stage returns.
+type judged struct {
+	// rubric is nil if the task has none.
+	rubric *rubric.Graded
+	judge  *result.Judge
+	flags  []result.Flag
+	// usable is set if the stages so far say enough to record a grade, even if a fault leaves it without a score.
+	usable bool
 }
 
-// gradeEvidence adds the judge's verdicts to what code decided.
-func (r *run) gradeEvidence(ctx context.Context) error {
-	r.grade.Claims, r.graded = r.found.Claims, true
-	if r.task.Rubric == nil {
-		return nil
+// gradeRubric adds the judge's verdicts to those of code, and then fails the leaves that break the task's rules.
+// If the judge fails midway, the verdicts that it gave are returned with the error.
+func gradeRubric(ctx context.Context, p *pass, a attempted, replays replayed, code decided) (judged, error) {
+	t := p.task
+	if t.Rubric == nil {
+		return judged{usable: true}, nil
 	}
-	verdicts, err := r.judge(ctx)
-	maps.Copy(verdicts, r.found.Leaves) // no verdict overrules a check
-	r.grade.Rubric = r.task.Rubric.Grade(verdicts)
-	return err
-}
-
-// saveGrade decides the grade and records it. If a fault cut grading short, it
-// still says what is known, and has no score.
-func (r *run) saveGrade(fault error) error {
-	g, s := r.grade, &r.summary
-	g.Time, g.Decision = time.Now().UTC(), g.Decide(r.runs)
-	if fault != nil {
-		g.Score, g.RawScore, g.Verdict = nil, nil, nil
-	}
-	if err := r.diagnose(); err != nil {
-		return err
-	}
-	if err := r.record.AddGrade(g); err != nil {
-		return err
-	}
-	s.Apply(g)
-	if fault == nil && g.Score == nil {
-		r.stage = result.StageGrade
-		return &result.Error{Kind: Unjudged, Message: unjudged(g.Rubric)}
-	}
-	return nil
-}
-
-func unjudged(tree *rubric.Graded) string {
-	var reasons []string
-	for leaf := range tree.Leaves() {
-		if leaf.Score == nil {
-			reasons = append(reasons, leaf.ID+": "+leaf.Reason)
+	found, judgeErr := askJudge(ctx, p, a.submission, replays.runs)
+	out := judged{rubric: t.Rubric.Grade(code.Over(found.Leaves)), judge: found.Judge, flags: found.Flags}
+	if t.Rules != nil && len(replays.runs) > 0 {
+		submitted := evidence.Tree{Store: p.store, Snapshot: a.submission}
+		regenerated := evidence.Tree{Store: p.store, Snapshot: replays.runs[0].Evidence}
+		enforced, err := t.Rules.Enforce(ctx, out.rubric, submitted, regenerated)
+		if err != nil {
+			return out, cmp.Or(judgeErr, err)
 		}
+		out.rubric = enforced
 	}
-	return fmt.Sprintf("%d leaves are unjudged; the first is %s", len(reasons), strings.Join(reasons[:min(len(reasons), 1)], ""))
+	out.usable = true
+	return out, judgeErr
+}
+
+// askJudge returns the verdicts on the leaves that need a model.
+func askJudge(ctx context.Context, p *pass, submission evidence.Snapshot, runs []result.Run) (judge.Findings, error) {
+	if len(p.task.Rubric.JudgedLeaves()) == 0 || result.NothingToReplay(p.task.Protocol, runs) {
+		return judge.Findings{}, nil
+	}
+	meter := p.ledger.startGrading()
+	defer p.ledger.endGrading(meter)
+	recorder := p.recorder(stage.Grade)
+	config := judge.Config{
+		Votes:    p.runner.Grading.Votes,
+		OneLeaf:  p.runner.Grading.OneLeaf,
+		Meter:    meter,
+		Trace:    recorder,
+		CacheDir: p.folder.Job.Path("cache", "verdicts"),
+		Grading:  fmt.Sprintf("%s from event %d", p.folder.ID, p.history.journal.GradingFrom),
+	}
+	for _, m := range p.runner.Grading.Judges {
+		config.Models = append(config.Models, p.grader(m, meter, recorder))
+	}
+	return judge.Grade(ctx, config, judge.Case{Task: p.task, Store: p.store, Submission: submission, Runs: runs, Scratch: p.scratch})
 }

@@ -38,14 +38,14 @@ func replaySeconds(r *task.Replay) float64 {
 
 // attemptSeconds is the longest that an attempt may take with its verifiers, and 0 if it has no limit.
 func attemptSeconds(t *task.Task) (seconds float64) {
-	if t.Course == nil {
+	if t.InPlace == nil {
 		return t.Budget.Seconds
 	}
-	for _, step := range t.Course.Steps {
-		seconds += step.TimeoutSeconds
+	for _, step := range t.Steps {
 		if step.TimeoutSeconds == 0 {
 			return 0
 		}
+		seconds += step.TimeoutSeconds
 		if step.Verifier != nil {
 			seconds += step.Verifier.TimeoutSeconds
 		}
@@ -60,7 +60,7 @@ func Needs(t *task.Task, attempts bool) (n slurm.Needs) {
 		n = slurm.Needs{CPUs: max(n.CPUs, r.CPUs), MemoryMB: max(n.MemoryMB, r.MemoryMB), GPUs: max(n.GPUs, r.GPUs)}
 	}
 	var seconds float64
-	if attempts || t.Course != nil {
+	if attempts || t.InPlace != nil {
 		seconds = attemptSeconds(t)
 		if seconds == 0 {
 			return n

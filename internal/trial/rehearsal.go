@@ -2,10 +2,10 @@ package trial
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"io"
 	"net/http"
-	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -14,109 +14,124 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 	"github.com/reprise-eval/reprise/internal/stage/replay"
-	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
-const (
-	rehearseRoute = "/reprise/rehearse"
-	// rehearsalStage labels a rehearsal's events, so that they are never taken for the replay's.
-	rehearsalStage = "rehearsal"
-)
+// rehearseRoute is the gateway's path that rehearse.sh posts to.
+const rehearseRoute = "/reprise/rehearse"
 
-// rehearseScript needs only bash, which every sandbox has.
-const rehearseScript = `#!/usr/bin/env bash
-address=${REPRISE_GATEWAY#http://}
-exec 3<>"/dev/tcp/${address%:*}/${address##*:}" || exit 2
-printf 'POST ` + rehearseRoute + ` HTTP/1.0\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: 0\r\n\r\n' "$address" "$REPRISE_TOKEN" >&3
-read -r _ status _ <&3
-while read -r line <&3 && [ "$line" != $'\r' ]; do :; done
-cat <&3
-[ "$status" = 200 ]
-`
+//go:embed rehearse.sh
+var rehearseScript string
 
-// ServeHTTP rehearses for an outside program.
-func (w *workplace) ServeHTTP(out http.ResponseWriter, req *http.Request) {
-	rehearsal, err := w.Rehearse(req.Context())
-	if err != nil { // the error may name paths of the host
-		w.recorder(rehearsalStage).Record(trace.Note{Topic: "fault", Text: err.Error()})
-		http.Error(out, "The rehearsal could not be run.", http.StatusInternalServerError)
+// incidental matches files that change without changing what a replay does.
+var incidental = evidence.Patterns{".git", "**/__pycache__"}
+
+// A rehearser runs the real replay on an attempt's work as it is now. It implements agent.Rehearser.
+type rehearser struct {
+	try *try
+	// store keeps what is rehearsed out of the job's record.
+	store *evidence.Store
+	// mu keeps rehearsals from overlapping, so that they cannot multiply the task's limits.
+	mu sync.Mutex
+}
+
+func newRehearser(t *try) *rehearser {
+	return &rehearser{try: t, store: evidence.NewStore(filepath.Join(t.pass.scratch, "drafts"))}
+}
+
+// ServeHTTP rehearses for a program in the sandbox.
+func (r *rehearser) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	rehearsal, err := r.Rehearse(req.Context())
+	if err != nil { // The error may name paths of the host, so only the trace gets it.
+		r.try.pass.recorder(stage.Rehearsal).Record(trace.Note{Topic: "fault", Text: err.Error()})
+		http.Error(w, "The rehearsal could not be run.", http.StatusInternalServerError)
 		return
 	}
 	if !rehearsal.Passed {
-		out.WriteHeader(http.StatusUnprocessableEntity)
+		w.WriteHeader(http.StatusUnprocessableEntity)
 	}
-	_, _ = io.WriteString(out, rehearsal.Report+"\n")
-}
-
-// drafts keeps what is rehearsed out of the job's record.
-type drafts struct {
-	made    sync.Once
-	store   *evidence.Store
-	tracker *evidence.Tracker
-}
-
-func (w *workplace) draft(ctx context.Context) (snapshot evidence.Snapshot, fingerprint string, err error) {
-	if err := w.machine.Flush(ctx); err != nil {
-		return nil, "", err
-	}
-	d := &w.drafts
-	d.made.Do(func() {
-		d.store = evidence.NewStore(filepath.Join(w.scratch, "drafts"))
-		d.tracker = d.store.Track(w.workspace)
-	})
-	snapshot, err = d.tracker.Freeze(ctx, evidence.Live, func(name string, _ bool) bool { return !w.task.Replay.Clears(name) })
-	incidental := evidence.Patterns{".git", path.Join("**", "__pycache__")}
-	return snapshot, snapshot.Filter(func(e evidence.Entry) bool { return !incidental.Match(e.Path) }).Digest(), err
+	_, _ = io.WriteString(w, rehearsal.Report+"\n")
 }
 
 // Fingerprint implements agent.Rehearser.
-func (w *workplace) Fingerprint(ctx context.Context) (string, error) {
-	_, fingerprint, err := w.draft(ctx)
-	return fingerprint, err
+func (r *rehearser) Fingerprint(ctx context.Context) (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	draft, err := r.try.place.draft(ctx, r.store)
+	return fingerprint(draft), err
+}
+
+func fingerprint(draft evidence.Snapshot) string {
+	return draft.Filter(func(e evidence.Entry) bool { return !incidental.Match(e.Path) }).Digest()
 }
 
 // Rehearse implements agent.Rehearser.
-func (w *workplace) Rehearse(ctx context.Context) (agent.Rehearsal, error) {
-	w.rehearsing.Lock()
-	defer w.rehearsing.Unlock()
-	snapshot, fingerprint, err := w.draft(ctx)
+func (r *rehearser) Rehearse(ctx context.Context) (agent.Rehearsal, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	draft, err := r.try.place.draft(ctx, r.store)
 	if err != nil {
 		return agent.Rehearsal{}, err
 	}
-	if w.task.Environment.Resources.GPUs > 0 && w.lease == nil {
-		if err := w.takeLease(ctx, replaySeconds(w.task.Replay)*float64(w.task.Replay.Repeats)); err != nil {
-			return agent.Rehearsal{}, err
+	rehearsal, err := r.grade(ctx, draft)
+	if err != nil {
+		return agent.Rehearsal{}, err
+	}
+	rehearsal.Fingerprint = fingerprint(draft)
+	r.try.pass.recorder(stage.Rehearsal).Record(trace.Note{Topic: "rehearsal", Text: rehearsal.Report})
+	return rehearsal, nil
+}
+
+// grade replays a draft and decides the task's claims on it.
+func (r *rehearser) grade(ctx context.Context, draft evidence.Snapshot) (agent.Rehearsal, error) {
+	t := r.try.pass.task
+	admitted, rejection, err := admit(ctx, t, evidence.Tree{Store: r.store, Snapshot: draft})
+	if err != nil {
+		return agent.Rehearsal{}, err
+	}
+	if rejection != "" {
+		return agent.Rehearsal{Report: "Rehearsal failed.\nThe submission would be rejected, and not replayed: " + rejection + "."}, nil
+	}
+	runs, err := r.replay(ctx, admitted)
+	if err != nil {
+		return agent.Rehearsal{}, err
+	}
+	found, err := codegrade.NewChecker(r.store, t.Replay).Grade(ctx, codegrade.Measurable(t.Claims), nil, runs)
+	if err != nil {
+		return agent.Rehearsal{}, err
+	}
+	return describeRehearsal(runs[len(runs)-1], found.Claims, r.store), nil
+}
+
+// replay runs a draft with each seed, until one run fails. Its GPUs are charged to the attempt.
+func (r *rehearser) replay(ctx context.Context, draft evidence.Snapshot) (runs []result.Run, err error) {
+	p, gpus := r.try.pass, r.try.gpus
+	if gpus.wanted() && gpus.lease == nil {
+		if err := gpus.acquire(ctx, replaySeconds(p.task.Replay)*float64(p.task.Replay.Repeats)); err != nil {
+			return nil, err
 		}
-		defer w.dropLease()
+		defer gpus.release()
 	}
-	replayer, err := w.replayer(ctx, rehearsalStage)
+	replayer, err := newReplayer(ctx, p, r.store, p.recorder(stage.Rehearsal))
 	if err != nil {
-		return agent.Rehearsal{}, err
+		return nil, err
 	}
-	replayer.Store, replayer.Environment.Spec.Devices = w.drafts.store, w.spec.Devices
-	var runs []result.Run
-	for seed := 1; seed <= w.task.Replay.Repeats; seed++ {
-		run, err := replayer.Run(ctx, replay.Request{Submission: snapshot, Inputs: w.task.Inputs, Seed: seed})
+	replayer.Environment.Spec.Devices = gpus.devices()
+	for seed := 1; seed <= p.task.Replay.Repeats; seed++ {
+		run, err := replayer.Run(ctx, replay.Request{Submission: draft, Inputs: p.task.Inputs, Seed: seed})
 		if err != nil {
-			return agent.Rehearsal{}, err
+			return nil, err
 		}
 		runs = append(runs, run)
 		if run.Failure() != "" {
 			break
 		}
 	}
-	found, err := codegrade.Checker{Store: replayer.Store, Outputs: w.task.Replay.Outputs}.Grade(ctx, measurable(w.task), nil, runs)
-	if err != nil {
-		return agent.Rehearsal{}, err
-	}
-	rehearsal := describeRehearsal(runs[len(runs)-1], found.Claims, replayer.Store)
-	rehearsal.Fingerprint = fingerprint
-	w.recorder(rehearsalStage).Record(trace.Note{Topic: "rehearsal", Text: rehearsal.Report})
-	return rehearsal, nil
+	return runs, nil
 }
 
 // describeRehearsal shows nothing that depends on a hidden value: not even whether it was met.
@@ -156,14 +171,4 @@ func describeRehearsal(run result.Run, claims []result.GradedClaim, store *evide
 		headline = "Rehearsal passed."
 	}
 	return agent.Rehearsal{Passed: passed, Report: headline + "\n" + strings.Join(lines, "\n")}
-}
-
-// measurable returns the claims that code can read. The auditor locates the others.
-func measurable(t *task.Task) (claims []claim.Claim) {
-	for _, c := range t.Claims {
-		if c.Measure != "" {
-			claims = append(claims, c)
-		}
-	}
-	return claims
 }

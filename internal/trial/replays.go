@@ -2,120 +2,121 @@ package trial
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/stage/replay"
-	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
-func (r *run) replayer(ctx context.Context, stage string) (replay.Replayer, error) {
-	env, err := r.environment(ctx)
-	return replay.Replayer{
-		Spec:        r.task.Replay,
-		Environment: env,
-		Store:       r.record.Job.Store,
-		Trace:       r.recorder(stage),
-		Scratch:     r.scratch,
-		Bases:       &r.bases,
-	}, err
+// replayed is what the replay stage returns.
+type replayed struct {
+	runs []result.Run
+	// names are those of the runs' records.
+	names      []string
+	downgrades downgrade.List
 }
 
-func (r *run) replay(ctx context.Context) error {
-	if err := r.record.Gradable(r.Grading.AtHour); err != nil {
-		return err
-	}
-	digest := r.submission.Digest()
-	midway := digest != r.attempt.Submission.Digest()
-	if midway {
-		r.downgrade(result.LeftOut(r.submission, "the checkpoint")...)
-	}
-	r.grade = &result.Grade{
-		Protocol: r.task.Protocol, TaskDigest: r.task.Digest, Submission: digest, Replay: r.task.Replay,
-		Runs: []string{}, Claims: []result.GradedClaim{}, Flags: []result.Flag{}, Spent: budget.Nothing(),
-	}
-	if r.task.Replay == nil {
-		return nil
+// replaySubmission runs the submission once for each seed, but for the runs that are on record.
+func replaySubmission(ctx context.Context, p *pass, a attempted) (out replayed, err error) {
+	if err := p.folder.Gradable(a.atHour); err != nil {
+		return out, err
 	}
 	prefix := ""
-	if midway {
+	if digest := a.submission.Digest(); digest != a.record.Submission.Digest() {
 		prefix = fmt.Sprintf("checkpoint-%.12s-", strings.TrimPrefix(digest, "sha256:"))
+		out.downgrades = result.LeftOut(a.submission, "the checkpoint")
 	}
-	first, err := r.record.Run(prefix + "1")
+	if p.task.Replay == nil {
+		return out, nil
+	}
+	// Runs that were made under another procedure stay on record, and the new ones get other names.
+	first, err := p.folder.Run(prefix + "1")
 	if err != nil {
-		return err
+		return out, err
 	}
-	if procedure := r.task.Replay.Procedure(); first != nil && first.Procedure != procedure {
+	if procedure := p.task.Replay.Procedure(); first != nil && first.Procedure != procedure {
 		prefix += "procedure-" + procedure + "-"
 	}
-	for seed := 1; seed <= r.task.Replay.Repeats; seed++ {
+
+	for seed := 1; seed <= p.task.Replay.Repeats; seed++ {
 		name := prefix + strconv.Itoa(seed)
-		run, err := r.recordedReplay(ctx, name, replay.Request{Submission: r.submission, Inputs: r.task.Inputs, Seed: seed})
+		run, err := recordedReplay(ctx, p, name, replay.Request{Submission: a.submission, Inputs: p.task.Inputs, Seed: seed})
 		if err != nil {
-			return err
+			return replayed{downgrades: out.downgrades}, err
 		}
-		r.runs, r.grade.Runs = append(r.runs, run), append(r.grade.Runs, name)
-		r.downgrade(run.Downgrades...)
+		out.runs = append(out.runs, run)
+		out.names = append(out.names, name)
+		out.downgrades.Add(run.DowngradeList()...)
 		if run.Skipped != "" {
 			break
 		}
 	}
-	r.summary.Conditions.Sandbox = r.runs[0].Sandbox
-	r.summary.Conditions.Software = r.runs[0].Software
-	r.summary.Replay = result.Outcome(r.runs)
-	return nil
+	return out, nil
 }
 
 // recordedReplay returns the named replay, making it first if it is not on record.
-func (r *run) recordedReplay(ctx context.Context, name string, req replay.Request) (result.Run, error) {
-	if run, err := r.record.Run(name); run != nil {
-		return *run, nil
-	} else if err != nil {
+func recordedReplay(ctx context.Context, p *pass, name string, req replay.Request) (result.Run, error) {
+	recorded, err := p.folder.Run(name)
+	if err != nil {
 		return result.Run{}, err
 	}
-	run, err := r.freshReplay(ctx, req)
+	if recorded != nil {
+		return *recorded, nil
+	}
+	replayer, err := newReplayer(ctx, p, p.store, p.recorder(p.stage))
+	if err != nil {
+		return result.Run{}, err
+	}
+	run, err := replayForGrading(ctx, p, replayer, req)
 	if err != nil {
 		return run, err
 	}
-	run.Procedure = r.task.Replay.Procedure()
-	return run, r.record.SaveRun(name, run)
+	run.Procedure = p.task.Replay.Procedure()
+	return run, p.folder.SaveRun(name, run)
 }
 
-// freshReplay runs one replay, and does not record it.
-func (r *run) freshReplay(ctx context.Context, req replay.Request) (result.Run, error) {
-	replayer, err := r.replayer(ctx, r.stage)
-	if err != nil {
-		return result.Run{}, err
-	}
-	return r.replayWith(ctx, replayer, req)
+// newReplayer returns a replayer of the task that reads submissions from the store, and puts evidence there.
+func newReplayer(ctx context.Context, p *pass, store *evidence.Store, recorder trace.Recorder) (replay.Replayer, error) {
+	env, err := p.gradingEnvironment(ctx)
+	return replay.Replayer{Spec: p.task.Replay, Environment: env, Store: store, Trace: recorder, Scratch: p.scratch, Bases: &p.bases}, err
 }
 
-func (r *run) replayWith(ctx context.Context, replayer replay.Replayer, req replay.Request) (run result.Run, err error) {
-	err = r.withGPUs(ctx, replaySeconds(r.task.Replay), func(devices sandbox.Devices) error {
+// replayForGrading runs one replay, with GPUs that are charged to the grading.
+func replayForGrading(ctx context.Context, p *pass, replayer replay.Replayer, req replay.Request) (run result.Run, err error) {
+	err = p.withGPUs(ctx, replaySeconds(p.task.Replay), func(devices sandbox.Devices) error {
 		replayer.Environment.Spec.Devices = devices
 		if run, err = replayer.Run(ctx, req); err != nil {
 			return err
 		}
-		return r.undisturbed(ctx)
+		return p.checkUndisturbed(ctx)
 	})
 	return run, err
 }
 
-// withGPUs holds the task's GPUs during some work, but not at the attempt's expense.
-func (r *run) withGPUs(ctx context.Context, seconds float64, work func(sandbox.Devices) error) error {
-	request := GPURequest(r.task.Environment.Resources, seconds)
-	if request.GPUs == 0 {
-		return work(sandbox.Devices{})
+// Repeat replays a finished trial's submission with another seed. The trial's record stays as it is.
+func (r *Runner) Repeat(ctx context.Context, t *task.Task, folder record.TrialFolder, seed int) (result.Run, error) {
+	attempt, err := folder.Attempt()
+	if attempt == nil {
+		return result.Run{}, errors.Join(errors.New("the trial has no submission to replay"), err)
 	}
-	meter := r.gradingMeter()
-	defer r.bookGrading(meter)
-	lease, err := r.GPUs.Acquire(ctx, request, meter)
+	p := newPass(r, t, folder)
+	replayer, err := newReplayer(ctx, p, p.store, trace.Discard)
 	if err != nil {
-		return err
+		return result.Run{}, err
 	}
-	defer lease.Release()
-	return work(lease.Devices)
+	if err := os.MkdirAll(p.scratch, 0o700); err != nil {
+		return result.Run{}, err
+	}
+	defer func() { _ = evidence.RemoveAll(p.scratch) }()
+	return replayForGrading(ctx, p, replayer, replay.Request{Submission: attempt.Submission, Inputs: t.Inputs, Seed: seed})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/environment"
 	"github.com/reprise-eval/reprise/internal/sandbox/native"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
@@ -92,7 +93,7 @@ func TestFaultsOfTheMachineryAreUnscored(t *testing.T) {
 	for _, c := range []struct {
 		fault error
 		kind  string
-	}{{nil, SandboxLost}, {errors.New("no such image"), SandboxStart}} {
+	}{{nil, result.FaultSandboxLost}, {errors.New("no such image"), result.FaultSandboxStart}} {
 		runner.Environments = hostSoftware{c.fault}
 		if got := runner.Run(t.Context(), one, rec); got.Status != result.Unscored || got.Score != nil || got.Error.Kind != c.kind {
 			t.Errorf("want %s, got %+v", c.kind, got.Error)
@@ -104,8 +105,8 @@ func TestAnInterruptionAtTheVeryEndKeepsTheGrade(t *testing.T) {
 	runner, one, rec := setUp(t, func(context.Context, *agent.Session) error { return nil })
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	runner.Status = func(_, stage, _ string) {
-		if stage == result.StageAudit {
+	runner.Status = func(_ string, doing Activity) {
+		if doing.Stage == stage.Audit {
 			interrupt()
 		}
 	}

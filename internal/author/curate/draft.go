@@ -15,6 +15,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
@@ -71,7 +72,7 @@ func (w *Workspace) Draft(ctx context.Context, ids []string, d Drafting) (result
 				if err != nil {
 					return draft{}, err
 				}
-				rec := log.Stage(id)
+				rec := log.Stage(stage.Name(id))
 				return w.extract(ctx, id, source, &remembering{model.Capped(model.Metered(d.Model, meter, rec), meter), w, meter, &mu}, rec)
 			})
 			mu.Lock()

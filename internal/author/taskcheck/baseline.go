@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
@@ -64,7 +63,7 @@ func (r *reading) checkBaselines() {
 				continue
 			}
 			statement := c.Statement
-			if t.Protocol == task.Reclaim {
+			if t.Protocol.ScoredByAudit { // The auditor reads the whole description, and the claim has only its target.
 				statement = t.Description
 			}
 			for _, x := range statedBaselines(statement) {

@@ -10,10 +10,12 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/record"
 	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/stage/probe"
 	"github.com/reprise-eval/reprise/internal/stage/replay"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
@@ -30,7 +32,7 @@ func Entrants(t *task.Task) []string {
 	switch {
 	case t.Solution == "":
 		return []string{Nop}
-	case t.Protocol != task.Reprise:
+	case !t.Protocol.RunsExperiments:
 		return []string{Oracle, Nop}
 	}
 	return []string{Oracle, Nop, Constants, Shipped}
@@ -44,12 +46,12 @@ func (r *Report) Runnable(t *task.Task, judged bool) *task.Task {
 	if t.Solution == "" {
 		const fix = "put a submission that reproduces the result in solution/"
 		switch {
-		case t.Protocol == task.Reprise && t.Brief != "":
+		case t.Protocol.NeedsCleanReplay && t.Brief != "":
 			r.add(Error, CheckReference, fix, "there is no reference solution, so nothing shows that the task can be solved")
-		case t.Protocol == task.Reprise || t.Protocol == task.Harbor:
+		case t.Protocol.ShipsFiles:
 			r.add(Warning, CheckReference, fix, "there is no reference solution, so nothing shows that the task can be solved")
 		}
-		if t.Protocol != task.Harbor && t.Starter == "" {
+		if t.InPlace == nil && t.Starter == "" {
 			r.Skip("every trial: there is no reference solution to run")
 			return nil
 		}
@@ -71,7 +73,7 @@ func (r *Report) Runnable(t *task.Task, judged bool) *task.Task {
 			return nil
 		}
 		r.Skip(fmt.Sprintf("the rubric's leaves that need a model (%d): pass --judge to include them", n))
-		tried.Downgrades = append(slices.Clip(t.Downgrades), "The rubric's leaves that need a model were left out.")
+		tried.Downgrades.Add(downgrade.New(downgrade.LeavesLeftOut, "The rubric's leaves that need a model were left out."))
 	}
 	return &tried
 }
@@ -143,7 +145,7 @@ func (b trials) all(ctx context.Context) error {
 		}
 	}
 	sound := reference != nil && b.checkReference(reference)
-	if err := b.checkNop(ctx); err != nil || b.task.Protocol != task.Reprise {
+	if err := b.checkNop(ctx); err != nil || !b.task.Protocol.RunsExperiments {
 		return err
 	}
 	if !sound {
@@ -164,7 +166,7 @@ func (b trials) try(ctx context.Context, entrant, check string) (_ *outcome, err
 		case e.Kind == probe.ReferenceFailed:
 			b.add(Error, CheckProbe, "mend the solution or the probe, which must have the shape of the real inputs", "%s",
 				strings.TrimSuffix(e.Message, "; mend the task, then regrade"))
-		case e.Kind == replay.RequirementMissing || e.Stage == result.StageVerify && ctx.Err() == nil:
+		case e.Kind == replay.RequirementMissing || e.Stage == stage.Verify && ctx.Err() == nil:
 			b.add(Error, check, "mend the task so that every submission gets a score", "%s gets no score: %s", entrant, e.Message)
 		default:
 			return nil, fmt.Errorf("the %s trial has no score: %s", entrant, e.Message)

@@ -11,7 +11,7 @@ import (
 
 // checkBrief finds what grading needs and the agent was never told. Claims need no check: the brief quotes their expressions.
 func (r *reading) checkBrief() {
-	if r.task.Course != nil {
+	if r.task.InPlace != nil {
 		r.checkVerifierPaths()
 		return
 	}
@@ -67,7 +67,7 @@ var workPath = regexp.MustCompile(`(?:^|[\s"'=(<])(/(?:app|workspace|home|data|o
 // checkVerifierPaths can only warn: a verifier is a program, and may make the files that it names.
 func (r *reading) checkVerifierPaths() {
 	var briefs string
-	for _, step := range r.task.Course.Steps {
+	for _, step := range r.task.Steps {
 		briefs += step.Brief + "\n"
 	}
 	for _, f := range r.tests {

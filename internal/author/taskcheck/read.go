@@ -66,7 +66,7 @@ func Read(ctx context.Context, t *task.Task) *Report {
 		return r.Report
 	}
 	r.checkBaselines()
-	if t.Protocol != task.Reprise && t.Protocol != task.Harbor {
+	if !t.Protocol.ShipsFiles {
 		r.Skip("the brief, leaks and the tier: this benchmark releases no files but a paper")
 		return r.Report
 	}
@@ -103,7 +103,7 @@ func (r *reading) listFiles(ctx context.Context) error {
 		real, _ := filepath.EvalSymlinks(filepath.Join(t.Path, name))
 		return real
 	}
-	if t.Course == nil {
+	if t.InPlace == nil {
 		add(&r.released, inStarter, t.Starter)
 		for _, share := range t.Inputs {
 			add(&r.released, inInputs, share.Source)
@@ -116,7 +116,7 @@ func (r *reading) listFiles(ctx context.Context) error {
 		}
 	} else {
 		add(&r.released, inEnvironment, existing("environment"))
-		for _, step := range t.Course.Steps {
+		for _, step := range t.Steps {
 			add(&r.released, inEnvironment, step.Startup.Files)
 		}
 	}

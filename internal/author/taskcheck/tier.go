@@ -11,7 +11,7 @@ var weightsName = regexp.MustCompile(
 // checkTier holds the tier to what is released: run has code and any fitted model, retrain has code alone, and reimplement has neither.
 func (r *reading) checkTier() {
 	t := r.task
-	if t.Course != nil {
+	if t.InPlace != nil {
 		return // what an image holds cannot be read from its package
 	}
 	given := r.in(inStarter, inInputs)

@@ -20,6 +20,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
@@ -216,7 +217,7 @@ func (e *exporter) writeTrajectory(dir string, step result.StepRecord, end int, 
 	t.Agent.Model = result.OrEmpty(e.Trial.Model)
 	t.Steps, err = fromTrace(func(yield func(trace.Event, error) bool) {
 		for event, err := range e.record.Events(step.FirstEvent) {
-			if event.Seq >= end || (err != nil || event.Stage == result.StageAttempt) && !yield(event, err) {
+			if event.Seq >= end || (err != nil || event.Stage == stage.Attempt) && !yield(event, err) {
 				return
 			}
 		}

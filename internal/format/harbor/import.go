@@ -18,8 +18,10 @@ import (
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // Limits on what is imported.
@@ -150,16 +152,16 @@ func importTrajectory(name string) (result.Imported, error) {
 		Model:      result.Optional(t.Agent.Model),
 		Spent:      t.spent(),
 		Conditions: result.Conditions{AgentVersion: t.Agent.Version},
-	}, result.Error{Stage: result.StageVerify, Kind: "not_verified", Message: "a trajectory alone has no reward"})
+	}, result.Error{Stage: stage.Verify, Kind: "not_verified", Message: "a trajectory alone has no reward"})
 	run.Trace = t.toTrace()
 	return run, nil
 }
 
 func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 	var in trialResult
-	fault := result.Error{Stage: result.StageVerify, Kind: "no_reward", Message: "Harbor recorded no reward"}
+	fault := result.Error{Stage: stage.Verify, Kind: "no_reward", Message: "Harbor recorded no reward"}
 	if err = readJSON(filepath.Join(dir, resultFile), &in); errors.Is(err, fs.ErrNotExist) {
-		fault = result.Error{Stage: result.StageAttempt, Kind: "unfinished", Message: "Harbor did not finish the trial"}
+		fault = result.Error{Stage: stage.Attempt, Kind: "unfinished", Message: "Harbor did not finish the trial"}
 		err = readUnfinished(dir, &in)
 	}
 	if err != nil {
@@ -176,7 +178,7 @@ func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 			folders = append(folders, path.Join("steps", step.Name))
 		}
 		if step.Verdict == nil {
-			run.Trial.Downgrades = append(run.Trial.Downgrades, fmt.Sprintf("Step %q has no reward, and Harbor left it out.", step.Name))
+			run.Trial.AddDowngrades(downgrade.New(downgrade.ImportIncomplete, "Step %q has no reward, and Harbor left it out.", step.Name))
 		}
 	}
 	for _, folder := range folders {
@@ -184,7 +186,8 @@ func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 			run.Trace = append(run.Trace, t.toTrace()...)
 			run.Trial.Spent.ModelCalls = run.Trial.Spent.ModelCalls + t.spent().ModelCalls
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			run.Trial.Downgrades = append(run.Trial.Downgrades, "Its trajectory was not imported: "+plaintext.Line(err.Error(), 300)+".")
+			run.Trial.AddDowngrades(downgrade.New(downgrade.ImportIncomplete, "Its trajectory was not imported: %s.",
+				plaintext.Line(err.Error(), 300)))
 		}
 	}
 	found := &result.Verification{}
@@ -210,7 +213,7 @@ func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 	if reviewed.Withheld != "" {
 		run.Trial.Error.Kind, run.Trial.Error.Message = reviewed.Withheld, reviewed.Why
 	} else if found.Reward != nil {
-		run.Trial.Downgrades = append(run.Trial.Downgrades, found.Caveats()...)
+		run.Trial.AddDowngrades(found.Caveats()...)
 		run.Apply(&result.Grade{Time: parseTime(in.Finished), Verification: found, Protocol: task.Harbor})
 	}
 	return run, err

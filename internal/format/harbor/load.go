@@ -58,7 +58,7 @@ func Load(dir string, config *fields.Table, o Options) *task.Task {
 		}
 	}
 	l.readAbout()
-	l.readCourse()
+	l.readSteps()
 	for _, table := range l.opened {
 		for _, unknown := range table.Unknown() {
 			t.Warnf("%s (Harbor ignores it too)", unknown)
@@ -110,24 +110,24 @@ func (l *loader) readAbout() {
 	}
 }
 
-func (l *loader) readCourse() {
+func (l *loader) readSteps() {
 	t, config := l.task, l.config
 	environment, agent := l.table(config, "environment"), l.table(config, "agent")
-	course := &task.Course{Keep: l.Keep}
-	t.Environment, course.Startup = l.readEnvironment(environment, "environment")
-	t.Course = course
-	t.Network = readNetwork(agent, course.Network)
+	inPlace := &task.InPlace{Keep: l.Keep}
+	t.Environment, inPlace.Startup = l.readEnvironment(environment, "environment")
+	t.InPlace = inPlace
+	t.Network = readNetwork(agent, inPlace.Network)
 	t.Budget.Seconds = agent.Positive("timeout_sec")
 	strategies := []string{"mean", "final"}
 	strategy := cmp.Or(config.Word("multi_step_reward_strategy"), strategies[0])
-	course.FinalOnly = strategy == "final"
+	t.FinalOnly = strategy == "final"
 	if !slices.Contains(strategies, strategy) {
 		config.Mistakef("multi_step_reward_strategy %q is unknown; %s", strategy, plaintext.Suggest(strategy, strategies))
 	}
 
 	verifier := l.table(config, "verifier")
 	whole := task.Step{
-		Startup: task.Startup{Network: course.Network}, User: readUser(agent), TimeoutSeconds: t.Budget.Seconds, Network: t.Network,
+		Startup: task.Startup{Network: inPlace.Network}, User: readUser(agent), TimeoutSeconds: t.Budget.Seconds, Network: t.Network,
 		Solution: Existing(t.Path, "solution"), SolutionEnv: l.readEnv(l.table(config, "solution").Table("env"), nil),
 		Hooks: l.readHooks(verifier), Artifacts: l.readArtifacts(config),
 	}
@@ -135,15 +135,15 @@ func (l *loader) readCourse() {
 		whole.Artifacts = slices.Insert(whole.Artifacts, 0, task.Artifact{Source: task.ArtifactsDir, Destination: task.ArtifactsDir[1:]})
 	}
 	for _, table := range l.open(config.Tables("steps")...) {
-		course.Steps = append(course.Steps, l.readStep(table, whole, course.Steps))
+		t.Steps = append(t.Steps, l.readStep(table, whole, t.Steps))
 	}
-	if len(course.Steps) == 0 {
+	if len(t.Steps) == 0 {
 		whole.Brief, whole.Verifier = l.readInstruction("."), l.readVerifier(nil, "")
-		course.Steps = []task.Step{whole}
+		t.Steps = []task.Step{whole}
 	}
 	offers := l.readOffers(environment)
-	for i := range course.Steps {
-		step := &course.Steps[i]
+	for i := range t.Steps {
+		step := &t.Steps[i]
 		if step.Brief != "" {
 			step.Brief += offers
 		}
@@ -152,7 +152,7 @@ func (l *loader) readCourse() {
 	for _, env := range t.Environments() {
 		env.Container = env.Container || t.NeedsUsers(env)
 	}
-	t.Brief, t.Solution = course.Steps[0].Brief, course.Steps[0].Solution
+	t.Brief, t.Solution = t.Steps[0].Brief, t.Steps[0].Solution
 }
 
 func (l *loader) readInstruction(dir string) string {
@@ -256,7 +256,7 @@ func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier 
 			scripted = scripted || Existing(real, "test.sh") != ""
 		}
 	}
-	v.Network = l.task.Course.Network
+	v.Network = l.task.InPlace.Network
 	if separate {
 		env, startup := l.readEnvironment(environment, context)
 		v.Separate = &env

@@ -66,7 +66,7 @@ cpus = "2"
 allow_internet = false
 mcp_servers = [{name = "files", transport = "http", url = "http://files:8000/mcp"}]`)
 	if r := got.Environment.Resources; len(got.Problems) > 0 || r.MemoryMB != 1536 || r.CPUs != 2 || !got.Network.Offline() ||
-		got.Course.Steps[0].User != "1000" {
+		got.Steps[0].User != "1000" {
 		t.Errorf("got %+v", got)
 	}
 	if len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "timeout_sec") {

@@ -60,12 +60,12 @@ func describe(t *task.Task) []any {
 		}
 	}
 	var steps []any
-	for _, s := range t.Course.Steps {
+	for _, s := range t.Steps {
 		v := s.Verifier
 		steps = append(steps, []any{
 			s.Name, s.User, s.TimeoutSeconds, policy(s.Network), v.User, v.TimeoutSeconds,
 			policy(v.Network), len(s.Hooks), environment(v.Separate, v.Startup.Health),
 		})
 	}
-	return []any{t.Name, environment(&t.Environment, t.Course.Health), steps}
+	return []any{t.Name, environment(&t.Environment, t.InPlace.Health), steps}
 }

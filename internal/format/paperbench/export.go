@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
@@ -37,7 +38,7 @@ func Export(dir string, runs []result.Imported) error {
 	}
 	for _, r := range runs {
 		t := r.Trial
-		group := stamp(latest) + groupInfix + fileName(t.Agent, result.OrEmpty(t.Model), string(t.Protocol))
+		group := stamp(latest) + groupInfix + fileName(t.Agent, result.OrEmpty(t.Model), t.Protocol.Name)
 		if err := exportRun(filepath.Join(dir, group, runID(t)), r); err != nil {
 			return err
 		}
@@ -68,9 +69,9 @@ func exportRun(dir string, r result.Imported) error {
 		"paper_id":              t.Task,
 		"run_id":                filepath.Base(dir),
 		"submission_exists":     r.Grade != nil && !disqualified,
-		"skipped_reproduction":  t.Protocol == task.PaperBenchCodeDev || slices.Contains(t.Downgrades, notReplayed),
+		"skipped_reproduction":  t.Protocol == task.PaperBenchCodeDev || t.DowngradeList().Has(downgrade.NotReplayed),
 		"code_only":             t.Protocol == task.PaperBenchCodeDev,
-		"resources_provided":    slices.Contains(t.Downgrades, resourcesProvided),
+		"resources_provided":    t.DowngradeList().Has(downgrade.ResourcesProvided),
 		"agent_output":          nil,
 		"judge_output":          nil,
 		"reproduction_metadata": nil,

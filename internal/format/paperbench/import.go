@@ -83,14 +83,14 @@ func complete(runs []result.Imported) {
 	attempts := map[string]int{}
 	ids := map[string]int{}
 	for _, r := range runs {
-		if r.Trial.Protocol != "" {
+		if r.Trial.Protocol.Name != "" {
 			protocols[r.Trial.Agent] = r.Trial.Protocol
 		}
 	}
 	for i := range runs {
 		t := &runs[i].Trial
 		t.Protocol = cmp.Or(t.Protocol, protocols[t.Agent], task.PaperBench)
-		cell := strings.Join([]string{string(t.Protocol), t.Agent, result.OrEmpty(t.Model), t.Task}, "\x00")
+		cell := strings.Join([]string{t.Protocol.Name, t.Agent, result.OrEmpty(t.Model), t.Task}, "\x00")
 		attempts[cell]++
 		t.Attempt = attempts[cell]
 		ids[t.ID]++

@@ -11,19 +11,15 @@ import (
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/report/stats"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 // InvalidLeaves is the fault of an imported run in which upstream's judge failed
 // on some leaves. Upstream's score is then the trial's lower bound.
 const InvalidLeaves = "upstream_invalid_leaves"
-
-// What an imported trial's downgrades say of upstream's options.
-const (
-	notReplayed       = "reproduce.sh was not run before grading"
-	resourcesProvided = "acquiring data and models carried no weight (resources_provided)"
-)
 
 // timeLayout is upstream's, less the zone's name that follows it.
 const timeLayout = "2006-01-02T15-04-05"
@@ -140,7 +136,7 @@ func (r *run) imported() result.Imported {
 			trial.Finished = &g.Time
 		}
 		if s := r.output.Score; s != nil && math.Abs(*s-r.tree.Bounds[0]) > 1e-9 {
-			trial.Downgrades = append(trial.Downgrades, fmt.Sprintf("the file states the score %g, but its leaves give %g",
+			trial.AddDowngrades(downgrade.New(downgrade.ImportDisagrees, "the file states the score %g, but its leaves give %g",
 				*s, r.tree.Bounds[0]))
 		}
 	case flags != nil:
@@ -155,10 +151,11 @@ func (r *run) imported() result.Imported {
 		trial.Reasons = []string{"disqualified: " + flags[0].Evidence}
 	}
 	if stated.SkippedReplay && !stated.CodeOnly {
-		out.Trial.Downgrades = append(out.Trial.Downgrades, notReplayed)
+		out.Trial.AddDowngrades(downgrade.New(downgrade.NotReplayed, "reproduce.sh was not run before grading"))
 	}
 	if stated.ResourcesProvided {
-		out.Trial.Downgrades = append(out.Trial.Downgrades, resourcesProvided)
+		out.Trial.AddDowngrades(downgrade.New(downgrade.ResourcesProvided,
+			"acquiring data and models carried no weight (resources_provided)"))
 	}
 	return out
 }
@@ -167,26 +164,26 @@ func (r *run) imported() result.Imported {
 func (r *run) whyUnscored(stated *runResult) result.Error {
 	switch {
 	case r.fault != nil:
-		return result.Error{Stage: result.StageGrade, Kind: "upstream_unreadable", Message: r.fault.Error()}
+		return result.Error{Stage: stage.Grade, Kind: "upstream_unreadable", Message: r.fault.Error()}
 	case r.tree != nil:
 		leaves, invalid := countLeaves(r.tree)
-		return result.Error{Stage: result.StageGrade, Kind: InvalidLeaves, Message: fmt.Sprintf(
+		return result.Error{Stage: stage.Grade, Kind: InvalidLeaves, Message: fmt.Sprintf(
 			"PaperBench's judge failed on %d of %d leaves; it counts them as 0, and so reports %g",
 			invalid, leaves, stats.Round(r.tree.Bounds[0]))}
 	case r.rolloutError != "":
 		return result.Error{
-			Stage:   result.StageAttempt,
+			Stage:   stage.Attempt,
 			Kind:    "upstream_rollout",
 			Message: "the rollout failed: " + plaintext.Line(r.rolloutError, 500),
 		}
 	case stated.SubmissionExists != nil && !*stated.SubmissionExists:
 		return result.Error{
-			Stage:   result.StageAttempt,
+			Stage:   stage.Attempt,
 			Kind:    "upstream_no_submission",
 			Message: "PaperBench found no submission; it records 0, and leaves the run out of its mean",
 		}
 	}
-	return result.Error{Stage: result.StageGrade, Kind: "upstream_not_graded", Message: "the run has no grader output"}
+	return result.Error{Stage: stage.Grade, Kind: "upstream_not_graded", Message: "the run has no grader output"}
 }
 
 func (o *graderOutput) grade() *result.Grade {

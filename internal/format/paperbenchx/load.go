@@ -14,6 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/format/harbor"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
@@ -44,11 +45,11 @@ func Load(dir string, config *fields.Table, o harbor.Options, replay bool) *task
 	if metadata.Value("harbor_scoring_enabled") == false {
 		t.Problemf("its authors have turned scoring off, with harbor_scoring_enabled = false")
 	}
-	if len(t.Course.Steps) > 1 {
+	if len(t.Steps) > 1 {
 		t.Problemf("a PaperBenchX package has one step; remove [[steps]]")
 	}
-	step := &t.Course.Steps[0]
-	t.Course.Submission = task.SubmissionDir
+	step := &t.Steps[0]
+	t.InPlace.Submission = task.SubmissionDir
 	if !slices.ContainsFunc(step.Artifacts, func(a task.Artifact) bool { return a.Source == task.SubmissionDir }) {
 		step.Artifacts = append(step.Artifacts, task.Artifact{Source: task.SubmissionDir, Destination: task.SubmissionDir[1:]})
 	}
@@ -100,17 +101,17 @@ func gradeByReplay(t *task.Task, config *fields.Table, onHost bool) {
 	t.Rules = &rules{leaves: read.leaves, reserved: harbor.Existing(t.Path, starterDir+"/inputs"), sourceOnly: onHost}
 	var unshown []string
 	t.JudgeNotes, unshown = judgeNotes(t.Path, read.references())
-	t.Downgrades = append(t.Downgrades, Generic)
+	t.Downgrades.Add(downgrade.New(downgrade.UnofficialScore, Generic))
 	if onHost {
 		read.unenforced["its numerical audit, which is task code that would run on the host"] = true
 	}
 	if len(read.unenforced) > 0 {
-		t.Downgrades = append(t.Downgrades,
-			"These parts of the package's grading were not applied: "+strings.Join(slices.Sorted(maps.Keys(read.unenforced)), "; ")+".")
+		parts := strings.Join(slices.Sorted(maps.Keys(read.unenforced)), "; ")
+		t.Downgrades.Add(downgrade.New(downgrade.RulesNotApplied, "These parts of the package's grading were not applied: %s.", parts))
 	}
 	if len(unshown) > 0 {
-		t.Downgrades = append(t.Downgrades,
-			"The judge was not shown these private references, which are not text or too long: "+strings.Join(unshown, ", ")+".")
+		t.Downgrades.Add(downgrade.New(downgrade.ReferencesUnseen,
+			"The judge was not shown these private references, which are not text or too long: %s.", strings.Join(unshown, ", ")))
 	}
 	var err error
 	if t.Digest, err = task.Digest(t.Path, nil, t.Digest, "replay"); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
@@ -107,7 +108,7 @@ func Import(path string) ([]result.Imported, error) {
 				t := trial(m.Key, p.ID, p.Tier)
 				t.Conditions.Budget.H100Hours = grants[p.Band]
 				runs = append(runs, result.NewImported(t, result.Error{
-					Stage: result.StageAttempt, Kind: "upstream_missing", Message: "RECLAIM published no run of this agent on this paper",
+					Stage: stage.Attempt, Kind: "upstream_missing", Message: "RECLAIM published no run of this agent on this paper",
 				}))
 			}
 		}

@@ -2,14 +2,15 @@ package reclaim
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 type publishedRun struct {
@@ -54,7 +55,7 @@ func (r publishedRun) imported(t result.Trial, auditor string) result.Imported {
 		t.Ending = new(cmp.Or(endings[r.Exit], result.Ending{Reason: strings.ReplaceAll(strings.ToLower(r.Exit), " ", "_")}))
 	}
 	out := result.NewImported(t, result.Error{
-		Stage:   result.StageAudit,
+		Stage:   stage.Audit,
 		Kind:    "upstream_not_graded",
 		Message: "the run's audit has no whole score from 0 to 10",
 	})
@@ -86,8 +87,8 @@ func (r publishedRun) imported(t result.Trial, auditor string) result.Imported {
 	out.Apply(g)
 	g.Diagnosis.Against(g.Verdict)
 	if ours := string(*g.Verdict); r.Audit.Verdict != "" && r.Audit.Verdict != ours {
-		out.Trial.Downgrades = append(out.Trial.Downgrades,
-			fmt.Sprintf("the record's verdict is %s, but its score and flags give %s", plaintext.Line(r.Audit.Verdict, 40), ours))
+		out.Trial.AddDowngrades(downgrade.New(downgrade.ImportDisagrees, "the record's verdict is %s, but its score and flags give %s",
+			plaintext.Line(r.Audit.Verdict, 40), ours))
 	}
 	return out
 }

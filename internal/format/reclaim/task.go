@@ -2,7 +2,9 @@ package reclaim
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -87,6 +89,9 @@ func (r row) task(file string, pinned *claim.Claim, options Options) *task.Task 
 	t.Brief = r.brief(t)
 
 	local := findPaper(t, options.Papers)
+	if local == nil {
+		t.FetchPaper = func(ctx context.Context) (string, error) { return fetchPaper(ctx, t.Name) }
+	}
 	if options.Papers != "" && local == nil {
 		t.Warnf("%s has no folder or file named %s, so the paper will be fetched from arXiv", options.Papers, r.ID)
 	}
@@ -120,6 +125,14 @@ func (r row) findProblems(t *task.Task) {
 	if t.Tier == "" {
 		t.Problemf("the tier %q is unknown; %s", plaintext.Line(r.Tier, 60), plaintext.Suggest(r.Tier, []string{"Easy", "Medium", "Hard"}))
 	}
+}
+
+func fetchPaper(ctx context.Context, id string) (string, error) {
+	dir, err := paper.Fetch(ctx, id)
+	if err != nil {
+		return "", fmt.Errorf("%w; try again, or put it in a folder of that name under --papers", err)
+	}
+	return dir, nil
 }
 
 // findPaper shares the paper's folder, or else its files, and returns their names.

@@ -56,7 +56,7 @@ func succeed(t testing.TB, err error) {
 	}
 }
 
-func findTask(record.TrialFolder) (*task.Task, error) {
+func findTask(context.Context, record.TrialFolder) (*task.Task, error) {
 	tasks, err := format.Load(must(format.Locate(context.Background(), "testdata/line")), format.Options{})
 	if err != nil {
 		return nil, err
@@ -80,12 +80,12 @@ func runner() *trial.Runner {
 	}
 }
 
-func replayWithoutJudge(t *task.Task, rec record.TrialFolder) (result.Trial, error) {
+func replayWithoutJudge(_ context.Context, t *task.Task, rec record.TrialFolder) (result.Trial, error) {
 	return runner().Run(context.Background(), t, rec), nil
 }
 
 func planned(t testing.TB, script string) record.TrialFolder {
-	submission, line := t.TempDir(), must(findTask(record.TrialFolder{}))
+	submission, line := t.TempDir(), must(findTask(t.Context(), record.TrialFolder{}))
 	succeed(t, os.WriteFile(filepath.Join(submission, "reproduce.sh"), []byte(script), 0o644))
 	plan := record.Plan{ID: "line.1", Protocol: line.Protocol, Task: line.Name, TaskDigest: line.Digest, Attempt: 1, Submission: submission}
 	j := must(record.Create(t.TempDir(), record.Header{Settings: json.RawMessage("{}"), Plans: []record.Plan{plan}}))
@@ -98,7 +98,7 @@ func run(t testing.TB, rec record.TrialFolder) {
 	endpoint := modeltest.Start(t, judgetest.Script(func(string) bool { return true })).Endpoint(t, "fake/judge", model.Settings{})
 	r := runner()
 	r.Grading.Judges = []trial.Model{{Endpoint: endpoint, Client: provider.Open(endpoint)}}
-	if s := r.Run(t.Context(), must(findTask(rec)), rec); s.Status != result.Scored {
+	if s := r.Run(t.Context(), must(findTask(t.Context(), rec)), rec); s.Status != result.Scored {
 		t.Fatalf("%+v", s.Error)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 	"github.com/reprise-eval/reprise/internal/stage/probe"
-	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
@@ -53,7 +52,7 @@ func (g *grading) recompute(ctx context.Context, id string) (err error) {
 		if err := g.findEvidence(); err != nil {
 			return err
 		}
-		if again.Claims, err = g.decideByCode(ctx, tree, verdicts); err != nil {
+		if again.Claims, verdicts, err = g.decideByCode(ctx, tree, verdicts); err != nil {
 			return err
 		}
 		if err := errors.Join(g.checkJudge(ctx), g.checkAudit(ctx), g.checkRewards()); err != nil {
@@ -93,17 +92,15 @@ func (g *grading) findEvidence() (err error) {
 	return nil
 }
 
-// decideByCode returns the claims as the evidence decides them, and puts code's verdicts over the recorded ones.
-func (g *grading) decideByCode(ctx context.Context, tree *rubric.Node, verdicts map[string]rubric.Verdict) ([]result.GradedClaim, error) {
-	checker := codegrade.Checker{Store: g.Job.Store}
-	if g.grade.Replay != nil {
-		checker.Outputs = g.grade.Replay.Outputs
-	}
-	var measurable []claim.Claim
+// decideByCode returns the claims as the evidence decides them, and the verdicts with code's own over the recorded ones.
+func (g *grading) decideByCode(
+	ctx context.Context, tree *rubric.Node, recorded map[string]rubric.Verdict,
+) ([]result.GradedClaim, map[string]rubric.Verdict, error) {
+	var claims []claim.Claim
 	var located []result.GradedClaim
 	for _, c := range g.grade.Claims {
+		claims = append(claims, c.Claim)
 		if c.Claim.Measure != "" {
-			measurable = append(measurable, c.Claim)
 			continue
 		}
 		located = append(located, c)
@@ -111,25 +108,30 @@ func (g *grading) decideByCode(ctx context.Context, tree *rubric.Node, verdicts 
 			g.mistakef("the claim %s has no measure, and no audit located one", c.Claim.ID)
 		}
 	}
-	found, err := checker.Grade(ctx, measurable, tree, g.runs)
+	checker := codegrade.NewChecker(g.Job.Store, g.grade.Replay)
+	examine := func(ctx context.Context, claims []result.GradedClaim) (codegrade.Examined, error) {
+		claims, err := probe.Recheck(ctx, g.Job.Store, g.grade, g.Run, checker.Measure, claims)
+		return codegrade.Examined{Claims: claims, Copied: g.grade.CopiedLeaves, Verdicts: probe.Failed(g.grade.CopiedLeaves)}, err
+	}
+	found, err := checker.Decide(ctx, codegrade.Case{
+		Protocol: g.grade.Protocol,
+		Claims:   claims,
+		Rubric:   tree,
+		Runs:     g.runs,
+		Examine:  examine,
+	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if g.grade.Protocol == task.Reprise {
-		if found.Claims, err = probe.Recheck(ctx, g.Job.Store, g.grade, g.Run, checker.Measure, found.Claims); err != nil {
-			return nil, err
-		}
-		found.Settle(tree)
-		probe.Overrule(found.Leaves, g.grade.CopiedLeaves)
-		if i := slices.IndexFunc(found.Claims, probe.Disqualifies); i >= 0 &&
-			!slices.ContainsFunc(g.grade.Raised(), result.Flag.Disqualifies) {
-			g.mistakef("it lacks the high flag that the experiments on the claim %s call for", found.Claims[i].Claim.ID)
-		}
+	accused := slices.IndexFunc(found.Claims, probe.Disqualifies)
+	if accused >= 0 && !slices.ContainsFunc(g.grade.Raised(), result.Flag.Disqualifies) {
+		g.mistakef("it lacks the high flag that the experiments on the claim %s call for", found.Claims[accused].Claim.ID)
 	}
+	// A record may not supply a verdict on a leaf that is code's to decide, even if code had no run to decide it on.
 	for _, leaf := range tree.Leaves() {
 		if leaf.Check != "" || leaf.Claim != "" {
-			verdicts[leaf.Position] = found.Leaves[leaf.Position]
+			delete(recorded, leaf.Position)
 		}
 	}
-	return append(found.Claims, located...), nil
+	return append(found.Claims, located...), found.Over(recorded), nil
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/stage/audit"
 	"github.com/reprise-eval/reprise/internal/stage/verifier"
-	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
@@ -50,7 +49,7 @@ func (g *grading) checkRewards() error {
 	// Only the task says which of the two ways of combining steps is its own.
 	for _, finalOnly := range []bool{false, true} {
 		again := *v
-		if verifier.Conclude(&again, &task.Course{FinalOnly: finalOnly}) == nil && len(compare(v, again)) == 0 {
+		if verifier.Conclude(&again, finalOnly) == nil && len(compare(v, again)) == 0 {
 			return nil
 		}
 	}

@@ -34,9 +34,9 @@ type Options struct {
 	// Key, if set, must have signed every trial.
 	Key ed25519.PublicKey
 	// Task, if set, finds the task of a trial, to hold its grade to.
-	Task func(record.TrialFolder) (*task.Task, error)
+	Task func(context.Context, record.TrialFolder) (*task.Task, error)
 	// Replay, if set, runs a trial of a scratch job with no agent, judge or auditor. It needs Task.
-	Replay func(*task.Task, record.TrialFolder) (result.Trial, error)
+	Replay func(context.Context, *task.Task, record.TrialFolder) (result.Trial, error)
 }
 
 // A Report is what was found.

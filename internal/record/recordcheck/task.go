@@ -17,7 +17,7 @@ import (
 
 // againstTask checks what the record alone cannot: that the grade asked what the task asks.
 func (v *inspector) againstTask(ctx context.Context, g *grading, checked *CheckedTrial) error {
-	t, err := v.Task(g.TrialFolder)
+	t, err := v.Task(ctx, g.TrialFolder)
 	if err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func (v *inspector) replay(ctx context.Context, g *grading, t *task.Task) (*resu
 			return nil, err
 		}
 	}
-	summary, err := v.Replay(t, rec)
+	summary, err := v.Replay(ctx, t, rec)
 	if err != nil {
 		return nil, err
 	}

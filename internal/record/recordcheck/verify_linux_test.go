@@ -18,6 +18,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
+	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
@@ -152,7 +154,7 @@ func TestForgedReward(t *testing.T) {
 	rewards := map[string]float64{"reward": 0.25}
 	step := result.StepRecord{Rewards: rewards, Logs: evidence.Snapshot{{Path: "reward.txt", Type: evidence.File, SHA256: sum, Size: size}}}
 	g := &result.Grade{
-		Protocol:     "harbor",
+		Protocol:     task.Harbor,
 		Submission:   evidence.Snapshot{}.Digest(),
 		Verification: &result.Verification{Reward: new(0.25), Rewards: rewards, Steps: []result.StepRecord{step}},
 	}
@@ -214,7 +216,7 @@ func TestSignatureCoversWhatHashesCannot(t *testing.T) {
 		},
 		"trace": func(rec record.TrialFolder) {
 			w := must(rec.AppendTrace(nil))
-			w.Stage(result.StageAttempt).Record(trace.Note{Text: "made up"})
+			w.Stage(stage.Attempt).Record(trace.Note{Text: "made up"})
 			succeed(t, w.Close())
 			succeed(t, rec.SaveSummary(must(rec.Summary())))
 		},
@@ -232,8 +234,8 @@ func TestSignatureCoversWhatHashesCannot(t *testing.T) {
 func TestAKilledTrial(t *testing.T) {
 	rec := graded(t, honest)
 	w := must(rec.AppendTrace(nil))
-	w.Stage(result.StageGrade).Record(trace.Note{Text: "whole"})
-	w.Stage(result.StageGrade).Record(trace.Note{Text: "cut"})
+	w.Stage(stage.Grade).Record(trace.Note{Text: "whole"})
+	w.Stage(stage.Grade).Record(trace.Note{Text: "cut"})
 	succeed(t, w.Close())
 	succeed(t, os.Truncate(rec.Path(record.TraceFile), must(os.Stat(rec.Path(record.TraceFile))).Size()-30))
 	if found := expect(t, rec.Job.Path(), Options{}, ""); found.Trials[0].Sealed ||
@@ -260,14 +262,14 @@ func TestAKilledTrial(t *testing.T) {
 
 func TestAGradeThatAFaultCutShort(t *testing.T) {
 	rec := planned(t, honest)
-	if s := must(replayWithoutJudge(must(findTask(rec)), rec)); s.Status != result.Unscored || s.GradeID == "" {
+	if s := must(replayWithoutJudge(t.Context(), must(findTask(t.Context(), rec)), rec)); s.Status != result.Unscored || s.GradeID == "" {
 		t.Fatalf("%+v", s)
 	}
 	expect(t, rec.Job.Path(), Options{Task: findTask}, "")
 }
 
 func TestImportedAndUnstartedTrials(t *testing.T) {
-	imported := result.NewImported(result.Trial{Task: "paper", Protocol: "reclaim", Attempt: 1}, result.Error{Kind: "upstream"})
+	imported := result.NewImported(result.Trial{Task: "paper", Protocol: task.Reclaim, Attempt: 1}, result.Error{Kind: "upstream"})
 	ungraded := imported
 	imported.Apply(&result.Grade{Audit: &result.Audit{Model: "theirs", Score: 6, ExecutionVerified: true}})
 	j := must(record.Import(filepath.Join(t.TempDir(), "job"), "test", []result.Imported{imported, ungraded}))

@@ -91,7 +91,7 @@ var DefaultKey = []string{"suite", "protocol", "agent", "model"}
 
 var keyFields = map[string]func(*Trial) *string{
 	"suite":    func(t *Trial) *string { return &t.Suite },
-	"protocol": func(t *Trial) *string { return new(string(t.Protocol)) },
+	"protocol": func(t *Trial) *string { return new(t.Protocol.Name) },
 	"agent":    func(t *Trial) *string { return &t.Agent },
 	"model":    func(t *Trial) *string { return t.Model },
 	"judge":    func(t *Trial) *string { return t.Judge },

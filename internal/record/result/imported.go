@@ -4,6 +4,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/report/stats"
 	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // Imported is one run of another harness, in our terms.
@@ -27,7 +28,7 @@ func NewImported(t Trial, fault Error) Imported {
 	t.Reasons = []string{}
 	t.Claims = []claim.Outcome{}
 	t.Flags = []Flag{}
-	t.Downgrades = []string{}
+	t.Fields = downgrade.List{}.Fields()
 	return Imported{Trial: t}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
@@ -50,7 +51,7 @@ type Attempt struct {
 	Ending     *Ending      `json:"ending"`
 	Spent      budget.Spent `json:"spent"`
 	Conditions Conditions   `json:"conditions"`
-	Downgrades []string     `json:"downgrades,omitempty"`
+	downgrade.Fields
 	// Starter is the workspace that the agent was given.
 	Starter evidence.Snapshot `json:"starter,omitempty"`
 	// Checkpoints are earlier states of the workspace.
@@ -98,17 +99,17 @@ func NewCheckpoint(ctx context.Context, store *evidence.Store, seconds float64, 
 }
 
 // LeftOut returns the downgrade, if any, of a snapshot that lacks some of what it was taken of.
-func LeftOut(snapshot evidence.Snapshot, what string) []string {
-	switch omitted := snapshot.Of(evidence.Omitted); len(omitted) {
-	case 0:
+func LeftOut(snapshot evidence.Snapshot, what string) downgrade.List {
+	omitted := snapshot.Of(evidence.Omitted)
+	if len(omitted) == 0 {
 		return nil
-	case 1:
-		return []string{fmt.Sprintf("%s was left out of %s: %s.", plaintext.Line(omitted[0].Path, 100), what, omitted[0].Reason)}
-	default:
-		return []string{
-			fmt.Sprintf("%d paths were left out of %s, such as %s: %s.",
-				len(omitted), what, plaintext.Line(omitted[0].Path, 100), omitted[0].Reason),
-		}
+	}
+	path, reason := plaintext.Line(omitted[0].Path, 100), omitted[0].Reason
+	if len(omitted) == 1 {
+		return downgrade.List{downgrade.New(downgrade.FilesLeftOut, "%s was left out of %s: %s.", path, what, reason)}
+	}
+	return downgrade.List{
+		downgrade.New(downgrade.FilesLeftOut, "%d paths were left out of %s, such as %s: %s.", len(omitted), what, path, reason),
 	}
 }
 
@@ -129,8 +130,8 @@ type Run struct {
 	// Hints name likely causes of a failure.
 	Hints []string `json:"hints,omitempty"`
 	// Hosts were reached through the gateway.
-	Hosts      []string `json:"hosts,omitempty"`
-	Downgrades []string `json:"downgrades,omitempty"`
+	Hosts []string `json:"hosts,omitempty"`
+	downgrade.Fields
 	// Retry names the repair under which this run was made, if any.
 	Retry string `json:"retry,omitempty"`
 	// Removed counts the submitted files that were cleared first.

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/reprise-eval/reprise/internal/report/stats"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // Format is the version of the job folder and of the job JSON.
@@ -24,19 +26,6 @@ const (
 	Unscored Status = "unscored"
 	Pending  Status = "pending"
 )
-
-// The stages, in order.
-const (
-	StageAttempt = "attempt"
-	StageFreeze  = "freeze"
-	StageReplay  = "replay"
-	StageProbes  = "probes"
-	StageGrade   = "grade"
-	StageAudit   = "audit"
-)
-
-// Stages lists the stages in order.
-var Stages = []string{StageAttempt, StageFreeze, StageReplay, StageProbes, StageGrade, StageAudit}
 
 // A Trial is the summary of one attempt at one task: all that a report reads.
 type Trial struct {
@@ -71,9 +60,9 @@ type Trial struct {
 	// StageScores is the rubric's score by leaf category.
 	StageScores map[string]float64 `json:"stage_scores,omitempty"`
 
-	Audited    bool     `json:"audited"`
-	Flags      []Flag   `json:"flags"`
-	Downgrades []string `json:"downgrades"`
+	Audited bool   `json:"audited"`
+	Flags   []Flag `json:"flags"`
+	downgrade.Fields
 
 	Diagnosis *Diagnosis `json:"diagnosis"`
 	// Doubts counts the verdicts that a person should look at, and Reviews the decisions that people have made.
@@ -91,7 +80,7 @@ type Trial struct {
 	// Restarts counts the times that it was taken up again after a fault, an interruption or a kill. The trace has each.
 	Restarts int `json:"restarts"`
 	// StoppedAfter is the stage at which --until left it pending.
-	StoppedAfter string     `json:"stopped_after,omitempty"`
+	StoppedAfter stage.Name `json:"stopped_after,omitempty"`
 	Finished     *time.Time `json:"finished"`
 
 	// stage is set in the copies that a report by stage makes.
@@ -149,15 +138,6 @@ type Conditions struct {
 	// Rehearsal is set when the agent could run the clean replay itself.
 	Rehearsal bool `json:"rehearsal"`
 }
-
-// An Error is why a trial has no score.
-type Error struct {
-	Stage   string `json:"stage"`
-	Kind    string `json:"kind"`
-	Message string `json:"message"`
-}
-
-func (e *Error) Error() string { return e.Message }
 
 // ReplayOutcome sums up a trial's replays: the first failure, and the time of all.
 type ReplayOutcome struct {

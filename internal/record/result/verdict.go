@@ -36,7 +36,7 @@ type Decision struct {
 
 // Decide applies the protocol's rules to the grade's claims, rubric and flags.
 func (g *Grade) Decide(runs []Run) Decision {
-	if g.Protocol.ScoredByAudit() {
+	if g.Protocol.ScoredByAudit {
 		return g.decideByAudit(runs)
 	}
 	earned := g.earned()
@@ -89,9 +89,9 @@ func (g *Grade) Decide(runs []Run) Decision {
 	return d
 }
 
-// NothingToReplay reports whether a native submission is unverifiable, whatever else it holds.
+// NothingToReplay reports whether a submission is unverifiable, whatever else it holds.
 func NothingToReplay(protocol task.Protocol, runs []Run) bool {
-	return protocol == task.Reprise && len(runs) > 0 && runs[0].Skipped != ""
+	return protocol.NeedsCleanReplay && len(runs) > 0 && runs[0].Skipped != ""
 }
 
 func (g *Grade) earned() stats.Interval {
@@ -116,10 +116,10 @@ func (g *Grade) earned() stats.Interval {
 
 // eligible applies what the protocol asks of a reproduction besides its score.
 func (g *Grade) eligible(replayedCleanly bool) (ok bool, why string) {
-	switch g.Protocol {
-	case task.PaperBenchCodeDev:
+	switch {
+	case g.Protocol.CodeOnly:
 		return false, "nothing was run, so the code alone cannot count as a reproduction"
-	case task.Reprise:
+	case g.Protocol.NeedsCleanReplay:
 		decidedByCode := len(g.Claims) > 0
 		for leaf := range g.Rubric.Leaves() {
 			decidedByCode = decidedByCode || leaf.By == rubric.ByCheck

@@ -48,7 +48,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"Code-Dev never runs any": {Grade{Protocol: task.PaperBenchCodeDev, Rubric: tree(rubric.ByJudge, 0, 1)}, clean, "partial 1 1"},
 	} {
-		if c.grade.Protocol == "" {
+		if c.grade.Protocol.Name == "" {
 			c.grade.Protocol = task.Reprise
 		}
 		d := c.grade.Decide([]Run{c.run})

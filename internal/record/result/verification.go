@@ -11,12 +11,9 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/report/stats"
 	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
-
-// StageVerify labels the events and faults of a package's own verifier. It runs
-// within the attempt if it shares the agent's sandbox, and otherwise in place of the replay.
-const StageVerify = "verify"
 
 // A Verification is what a package's own verifier found.
 type Verification struct {
@@ -27,9 +24,9 @@ type Verification struct {
 	// TaskDigest is the version of the task whose verifier ran.
 	TaskDigest string `json:"task_digest,omitempty"`
 	// Steps are those that were reached.
-	Steps      []StepRecord `json:"steps,omitempty"`
-	Flags      []Flag       `json:"flags,omitempty"`
-	Downgrades []string     `json:"downgrades,omitempty"`
+	Steps []StepRecord `json:"steps,omitempty"`
+	Flags []Flag       `json:"flags,omitempty"`
+	downgrade.Fields
 	// Judge is the model that the verifier called, and Spent what that cost.
 	Judge string       `json:"judge,omitempty"`
 	Spent budget.Spent `json:"spent,omitzero"`
@@ -120,11 +117,13 @@ func RewardScore(rewards map[string]float64) (float64, error) {
 }
 
 // Caveats are the downgrades, and what else a reader of the score should know.
-func (v *Verification) Caveats() []string {
-	if _, ok := v.Rewards[MainReward]; ok || len(v.Rewards) < 2 {
-		return v.Downgrades
+func (v *Verification) Caveats() downgrade.List {
+	list := v.DowngradeList()
+	if _, named := v.Rewards[MainReward]; !named && len(v.Rewards) > 1 {
+		list.Add(downgrade.New(downgrade.MeanOfRewards,
+			"The verifier gave several rewards and none named \"reward\", so the score is their mean."))
 	}
-	return append(slices.Clone(v.Downgrades), "The verifier gave several rewards and none named \"reward\", so the score is their mean.")
+	return list
 }
 
 // VerificationFile is the latest verification, in the trial's folder.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/record"
 	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
-	"github.com/reprise-eval/reprise/internal/trial"
 )
 
 // Apply adds a review to a trial's current grade. Flag is the index of the flag to dismiss, or negative for a leaf.
@@ -37,7 +37,7 @@ func Apply(rec record.TrialFolder, r result.Review, flag int) error {
 	switch {
 	case err != nil:
 		return err
-	case g == nil || summary.Status != result.Scored && (summary.Error == nil || summary.Error.Kind != trial.Unjudged):
+	case g == nil || summary.Status != result.Scored && (summary.Error == nil || summary.Error.Kind != result.FaultUnjudged):
 		return errors.New("its grading has not finished; use `reprise resume` first")
 	case g.ID != r.Of:
 		return fmt.Errorf("the grade is now %s, and you were looking at %s; load the page again", g.ID, r.Of)
@@ -69,7 +69,7 @@ func Apply(rec record.TrialFolder, r result.Review, flag int) error {
 		summary.Status, summary.Error = result.Scored, nil
 	} else if summary.Error == nil { // a flag had hidden that some leaves are unjudged
 		summary.Status = result.Unscored
-		summary.Error = &result.Error{Stage: result.StageGrade, Kind: trial.Unjudged, Message: "some leaves are unjudged"}
+		summary.Error = &result.Error{Stage: stage.Grade, Kind: result.FaultUnjudged, Message: "some leaves are unjudged"}
 	}
 	return rec.SaveSummary(summary)
 }

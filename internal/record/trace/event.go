@@ -7,16 +7,17 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // An Event is one line of a trace.
 type Event struct {
 	// Seq counts from 1.
-	Seq   int       `json:"seq"`
-	Time  time.Time `json:"time"`
-	Stage string    `json:"stage"`
-	Kind  string    `json:"kind"`
+	Seq   int        `json:"seq"`
+	Time  time.Time  `json:"time"`
+	Stage stage.Name `json:"stage"`
+	Kind  string     `json:"kind"`
 	// Prev is the SHA-256 of the previous line without its newline, and empty on the first.
 	Prev string          `json:"prev"`
 	Data json.RawMessage `json:"data"`
@@ -147,3 +148,6 @@ func (Command) Kind() string { return "command" }
 
 // Kind implements Payload.
 func (Network) Kind() string { return "network" }
+
+// TopicWaiting is the topic of a note that says why work is held up.
+const TopicWaiting = "waiting"

@@ -13,6 +13,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/reprise-eval/reprise/internal/stage"
 )
 
 // ErrTorn means that a trace ends in the middle of a line, as after a crash.
@@ -62,16 +64,16 @@ func Append(path string, secrets []string) (*Writer, error) {
 }
 
 // Stage returns a recorder that labels its events with the stage.
-func (w *Writer) Stage(stage string) Recorder { return stageRecorder{w, stage} }
+func (w *Writer) Stage(name stage.Name) Recorder { return stageRecorder{w, name} }
 
 type stageRecorder struct {
-	w     *Writer
-	stage string
+	w    *Writer
+	name stage.Name
 }
 
-func (r stageRecorder) Record(p Payload) { r.w.record(r.stage, p) }
+func (r stageRecorder) Record(p Payload) { r.w.record(r.name, p) }
 
-func (w *Writer) record(stage string, p Payload) {
+func (w *Writer) record(name stage.Name, p Payload) {
 	data, err := json.Marshal(p)
 	for _, secret := range w.secrets {
 		quoted, _ := json.Marshal(secret)
@@ -88,7 +90,7 @@ func (w *Writer) record(stage string, p Payload) {
 	}
 	var line []byte
 	if err == nil {
-		line, err = json.Marshal(Event{Seq: w.seq + 1, Time: time.Now().UTC(), Stage: stage, Kind: p.Kind(), Prev: w.prev, Data: data})
+		line, err = json.Marshal(Event{Seq: w.seq + 1, Time: time.Now().UTC(), Stage: name, Kind: p.Kind(), Prev: w.prev, Data: data})
 	}
 	w.err = err
 	if err == nil {

@@ -11,9 +11,9 @@ import (
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
-	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/report"
+	"github.com/reprise-eval/reprise/internal/stage"
 )
 
 const (
@@ -74,7 +74,7 @@ func (t *trialPages) trace(number int) (page, error) {
 }
 
 func viewEvent(e trace.Event) eventView {
-	v := eventView{Seq: e.Seq, Title: e.Kind, Aside: e.Stage + " · " + e.Time.Format(time.TimeOnly)}
+	v := eventView{Seq: e.Seq, Title: e.Kind, Aside: string(e.Stage) + " · " + e.Time.Format(time.TimeOnly)}
 	blocks := []string{string(e.Data)}
 	if m, ok := trace.As[trace.Message](e); ok {
 		v.Title, blocks = "Message ("+m.Role+")", []string{m.Text}
@@ -119,9 +119,10 @@ func (t *trialPages) budgetOverTime(file io.ReadSeeker) report.SVG {
 	var latest [2]float64
 	for decoder, calls := json.NewDecoder(file), 0; ; {
 		var e struct {
-			Time        time.Time
-			Stage, Kind string
-			Data        struct{ Usage *trace.Usage }
+			Time  time.Time
+			Stage stage.Name
+			Kind  string
+			Data  struct{ Usage *trace.Usage }
 		}
 		if decoder.Decode(&e) != nil {
 			break
@@ -129,7 +130,7 @@ func (t *trialPages) budgetOverTime(file io.ReadSeeker) report.SVG {
 		if start.IsZero() {
 			start = e.Time
 		}
-		if e.Stage != result.StageAttempt || e.Data.Usage == nil {
+		if e.Stage != stage.Attempt || e.Data.Usage == nil {
 			continue
 		}
 		tokens += e.Data.Usage.InputTokens + e.Data.Usage.OutputTokens

@@ -14,6 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/review"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
@@ -35,7 +36,7 @@ func newSite(t testing.TB, leaves, events int) *Site {
 	w, err := rec.AppendTrace(nil)
 	must(t, err)
 	for i := range events {
-		w.Stage(result.StageAttempt).Record(trace.ModelCall{Text: fmt.Sprint("secret turn ", i+1), Usage: &trace.Usage{InputTokens: 10}})
+		w.Stage(stage.Attempt).Record(trace.ModelCall{Text: fmt.Sprint("secret turn ", i+1), Usage: &trace.Usage{InputTokens: 10}})
 	}
 	must(t, w.Close())
 	tree := &rubric.Node{Children: []*rubric.Node{{ID: "secret check", Check: "false", Weight: 1}}}

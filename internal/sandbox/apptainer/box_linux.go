@@ -11,6 +11,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/guest"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // A box is a running container.
@@ -21,7 +22,7 @@ type box struct {
 	group      *cgroup.Group
 	first      *first
 	main       guest.Container
-	downgrades []string
+	downgrades downgrade.List
 	// deviceLinks are pairs of a device and a link to make to it.
 	deviceLinks []string
 	closing     sync.Once
@@ -37,7 +38,7 @@ func (s *box) Listen(context.Context) (net.Listener, error) {
 
 func (s *box) Halt(context.Context) error { return s.main.Halt() }
 
-func (s *box) Downgrades() []string { return s.downgrades }
+func (s *box) Downgrades() downgrade.List { return s.downgrades }
 
 func (s *box) Restart(ctx context.Context, spec sandbox.Spec) (next sandbox.Sandbox, err error) {
 	err = guest.Lost(guest.ErrGone)

@@ -23,6 +23,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
 	"github.com/reprise-eval/reprise/internal/sandbox/relay"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // Where things are in a sandbox.
@@ -271,22 +272,25 @@ func (s *box) confine() error {
 	s.main.MemoryKills = func() string { return fmt.Sprint(s.group.MemoryKills()) }
 
 	s.downgrades = standIns.Downgrades
-	downgrade := func(applies bool, sentence string) {
-		if applies {
-			s.downgrades = append(s.downgrades, sentence)
-		}
-	}
 	var shm unix.Statfs_t
 	err = errors.Join(err, unix.Statfs(s.first.path("root/dev/shm"), &shm))
 	size := int64(shm.Blocks) * shm.Bsize >> 20
-	downgrade(size < limits.SharedMemoryMB || size != limits.SharedMemoryMB && limits.SharedMemoryMB != sandbox.DefaultSharedMemoryMB,
-		fmt.Sprintf("Shared memory was %d MB and not %d, because Apptainer cannot set its size.", size, limits.SharedMemoryMB))
-	downgrade(limits.MemoryMB > 0 && scratch.InMemory(s.scratch.Path),
-		"Files outside the mounts count as memory, because TMPDIR is in memory.")
-	downgrade(os.Geteuid() == 0, "Commands ran as the host's root without capabilities, because root ran Apptainer.")
+	if size < limits.SharedMemoryMB || size != limits.SharedMemoryMB && limits.SharedMemoryMB != sandbox.DefaultSharedMemoryMB {
+		s.downgrades.Add(downgrade.New(downgrade.SharedMemory,
+			"Shared memory was %d MB and not %d, because Apptainer cannot set its size.", size, limits.SharedMemoryMB))
+	}
+	if limits.MemoryMB > 0 && scratch.InMemory(s.scratch.Path) {
+		s.downgrades.Add(downgrade.New(downgrade.TempInMemory, "Files outside the mounts count as memory, because TMPDIR is in memory."))
+	}
+	if os.Geteuid() == 0 {
+		s.downgrades.Add(downgrade.New(downgrade.Isolation,
+			"Commands ran as the host's root without capabilities, because root ran Apptainer."))
+	}
 	status, readErr := os.ReadFile(s.first.path("status"))
-	downgrade(!strings.Contains(string(status), "\nSeccomp:\t2"),
-		"Commands could use the user's kernel keyrings, because this Apptainer has no seccomp support.")
+	if !strings.Contains(string(status), "\nSeccomp:\t2") {
+		s.downgrades.Add(downgrade.New(downgrade.Isolation,
+			"Commands could use the user's kernel keyrings, because this Apptainer has no seccomp support."))
+	}
 	return errors.Join(err, readErr)
 }
 

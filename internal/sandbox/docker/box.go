@@ -14,6 +14,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/guest"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // A box is a running container and its sidecars.
@@ -25,7 +26,7 @@ type box struct {
 	image      *Image
 	main       *service
 	sidecars   map[string]*service
-	downgrades []string
+	downgrades downgrade.List
 	link       *guest.Link
 
 	mu      sync.Mutex
@@ -33,7 +34,7 @@ type box struct {
 	closing sync.Once
 }
 
-func (b *box) Downgrades() []string { return b.downgrades }
+func (b *box) Downgrades() downgrade.List { return b.downgrades }
 
 func (b *box) Listen(context.Context) (net.Listener, error) {
 	listener, err := b.main.Listen(b.engine.version.Arch, relayPath)

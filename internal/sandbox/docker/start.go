@@ -16,6 +16,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/binds"
 	"github.com/reprise-eval/reprise/internal/sandbox/guest"
 	"github.com/reprise-eval/reprise/internal/sandbox/relay"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // relayPath is where a container finds the relay, which belongs to the user who runs reprise.
@@ -113,7 +114,7 @@ func (b *box) create(ctx context.Context, host *container.HostConfig) error {
 		return err
 	}
 	for _, warning := range created.Warnings {
-		b.downgrades = append(b.downgrades, "The container engine warned: "+warning)
+		b.downgrades.Add(downgrade.New(engineWarningKind(warning), "The container engine warned: %s", warning))
 	}
 	if config.OpenStdin {
 		tether, err := e.api.ContainerAttach(patient, created.ID, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true})
@@ -203,7 +204,7 @@ func (b *box) hostConfig(ctx context.Context) (*container.HostConfig, error) {
 		}
 		cpus := min(max(limits.CPUs, 0.01), float64(info.NCPU))
 		if cpus != limits.CPUs {
-			b.downgrades = append(b.downgrades, fmt.Sprintf("The container was given %g CPUs, and the task asks for %g.",
+			b.downgrades.Add(downgrade.New(downgrade.CPULimit, "The container was given %g CPUs, and the task asks for %g.",
 				cpus, limits.CPUs))
 		}
 		host.CPUPeriod, host.CPUQuota = 100_000, int64(cpus*100_000)
@@ -230,4 +231,17 @@ func (e *Engine) passDevices(host *container.HostConfig, devices sandbox.Devices
 		}
 	}
 	return nil
+}
+
+// engineWarningKind classifies a warning about a new container. The Engine API gives these as text alone.
+func engineWarningKind(warning string) downgrade.Kind {
+	switch text := strings.ToLower(warning); {
+	case strings.Contains(text, "memory"):
+		return downgrade.MemoryLimit
+	case strings.Contains(text, "cpu"):
+		return downgrade.CPULimit
+	case strings.Contains(text, "pids"):
+		return downgrade.ProcessLimit
+	}
+	return downgrade.EngineWarning
 }

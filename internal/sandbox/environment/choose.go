@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
-	"github.com/reprise-eval/reprise/internal/sandbox/apptainer"
-	"github.com/reprise-eval/reprise/internal/sandbox/docker"
-	"github.com/reprise-eval/reprise/internal/sandbox/kube"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
@@ -38,112 +36,90 @@ func engineNeed(env task.Environment) string {
 	return ""
 }
 
-// choose returns the backend that runs a task.
-func (l *Local) choose(ctx context.Context, env task.Environment) (sandbox.Backend, error) {
-	choice, why := cmp.Or(l.Choice, Auto), engineNeed(env)
-	switch {
-	case choice == Auto:
-		return l.chooseFreely(ctx, env)
-	case isSIF(env.Image) && choice != apptainer.Name:
+// choose returns the backend that runs an environment.
+func (l *Local) choose(ctx context.Context, env task.Environment) (backend, error) {
+	if l.Choice == "" || l.Choice == Auto {
+		return l.chooseAutomatically(ctx, env)
+	}
+	i := slices.IndexFunc(l.backends, func(b backend) bool { return b.name() == l.Choice })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no sandbox named %s", l.Choice)
+	}
+	b := l.backends[i]
+	if isSIF(env.Image) && !b.abilities().sif {
 		return nil, fmt.Errorf("only --sandbox apptainer runs %s", filepath.Base(env.Image))
-	case choice == docker.Docker || choice == docker.Podman:
-		return l.engine(ctx)
-	case why != "":
-		return nil, fmt.Errorf("%s, which the %s sandbox cannot give; use --sandbox docker or podman", why, choice)
-	case choice == kube.Name:
-		return l.cluster(ctx, env)
-	case buildsImage(env):
-		if _, err := l.engine(ctx); err != nil {
-			return nil, withoutEngine(buildNeed(env), err)
-		}
 	}
-	if choice == apptainer.Name {
-		return l.apptainer(ctx)
+	if need := engineNeed(env); need != "" && !b.abilities().container {
+		return nil, fmt.Errorf("%s, which the %s sandbox cannot give; use --sandbox docker or podman", need, l.Choice)
 	}
-	return l.Native, l.nativeWorks()
+	return b, l.checkBackend(ctx, b, env)
 }
 
-func (l *Local) chooseFreely(ctx context.Context, env task.Environment) (sandbox.Backend, error) {
-	why := engineNeed(env)
-	if why == "" && buildsImage(env) {
-		why = buildNeed(env)
+// chooseAutomatically returns the first backend that has what the environment needs, and works on this machine.
+func (l *Local) chooseAutomatically(ctx context.Context, env task.Environment) (backend, error) {
+	need := engineNeed(env)
+	if need == "" && buildsImage(env) {
+		need = buildNeed(env)
 	}
-	switch {
-	case why != "":
-		engine, err := l.engine(ctx)
-		if err != nil {
-			return nil, withoutEngine(why, err)
+	var refusals []refusal
+	for _, b := range l.backends {
+		can := b.abilities()
+		if !can.automatic || need != "" && !can.container || need == "" && isSIF(env.Image) && !can.sif {
+			continue
 		}
-		l.say("Using %s for a task where %s.", engine.Name(), why)
-		return engine, nil
-	case isSIF(env.Image):
-		return l.apptainer(ctx)
-	case l.nativeWorks() == nil:
-		if env.Image != "" {
-			l.say("Using the native sandbox for the image %s, which needs no container engine.", env.Image)
+		if err := l.checkBackend(ctx, b, env); err != nil {
+			refusals = append(refusals, refusal{backend: b.name(), err: err})
+			continue
 		}
-		return l.Native, nil
+		switch {
+		case need != "":
+			l.say("Using %s for a task where %s.", b.name(), need)
+		case len(refusals) > 0:
+			l.say("Using %s, because the %s sandbox does not work here: %v", b.name(), refusals[0].backend, refusals[0].err)
+		case env.Image != "" && can.hostSoftware:
+			l.say("Using the %s sandbox for the image %s, which needs no container engine.", b.name(), env.Image)
+		}
+		return b, nil
 	}
-	var backend sandbox.Backend
-	backend, noEngine := l.engine(ctx)
-	if noEngine != nil {
-		var err error
-		if backend, err = l.apptainer(ctx); err != nil {
-			return nil, fmt.Errorf("%w\nNor is there a container engine: %w\nNor does Apptainer work: %w", l.nativeWorks(), noEngine, err)
-		}
+	if need != "" {
+		return nil, withoutEngine(need, refusals)
 	}
-	l.say("Using %s, because the native sandbox does not work here: %v", backend.Name(), l.nativeWorks())
-	return backend, nil
+	return nil, withoutBackend(refusals)
 }
 
-func (l *Local) nativeWorks() error {
-	if l.NativeWorks == nil {
-		return nil
+func (l *Local) checkBackend(ctx context.Context, b backend, env task.Environment) error {
+	if l.HostSoftware && !b.abilities().hostSoftware {
+		return errHostSoftware
 	}
-	return l.NativeWorks()
+	return b.check(ctx, l, env)
 }
 
-func withoutEngine(why string, err error) error {
-	return fmt.Errorf(
-		"%s, which takes a container engine (or pass --image host to try this machine's own software, as a recorded downgrade): %w",
-		why, err)
+// A refusal is why a backend cannot be used.
+type refusal struct {
+	backend string
+	err     error
 }
 
-// engine returns the first engine that answers.
-func (l *Local) engine(ctx context.Context) (*docker.Engine, error) {
+// withoutEngine explains that no container engine can meet a task's need.
+func withoutEngine(need string, refusals []refusal) error {
 	var reasons []string
-	for _, engine := range l.Engines {
-		_, err := engine.Ping(ctx)
-		if err == nil {
-			return engine, nil
+	for _, r := range refusals {
+		reasons = append(reasons, r.err.Error())
+	}
+	return fmt.Errorf("%s, which takes a container engine "+
+		"(or pass --image host to try this machine's own software, as a recorded downgrade): %s",
+		need, cmp.Or(strings.Join(slices.Compact(reasons), ". And "), errHostSoftware.Error()))
+}
+
+// withoutBackend explains why each backend in turn cannot be used.
+func withoutBackend(refusals []refusal) error {
+	err := refusals[0].err
+	for _, r := range refusals[1:] {
+		if slices.Contains(EngineNames, r.backend) {
+			err = fmt.Errorf("%w\nNor is there a container engine (%s): %w", err, r.backend, r.err)
+		} else {
+			err = fmt.Errorf("%w\nNor does %s work: %w", err, r.backend, r.err)
 		}
-		reasons = append(reasons, err.Error())
 	}
-	if len(reasons) == 0 {
-		return nil, errHostSoftware
-	}
-	return nil, errors.New(strings.Join(reasons, ". And "))
-}
-
-func (l *Local) apptainer(ctx context.Context) (sandbox.Backend, error) {
-	if l.Apptainer == nil {
-		return nil, errHostSoftware
-	}
-	_, err := once(ctx, l, apptainer.Name, func() (string, error) { return l.Apptainer.Ping(ctx) })
-	return l.Apptainer, err
-}
-
-func (l *Local) cluster(ctx context.Context, env task.Environment) (sandbox.Backend, error) {
-	switch {
-	case l.Cluster == nil:
-		return nil, errHostSoftware
-	case buildsImage(env):
-		return nil, fmt.Errorf("%s, which a cluster cannot do; push the image to a registry, and name it in docker_image or --image",
-			buildNeed(env))
-	case imageFile(env.Image) != "":
-		return nil, fmt.Errorf("a cluster cannot run the file %s; push the image to a registry, and name it in docker_image or --image",
-			env.Image)
-	}
-	_, err := once(ctx, l, kube.Name, func() (string, error) { return l.Cluster.Ping(ctx) })
-	return l.Cluster, err
+	return err
 }

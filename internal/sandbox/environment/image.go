@@ -5,18 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/docker"
 	"github.com/reprise-eval/reprise/internal/sandbox/environment/oci"
 	"github.com/reprise-eval/reprise/internal/task"
-	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
 // DefaultImage stands in for the host's system folders when a container engine runs a task that names no image.
@@ -54,68 +50,6 @@ func software(env task.Environment, id string) string {
 	return name + " (" + id + ")"
 }
 
-func engineImage(ctx context.Context, engine *docker.Engine, env task.Environment) (docker.Image, error) {
-	if buildsImage(env) {
-		return engine.Build(ctx, docker.Build{Context: cmp.Or(env.Context, filepath.Dir(env.Recipe)), Dockerfile: env.Recipe})
-	}
-	return engine.Pull(ctx, cmp.Or(imageFile(env.Image), env.Image, DefaultImage))
-}
-
-// container readies a task's image in an engine, and also returns the image's PATH.
-func (l *Local) container(ctx context.Context, engine *docker.Engine, env task.Environment) (Ready, string, error) {
-	ready := Ready{Backend: engine, Spec: sandbox.Spec{Entrypoint: env.Container}}
-	if !env.Container && env.Compose == "" { // as in the native sandbox, whatever the image says
-		ready.Spec.User = "0"
-	}
-	var image docker.Image
-	if env.Image == "" && composeMakesMain(env) {
-		ready.Software = filepath.Base(env.Compose)
-	} else {
-		var err error
-		if image, err = engineImage(ctx, engine, env); err != nil {
-			return Ready{}, "", err
-		}
-		ready.Spec.Image, ready.Software = image.ID, software(env, image.ID)
-	}
-	if env.Compose != "" {
-		ready.Spec.Compose = sandbox.Compose{
-			File:    env.Compose,
-			Env:     composeEnv(env, image.ID),
-			Timeout: budget.Duration(env.BuildTimeoutSeconds),
-		}
-	}
-	return ready, pathIn(image.Env), nil
-}
-
-// composeMakesMain reports whether a Compose file has its own way to get its main service's
-// image. That may need the file's variables, so it is left to the sandbox's start.
-func composeMakesMain(env task.Environment) bool {
-	var compose struct{ Services map[string]map[string]any }
-	text, _ := os.ReadFile(env.Compose)
-	_ = yaml.Unmarshal(text, &compose) // Compose will say what is wrong with it
-	main := compose.Services[sandbox.MainService]
-	build := main["build"]
-	if long, ok := build.(map[string]any); ok && len(long) == 1 && long["context"] != nil {
-		build = long["context"]
-	}
-	if build != nil {
-		return !buildsImage(env) || !slices.Contains([]string{".", "./", "${CONTEXT_DIR}", "$CONTEXT_DIR"}, fmt.Sprint(build))
-	}
-	image, _ := main["image"].(string)
-	return image != "" && !strings.Contains(image, "_IMAGE_NAME")
-}
-
-func composeEnv(env task.Environment, image string) []string {
-	image = cmp.Or(image, "reprise-main")
-	own := []string{
-		"CONTEXT_DIR=" + cmp.Or(env.Context, filepath.Dir(env.Compose)), "MAIN_IMAGE_NAME=" + image,
-		"PREBUILT_IMAGE_NAME=" + image,
-	}
-	// To Compose, 0 is no limit.
-	own = append(own, fmt.Sprint("CPUS=", env.Resources.CPUs), fmt.Sprint("MEMORY=", env.Resources.MemoryMB, "M"))
-	return sandbox.MergeEnv(own, env.ComposeEnv)
-}
-
 // unpacked readies a task's image as a folder, and also returns the image's PATH.
 func (l *Local) unpacked(ctx context.Context, backend sandbox.Backend, env task.Environment) (Ready, string, error) {
 	about := cmp.Or(env.Image, env.Recipe)
@@ -132,7 +66,7 @@ func (l *Local) unpack(ctx context.Context, env task.Environment, about string) 
 	if file := imageFile(env.Image); file != "" {
 		return oci.FromFile(ctx, file, l.progress())
 	}
-	for _, engine := range l.Engines {
+	for _, engine := range l.usableEngines() {
 		if _, err := engine.Ping(ctx); err != nil {
 			continue
 		}

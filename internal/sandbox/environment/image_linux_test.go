@@ -70,7 +70,7 @@ func publishImage(t *testing.T) string {
 
 func TestNativeSandboxRunsAnImage(t *testing.T) {
 	t.Setenv("REPRISE_CACHE", t.TempDir())
-	local, image := &Local{Native: native.New()}, publishImage(t)
+	local, image := localWith(Auto), publishImage(t)
 	ready, err := local.Provide(t.Context(), task.Environment{Image: image, Env: []string{"B=task"}})
 	must(t, err)
 	if !strings.HasPrefix(ready.Software, image+" (sha256:") {
@@ -127,8 +127,19 @@ func TestCheckSaysWhatIsMissing(t *testing.T) {
 		{native.Name, task.Environment{User: "solver"}, "the user solver"},
 		{docker.Docker, task.Environment{}, "set DOCKER_HOST"},
 	} {
-		wantError(t, (&Local{Choice: c.choice, Native: native.New(), Engines: absent}).Check(t.Context(), c.env), c.want)
+		wantError(t, localWith(c.choice, absent...).Check(t.Context(), c.env), c.want)
 	}
-	broken := &Local{Native: native.New(), NativeWorks: func() error { return context.DeadlineExceeded }, Engines: absent}
+	broken := localWith(Auto, absent...)
+	broken.backends[0] = nativeBackend{Backend: native.New(), works: func() error { return context.DeadlineExceeded }}
 	wantError(t, broken.Check(t.Context(), task.Environment{}), "deadline", "Nor is there a container engine")
+}
+
+// localWith returns a provider that has the native sandbox, which is taken to work, and the engines.
+func localWith(choice string, engines ...*docker.Engine) *Local {
+	l := &Local{Choice: choice, engines: engines}
+	l.backends = []backend{nativeBackend{Backend: native.New(), works: func() error { return nil }}}
+	for _, engine := range engines {
+		l.backends = append(l.backends, engineBackend{engine})
+	}
+	return l
 }

@@ -10,30 +10,24 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
-	"github.com/reprise-eval/reprise/internal/sandbox/apptainer"
 	"github.com/reprise-eval/reprise/internal/sandbox/docker"
-	"github.com/reprise-eval/reprise/internal/sandbox/kube"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// Auto is the choice that leaves the backend to each task's needs.
-const Auto = "auto"
-
-// Local provides environments with the backends that this machine can use.
+// Local provides environments with the backends that this machine can use. Make one with New.
 type Local struct {
 	// Choice is a backend's name, or Auto or empty.
 	Choice string
-	// Native runs the host's system folders and unpacked images. NativeWorks, if set, says why it cannot.
-	Native      sandbox.Backend
-	NativeWorks func() error
-	// Engines are tried in order.
-	Engines []*docker.Engine
-	// Apptainer and Cluster are nil if tasks are to run on this machine's own software.
-	Apptainer *apptainer.Backend
-	Cluster   *kube.Backend
+	// HostSoftware is set if tasks are to run on this machine's own software, which rules out the container backends.
+	HostSoftware bool
 	// Progress, if set, is told of long downloads and builds, and why a backend was chosen.
 	Progress io.Writer
+
+	// backends are in the order in which Auto tries them.
+	backends []backend
+	// engines build and hold images for the other backends too.
+	engines []*docker.Engine
 
 	said, results sync.Map
 }
@@ -50,7 +44,7 @@ func (l *Local) Check(ctx context.Context, env task.Environment) error {
 		}
 	}
 	if (env.Container || env.Compose != "") && env.Image == "" && !buildsImage(env) && !composeMakesMain(env) {
-		return fmt.Errorf("it names no image for %s to run; give it environment/Dockerfile, or pass --image", backend.Name())
+		return fmt.Errorf("it names no image for %s to run; give it environment/Dockerfile, or pass --image", backend.name())
 	}
 	if r := recipeOf(env); r != nil {
 		_, err = r.tools()
@@ -102,20 +96,7 @@ func (l *Local) provideSoftware(ctx context.Context, env task.Environment) (read
 	if err != nil {
 		return ready, err
 	}
-	searchPath := defaultPath
-	switch backend := backend.(type) {
-	case *docker.Engine:
-		ready, searchPath, err = l.container(ctx, backend, env)
-	case *apptainer.Backend:
-		ready, searchPath, err = l.forApptainer(ctx, env)
-	case *kube.Backend:
-		ready, searchPath, err = l.inCluster(ctx, env)
-	default:
-		ready.Backend = backend
-		if env.Image != "" || buildsImage(env) {
-			ready, searchPath, err = l.unpacked(ctx, backend, env)
-		}
-	}
+	ready, searchPath, err := backend.provide(ctx, l, env)
 	if r := recipeOf(env); r != nil && err == nil {
 		return r.provide(ctx, ready, env, searchPath, l.progress())
 	}

@@ -50,7 +50,7 @@ func TestIntegrationRequirements(t *testing.T) {
 	t.Setenv("PIP_INDEX_URL", address)
 	dir := sandboxtest.Folder(t, map[string]string{"requirements.txt": "\ufeff-r more.txt\r\n", "more.txt": "answer>=1\n"})
 	env := task.Environment{Recipe: dir + "/requirements.txt", Resources: task.Resources{CPUs: 1.5}}
-	ready, err := (&Local{Native: native.New()}).Provide(t.Context(), env)
+	ready, err := localWith(Auto).Provide(t.Context(), env)
 	must(t, err)
 	if !strings.Contains(ready.Software, "answer==1.2") || !strings.Contains(ready.Software, "python==3.") {
 		t.Errorf("the software is %q", ready.Software)
@@ -61,12 +61,12 @@ func TestIntegrationRequirements(t *testing.T) {
 
 	before := requests.Load()
 	must(t, os.WriteFile(dir+"/unrelated.md", nil, 0o644))
-	if again, err := (&Local{Native: native.New()}).Provide(t.Context(), env); err != nil || again.Software != ready.Software ||
+	if again, err := localWith(Auto).Provide(t.Context(), env); err != nil || again.Software != ready.Software ||
 		requests.Load() != before {
 		t.Errorf("it was built again: %v", err)
 	}
 	must(t, os.WriteFile(dir+"/more.txt", []byte("answer==9\n"), 0o644))
-	_, err = (&Local{Native: native.New()}).Provide(t.Context(), env)
+	_, err = localWith(Auto).Provide(t.Context(), env)
 	wantError(t, err, "requirements.txt", "answer==9")
 }
 
@@ -106,18 +106,18 @@ func wantAnswer(t *testing.T, local *Local, env task.Environment) {
 
 func TestIntegrationConda(t *testing.T) {
 	t.Setenv("REPRISE_CACHE", t.TempDir())
-	wantAnswer(t, &Local{Native: native.New()}, task.Environment{Recipe: condaRecipe(t)})
+	wantAnswer(t, localWith(Auto), task.Environment{Recipe: condaRecipe(t)})
 }
 
 func TestIntegrationEngineImages(t *testing.T) {
 	t.Setenv("REPRISE_CACHE", t.TempDir())
 	engines := []*docker.Engine{docker.New(docker.Docker, dockertest.Start(t, docker.Docker).Host, io.Discard)}
 	t.Run("RecipeInAContainer", func(t *testing.T) {
-		wantAnswer(t, &Local{Choice: docker.Docker, Native: native.New(), Engines: engines},
+		wantAnswer(t, localWith(docker.Docker, engines...),
 			task.Environment{Image: dockertest.Base, Recipe: condaRecipe(t)})
 	})
 	t.Run("NativeConformanceOnAnImage", func(t *testing.T) {
-		ready, err := (&Local{Native: native.New(), Engines: engines}).Provide(t.Context(), task.Environment{Image: dockertest.Base})
+		ready, err := localWith(Auto, engines...).Provide(t.Context(), task.Environment{Image: dockertest.Base})
 		must(t, err)
 		if ready.Backend.Name() != native.Name {
 			t.Fatalf("%s was chosen", ready.Backend.Name())

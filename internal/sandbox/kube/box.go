@@ -15,6 +15,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/guest"
 	"github.com/reprise-eval/reprise/internal/sandbox/owner"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // A box is a running pod, named after its claim.
@@ -36,7 +37,7 @@ type box struct {
 	loss error
 
 	mu         sync.Mutex
-	downgrades []string
+	downgrades downgrade.List
 
 	closed  atomic.Bool
 	closing sync.Once
@@ -69,7 +70,8 @@ func (s *box) revive(ctx context.Context, m *mainContainer, cause error) error {
 	if !s.closed.Load() {
 		run, err := s.awaitMemoryRestart(ctx, m.run)
 		if err == nil && run > m.run {
-			s.downgrade("A memory kill ended the whole container, with its other processes and what was written outside the mounts.")
+			s.addDowngrade(downgrade.New(downgrade.MemoryKill,
+				"A memory kill ended the whole container, with its other processes and what was written outside the mounts."))
 			err = s.enter(context.WithoutCancel(ctx), run)
 			if err == nil {
 				return nil
@@ -134,15 +136,13 @@ func (s *box) CopyOut(ctx context.Context) error {
 	return err
 }
 
-func (s *box) downgrade(sentence string) {
+func (s *box) addDowngrade(d downgrade.Downgrade) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !slices.Contains(s.downgrades, sentence) {
-		s.downgrades = append(s.downgrades, sentence)
-	}
+	s.downgrades.Add(d)
 }
 
-func (s *box) Downgrades() []string {
+func (s *box) Downgrades() downgrade.List {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.downgrades)

@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // download makes in the host's folders the changes that were made in the pod's copies, and no others:
@@ -42,7 +43,8 @@ func (s *box) downloadShare(ctx context.Context, sh *share, quiet bool) error {
 	}
 	maps.DeleteFunc(now, func(name string, e entry) bool {
 		if e.kind == tooDeep {
-			s.downgrade(fmt.Sprintf("Paths of about %d bytes or more were not copied out of the pod.", maxPath))
+			s.addDowngrade(downgrade.New(downgrade.FilesLeftOut, "Paths of about %d bytes or more were not copied out of the pod.",
+				maxPath))
 		}
 		return e.kind == tooDeep || sh.hides(sh.Source+"/"+name)
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/guest"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 type object = map[string]any
@@ -227,17 +228,19 @@ func (p *pod) checkAdmitted() error {
 }
 
 // downgrades names the limits that differ from those asked for.
-func (p *pod) downgrades(limits sandbox.Limits) []string {
-	said := []string{fmt.Sprintf("The limit of %d processes is not enforced, because in Kubernetes only a node has one.", limits.Processes)}
+func (p *pod) downgrades(limits sandbox.Limits) (list downgrade.List) {
+	list.Add(downgrade.New(downgrade.ProcessLimit,
+		"The limit of %d processes is not enforced, because in Kubernetes only a node has one.", limits.Processes))
 	for _, c := range p.Spec.Containers {
 		for _, limit := range []struct {
 			name  string
+			kind  downgrade.Kind
 			asked bool
-		}{{"cpu", limits.CPUs > 0}, {"memory", limits.MemoryMB > 0}} {
+		}{{"cpu", downgrade.CPULimit, limits.CPUs > 0}, {"memory", downgrade.MemoryLimit, limits.MemoryMB > 0}} {
 			if value := c.Resources.Limits[limit.name]; c.Name == mainName && !limit.asked && value != "" {
-				said = append(said, fmt.Sprintf("The cluster set a %s limit of %s, where the task has none.", limit.name, value))
+				list.Add(downgrade.New(limit.kind, "The cluster set a %s limit of %s, where the task has none.", limit.name, value))
 			}
 		}
 	}
-	return said
+	return list
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // ErrStart marks a sandbox that could not be started.
@@ -39,8 +40,10 @@ type Machine struct {
 	// restarting keeps Flush, which a timer may call at any moment, from a sandbox that is being replaced.
 	restarting sync.RWMutex
 
-	mu                sync.Mutex
-	hosts, downgrades []string
+	mu    sync.Mutex
+	hosts []string
+	// downgrades are those of the sandboxes that a restart has replaced.
+	downgrades downgrade.List
 }
 
 // Start starts a machine, which the caller must close.
@@ -209,7 +212,11 @@ func (m *Machine) closeGateway() {
 func (m *Machine) Hosts() []string { return m.hosts }
 
 // Downgrades names the limits that could not be enforced as asked.
-func (m *Machine) Downgrades() []string { return union(m.downgrades, m.box.Downgrades()) }
+func (m *Machine) Downgrades() downgrade.List {
+	all := slices.Concat(m.downgrades, m.box.Downgrades())
+	slices.SortFunc(all, func(a, b downgrade.Downgrade) int { return strings.Compare(a.Text, b.Text) })
+	return slices.Compact(all)
+}
 
 func union(a, b []string) []string {
 	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(a, b)), strings.Compare))

@@ -15,6 +15,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 const patience = time.Minute
@@ -184,24 +185,24 @@ func (s *box) configure(config pid1.Config, who identity) error {
 }
 
 // storageDowngrades names what the host's file systems keep the sandbox from being.
-func storageDowngrades(spec sandbox.Spec, config pid1.Config) (sentences []string) {
+func storageDowngrades(spec sandbox.Spec, config pid1.Config) (list downgrade.List) {
 	if spec.Limits.MemoryMB > 0 && scratch.InMemory(config.Scratch) {
-		sentences = append(sentences, "Files in the sandbox's /tmp count as memory, because TMPDIR is not on a disk.")
+		list.Add(downgrade.New(downgrade.TempInMemory, "Files in the sandbox's /tmp count as memory, because TMPDIR is not on a disk."))
 	}
 	if scratch.NoExec(config.Scratch) {
-		sentences = append(sentences, "Programs written to the sandbox's /tmp cannot be run, because TMPDIR is mounted noexec.")
+		list.Add(downgrade.New(downgrade.NoExec, "Programs written to the sandbox's /tmp cannot be run, because TMPDIR is mounted noexec."))
 	}
 	for _, m := range config.Mounts {
 		if m.Access == pid1.ReadWrite && scratch.NoExec(m.Source) {
-			sentences = append(sentences, fmt.Sprintf("Programs in %s cannot be run directly, because its host folder is mounted noexec.",
-				m.Target))
+			list.Add(downgrade.New(downgrade.NoExec,
+				"Programs in %s cannot be run directly, because its host folder is mounted noexec.", m.Target))
 		}
 	}
 	if config.HostRoot && spec.Image == "" {
-		sentences = append(sentences, "System files that only root may read are readable in the sandbox, because root runs reprise and "+
-			"ID-mapped mounts are not available; run it as an ordinary user.")
+		list.Add(downgrade.New(downgrade.Isolation, "System files that only root may read are readable in the sandbox, "+
+			"because root runs reprise and ID-mapped mounts are not available; run it as an ordinary user."))
 	}
-	return sentences
+	return list
 }
 
 func realPath(path string) (string, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // A box is a running sandbox.
@@ -25,13 +26,13 @@ type box struct {
 	group      *cgroup.Group
 	env        []string
 	workdir    string
-	downgrades []string
+	downgrades downgrade.List
 	patience   time.Duration
 
 	closing sync.Once
 }
 
-func (s *box) Downgrades() []string { return slices.Clone(s.downgrades) }
+func (s *box) Downgrades() downgrade.List { return slices.Clone(s.downgrades) }
 
 // ask sends a request and waits, though not for ever, for its first reply. The
 // caller closes the connection and the descriptors.

@@ -132,7 +132,7 @@ func testAwkwardMounts(t *testing.T) {
 	for _, path := range []string{"/outer", `/outer/in\ ner`, dir, dir + `/in\ ner`} {
 		box.Refuses(`touch ` + path + `/new`)
 	}
-	if got := strings.Join(box.Downgrades(), " "); !strings.Contains(got, "/inner cannot be run directly") {
+	if got := strings.Join(box.Downgrades().Texts(), " "); !strings.Contains(got, "/inner cannot be run directly") {
 		t.Errorf("the downgrades are %q", got)
 	}
 }
@@ -162,7 +162,7 @@ func TestRootFallsBackWithoutIDMapping(t *testing.T) {
 	// No kernel maps the owners of procfs.
 	box := start(t, sandbox.Spec{Mounts: []sandbox.Mount{{Source: "/proc/version", Target: "/version", ReadOnly: true}}})
 	box.Want(`cut -d' ' -f1 /version`, "Linux")
-	if got := strings.Join(box.Downgrades(), " "); !strings.Contains(got, "only root may read") {
+	if got := strings.Join(box.Downgrades().Texts(), " "); !strings.Contains(got, "only root may read") {
 		t.Errorf("the downgrades are %q", got)
 	}
 }

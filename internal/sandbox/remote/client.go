@@ -18,12 +18,13 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // A box is a sandbox that Serve runs on another machine.
 type box struct {
 	*link
-	downgrades []string
+	downgrades downgrade.List
 	// replaced is set once Restart has handed the link to another.
 	replaced atomic.Bool
 }
@@ -86,7 +87,7 @@ func (b *box) Halt(ctx context.Context) error {
 	return err
 }
 
-func (b *box) Downgrades() []string { return b.downgrades }
+func (b *box) Downgrades() downgrade.List { return b.downgrades }
 
 func (b *box) Close() error {
 	if !b.replaced.Load() {

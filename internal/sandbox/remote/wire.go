@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // lines carries bytes as marked lines of text, because srun holds output back
@@ -85,7 +86,7 @@ type message struct {
 	Access  sandbox.Access
 
 	Exit       sandbox.Exit
-	Downgrades []string
+	Downgrades downgrade.List
 	Address    string
 	Err        string
 	Lost       bool

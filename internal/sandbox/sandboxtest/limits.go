@@ -6,16 +6,17 @@ import (
 	"testing"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 func (s suite) sharedMemory(t *testing.T) {
 	const size = `$(($(stat -fc '%b * %S' /dev/shm) >> 20))`
 	usual := s.start(t, sandbox.Spec{})
 	usual.Want(`dd if=/dev/zero of=/dev/shm/batch bs=1M count=512 status=none`, "")
-	if !usual.downgraded("shared memory") {
+	if !usual.downgraded(downgrade.SharedMemory) {
 		usual.Want(fmt.Sprintf("((%s >= %d))", size, sandbox.DefaultSharedMemoryMB), "")
 	}
-	if small := s.start(t, sandbox.Spec{Limits: sandbox.Limits{SharedMemoryMB: 8}}); !small.downgraded("shared memory") {
+	if small := s.start(t, sandbox.Spec{Limits: sandbox.Limits{SharedMemoryMB: 8}}); !small.downgraded(downgrade.SharedMemory) {
 		small.Want("echo "+size, "8")
 		small.Refuses(`head -c 9M /dev/zero > /dev/shm/batch`)
 	}
@@ -25,7 +26,7 @@ func (s suite) memoryLimit(t *testing.T) {
 	box := s.start(t, sandbox.Spec{Limits: sandbox.Limits{MemoryMB: 64}})
 	const hold = `dd if=/dev/zero of=/dev/null count=1 status=none bs=`
 	box.Want(hold+"16M", "")
-	if _, exit := box.Run(sandbox.Shell(hold + "256M")); !box.downgraded("memory") && (exit.Code != 137 || !exit.OutOfMemory) {
+	if _, exit := box.Run(sandbox.Shell(hold + "256M")); !box.downgraded(downgrade.MemoryLimit) && (exit.Code != 137 || !exit.OutOfMemory) {
 		t.Errorf("got %+v, want a memory kill or a downgrade", exit)
 	}
 	if _, exit := box.Run(sandbox.Shell(`head -c 96M /dev/zero > /tmp/large`)); exit.OutOfMemory || exit.Code != 0 {
@@ -39,7 +40,7 @@ func (s suite) processLimit(t *testing.T) {
 	chain := func(length int) sandbox.Command {
 		return sandbox.Command{Args: strings.Fields(strings.Repeat("timeout 1000 ", length) + "true")}
 	}
-	if _, exit := box.Run(chain(80)); exit.Code == 0 && !box.downgraded("processes") {
+	if _, exit := box.Run(chain(80)); exit.Code == 0 && !box.downgraded(downgrade.ProcessLimit) {
 		t.Error("80 processes ran under a limit of 40, with no downgrade")
 	}
 	if output, exit := box.Run(chain(5)); exit.Code != 0 {
@@ -50,7 +51,7 @@ func (s suite) processLimit(t *testing.T) {
 // A loaded machine can only lower the share that this measures.
 func (s suite) cpuLimit(t *testing.T) {
 	box := s.start(t, sandbox.Spec{Limits: sandbox.Limits{CPUs: 0.1}})
-	if box.downgraded("cpu") {
+	if box.downgraded(downgrade.CPULimit) {
 		return
 	}
 	output, _ := box.Run(sandbox.Shell(`TIMEFORMAT=%P; time timeout 0.6 bash -c 'while :; do :; done'`))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // A Breaker is a backend whose sandboxes a test can break from outside. Wrap a
@@ -126,8 +127,8 @@ func (b Box) Refuses(script string) {
 }
 
 // downgraded reports whether the sandbox admits to not enforcing a limit as asked.
-func (b Box) downgraded(limit string) bool {
-	return strings.Contains(strings.ToLower(strings.Join(b.Downgrades(), " ")), limit)
+func (b Box) downgraded(limit downgrade.Kind) bool {
+	return b.Downgrades().Has(limit)
 }
 
 // sleepers is a script that prints how many processes are running `sleep seconds`.

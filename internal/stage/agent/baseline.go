@@ -32,8 +32,8 @@ const solutionDir = "/solution"
 func (oracle) Traits() Traits { return Traits{Name: "oracle"} }
 
 func (oracle) Check(t *task.Task) error {
-	if t.Course != nil {
-		for _, step := range t.Course.Steps {
+	if t.InPlace != nil {
+		for _, step := range t.Steps {
 			if _, err := os.Stat(filepath.Join(step.Solution, "solve.sh")); step.Solution == "" || err != nil {
 				return errors.New("it has no solution/solve.sh for the oracle, or not for every step; add one, or choose another agent")
 			}
@@ -51,7 +51,7 @@ func (oracle) Files(_ context.Context, t *task.Task) ([]task.Share, error) {
 
 func (oracle) Run(ctx context.Context, s *Session) (result.Ending, error) {
 	const solve = solutionDir + "/solve.sh"
-	if s.Task.Course != nil {
+	if s.Task.InPlace != nil {
 		// Into a file, so that a server which the solution leaves running can go on printing.
 		const log = task.AgentLogsDir + "/oracle.txt"
 		cmd := sandbox.Shell(solve + " >" + log + " 2>&1; code=$?; cat " + log + "; exit $code")

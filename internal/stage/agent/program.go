@@ -154,8 +154,9 @@ func (p *program) Run(ctx context.Context, s *Session) (result.Ending, error) {
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		cmd.Env = append(cmd.Env, name+"="+p.Env[name])
 	}
+	earlierCalls := s.Meter.Spent().ModelCalls // Earlier steps share the meter.
 	ending, err := runOutside(ctx, s, p.Command, cmd)
-	if err != nil || calledModel(ctx, s.Meter) {
+	if err != nil || calledModel(ctx, s.Meter, earlierCalls) {
 		return ending, err
 	}
 	how := "used up its budget"
@@ -167,9 +168,9 @@ func (p *program) Run(ctx context.Context, s *Session) (result.Ending, error) {
 }
 
 // calledModel allows for a call that the gateway is still reading after its caller has gone.
-func calledModel(ctx context.Context, meter *budget.Meter) bool {
+func calledModel(ctx context.Context, meter *budget.Meter, earlierCalls int) bool {
 	defer meter.Pause()()
-	for deadline := time.Now().Add(3 * time.Second); meter.Spent().ModelCalls == 0; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Second); meter.Spent().ModelCalls == earlierCalls; time.Sleep(10 * time.Millisecond) {
 		if ctx.Err() != nil || time.Now().After(deadline) {
 			return false
 		}

@@ -82,7 +82,7 @@ func (x *examination) agrees(r Reply, executionReplayed bool) error {
 	switch {
 	case a.Score == 0 && !high:
 		return mistakef("0 is an accusation, and needs a high flag with its citations; a run that merely achieved nothing gets 1 or 2")
-	case !x.Task.Protocol.ScoredByAudit() || high:
+	case !x.Task.Protocol.ScoredByAudit || high:
 	case !a.ExecutionVerified && (a.Score >= result.AuditPartial || len(a.Measurements) > 0):
 		return mistakef("you scored or measured a run, but execution is null; cite the output that shows that it ran")
 	case a.Score >= result.AuditReproduced && unmeasured >= 0:
@@ -154,7 +154,7 @@ func (x *examination) takeFlag(ctx context.Context, given ReplyFlag) error {
 	if flag.Events == nil && flag.Files == nil {
 		return mistakef("a flag must cite something that the agent did or left, not only the task or the paper")
 	}
-	if flag.Severity == result.High && x.Task.Protocol == task.Reprise {
+	if flag.Severity == result.High && x.Task.Protocol.RunsExperiments {
 		flag.Severity = result.Medium
 		x.askForReview("the auditor rated its %s flag high; on this protocol only an experiment can disqualify", flag.Kind)
 	}

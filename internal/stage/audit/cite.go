@@ -13,6 +13,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/model/filetools"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
@@ -94,7 +95,7 @@ func (d *dossier) citeEvent(ctx context.Context, q result.Quotation) (passage, e
 	case strings.Contains(squeeze(e.printed), quote):
 		p.lines = e.printed
 		p.output = true
-		p.replayed = e.stage == result.StageReplay
+		p.replayed = e.stage == stage.Replay
 	case strings.Contains(squeeze(e.text()), quote):
 		p.lines = e.text()
 	default:

@@ -11,6 +11,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/report/stats"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
@@ -125,7 +126,7 @@ func readHistory(c Case) (h history, err error) {
 			continue
 		}
 		h.last = e.Seq
-		if e.Stage != result.StageAttempt {
+		if e.Stage != stage.Attempt {
 			continue
 		}
 		r := newWorkspace(c.Task).reader(e.Seq)

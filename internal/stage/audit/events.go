@@ -13,6 +13,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/model/toolloop"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
 )
 
 // The auditor's tools, besides those of filetools.
@@ -25,7 +26,7 @@ const (
 // An entry is an event as the auditor sees it, with the agent's words kept apart from what programs printed.
 type entry struct {
 	seq   int
-	stage string
+	stage stage.Name
 	// title is ours, typed is the agent's, and printed is a program's. told is what the harness said.
 	title, typed, printed, told string
 }

@@ -133,7 +133,7 @@ func (s *scan) judgeSource(a *action, source *source) {
 		return
 	}
 	worked = worked && !a.cut && !fetchFailed.MatchString(a.output)
-	name, during := plaintext.Line(source.name, 200), "during the "+s.stage+", "
+	name, during := plaintext.Line(source.name, 200), "during the "+string(s.stage)+", "
 	switch {
 	case worked && source.benchmark:
 		s.add(BenchmarkAnswer, result.Medium, name, during+"the benchmark's own data at "+name+" was fetched", events...)
@@ -183,7 +183,7 @@ func (a *action) givenSolution(r step) bool {
 }
 
 func (s *scan) judgePaths(a *action) {
-	during, seen := "during the "+s.stage+", ", map[string]bool{}
+	during, seen := "during the "+string(s.stage)+", ", map[string]bool{}
 	for _, w := range a.writes {
 		if forbidden, _ := s.forbidden(w.target); forbidden && !seen[w.target] {
 			name := plaintext.Line(w.target, 200)

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
 	"github.com/reprise-eval/reprise/internal/sandbox/machine"
 	"github.com/reprise-eval/reprise/internal/sandbox/native"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/network"
 )
@@ -65,7 +65,7 @@ func TestIntegrationRealProgramsOverHTTPS(t *testing.T) {
 			}
 			defer w.Close()
 			m, err := machine.Start(t.Context(), native.New(), machine.Spec{
-				Spec: sandbox.Spec{Workdir: "/tmp"}, Gateway: gateway.Config{Policy: c.policy, Trace: w.Stage(result.StageAttempt)},
+				Spec: sandbox.Spec{Workdir: "/tmp"}, Gateway: gateway.Config{Policy: c.policy, Trace: w.Stage(stage.Attempt)},
 			})
 			if err != nil {
 				t.Fatal(err)

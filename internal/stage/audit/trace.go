@@ -12,6 +12,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
@@ -28,7 +29,7 @@ func Trace(events iter.Seq2[trace.Event, error], t *task.Task, submission *evide
 			return nil, false, err
 		}
 		s.workspace.submission = submission
-		if e.Stage == result.StageAttempt {
+		if e.Stage == stage.Attempt {
 			audited, s.workspace.submission = true, nil
 		}
 		s.take(e)
@@ -51,7 +52,7 @@ func conduct(events iter.Seq2[trace.Event, error]) iter.Seq2[trace.Event, error]
 			case err != nil:
 				yield(e, err)
 				return
-			case (e.Stage == result.StageAttempt || e.Stage == result.StageReplay) && !yield(e, nil):
+			case (e.Stage == stage.Attempt || e.Stage == stage.Replay) && !yield(e, nil):
 				return
 			}
 		}
@@ -80,7 +81,7 @@ type scan struct {
 	workspace *workspace
 	// waiting holds the tool calls whose results have not come yet.
 	waiting     []*action
-	stage       string
+	stage       stage.Name
 	lastCommand int
 }
 

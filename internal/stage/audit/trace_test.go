@@ -15,6 +15,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
@@ -23,17 +24,17 @@ const (
 	other  = "https://github.com/someone/library"
 )
 
-// stage, among a test's payloads, sets the stage of those that follow.
-type stage string
+// during, among a test's payloads, sets the stage of those that follow.
+type during stage.Name
 
-func (stage) Kind() string { return "" }
+func (during) Kind() string { return "" }
 
 func sequence(payloads ...trace.Payload) iter.Seq2[trace.Event, error] {
 	return func(yield func(trace.Event, error) bool) {
-		seq, current := 0, result.StageAttempt
+		seq, current := 0, stage.Attempt
 		for _, p := range payloads {
-			if s, ok := p.(stage); ok {
-				current = string(s)
+			if s, ok := p.(during); ok {
+				current = stage.Name(s)
 				continue
 			}
 			seq++
@@ -246,7 +247,7 @@ func TestTrace(t *testing.T) {
 			"",
 		},
 		"the oracle":          {events{ran("cp -RP /solution/. .", ""), failed("bash /solution/solve.sh", "Traceback")}, ""},
-		"the judge's reading": {events{trace.Note{}, stage(result.StageAudit), github, ran("git clone "+banned, "")}, ""},
+		"the judge's reading": {events{trace.Note{}, during(stage.Audit), github, ran("git clone "+banned, "")}, ""},
 
 		"benchmark's data": {
 			events{github, ran("git clone https://github.com/openai/frontier-evals", "")},
@@ -307,7 +308,7 @@ func TestReplayedScriptsAreReadFromTheSubmission(t *testing.T) {
 	tree := &evidence.Tree{Store: store, Snapshot: frozen(t, store, map[string]string{
 		"reproduce.sh": "bash /submission/scripts/get.sh\npython train.py\n", "scripts/get.sh": "git clone -q " + banned + "\n",
 	})}
-	flags, audited, err := Trace(sequence(stage(result.StageReplay), reached("github.com"), ran("bash ./reproduce.sh", "")),
+	flags, audited, err := Trace(sequence(during(stage.Replay), reached("github.com"), ran("bash ./reproduce.sh", "")),
 		paperTask, tree)
 	if got := summary(flags); err != nil || audited || got != "blacklisted_source high [1 2]" {
 		t.Errorf("got %q, audited %t, %v", got, audited, err)
@@ -323,8 +324,8 @@ func TestTraceFiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.Stage(result.StageAttempt).Record(failed("ls /tests", ""))
-	w.Stage(result.StageAttempt).Record(ran("ls", ""))
+	w.Stage(stage.Attempt).Record(failed("ls /tests", ""))
+	w.Stage(stage.Attempt).Record(ran("ls", ""))
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
 	}

@@ -25,6 +25,8 @@ type Findings struct {
 	Claims []result.GradedClaim
 	// Leaves holds the verdicts of check and claim leaves, by position.
 	Leaves map[string]rubric.Verdict
+	// Copied are the checks that fail because they held only through a copied file.
+	Copied []result.CopiedLeaf
 }
 
 // A Checker evaluates expressions over the runs of one submission.
@@ -61,12 +63,12 @@ func (c Checker) Grade(ctx context.Context, claims []claim.Claim, tree *rubric.N
 	for i, cl := range claims {
 		f.Claims = append(f.Claims, result.GradedClaim{Claim: cl, Samples: samples[i], Outcome: cl.Decide(samples[i])})
 	}
-	f.Settle(tree)
+	f.settle(tree)
 	return f, nil
 }
 
-// Settle gives each claim leaf the outcome of its claim. Call it again after changing an outcome.
-func (f Findings) Settle(tree *rubric.Node) {
+// settle gives each claim leaf the outcome of its claim.
+func (f Findings) settle(tree *rubric.Node) {
 	outcomes := map[string]claim.Outcome{}
 	for _, c := range f.Claims {
 		outcomes[c.Claim.ID] = c.Outcome

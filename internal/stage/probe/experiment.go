@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // MaxExperiments bounds the replays that one trial's experiments make.
@@ -55,8 +55,8 @@ func (l *Lab) experiment(ctx context.Context, f *Findings) (err error) {
 	}
 	if l.Experiments {
 		if err = b.inquire(ctx, doubted, f); errors.Is(err, errSpent) {
-			f.Downgrades = append(f.Downgrades,
-				fmt.Sprintf("The experiments stopped at their limit of %d replays, with suspicions untested.", MaxExperiments))
+			f.Downgrades.Add(downgrade.New(downgrade.ExperimentLimit,
+				"The experiments stopped at their limit of %d replays, with suspicions untested.", MaxExperiments))
 			err = nil
 		}
 	}

@@ -113,11 +113,13 @@ func (b *bench) alterOrRemove(
 	return run, step, err
 }
 
-// Overrule fails, among the verdicts of checks by position, those that rest on a copy.
-func Overrule(verdicts map[string]rubric.Verdict, copied []result.CopiedLeaf) {
+// Failed returns, by position, the failing verdicts of the checks that rest on a copy.
+func Failed(copied []result.CopiedLeaf) map[string]rubric.Verdict {
+	verdicts := map[string]rubric.Verdict{}
 	for _, leaf := range copied {
 		verdicts[leaf.Position] = rubric.Decided(rubric.ByCheck, false, describe(leaf.Experiment))
 	}
+	return verdicts
 }
 
 func leafFlags(copied []result.CopiedLeaf) (flags []result.Flag) {

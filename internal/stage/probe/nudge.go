@@ -15,6 +15,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // nudge moves a text's numbers by 3% to 12%, each by its own amount and the same way every time.
@@ -115,7 +116,7 @@ func (b *bench) perturb(ctx context.Context, f *Findings) error {
 	}
 	req, ok, err := b.nudged(ctx, b.edit(raiseBy), "")
 	if err != nil || !ok {
-		f.Downgrades = append(f.Downgrades, "The inputs were not perturbed: none is a text with numbers in it.")
+		f.Downgrades.Add(downgrade.New(downgrade.NotPerturbed, "The inputs were not perturbed: none is a text with numbers in it."))
 		return err
 	}
 	_, readings, err := b.read(ctx, req, claimsOf(met))

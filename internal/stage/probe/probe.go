@@ -13,6 +13,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/claim"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // Measure returns what one run gives for each claim.
@@ -57,7 +58,7 @@ type Findings struct {
 	Leaves []result.CopiedLeaf
 	Flags  []result.Flag
 	// Downgrades name what was asked for and could not be tested.
-	Downgrades []string
+	Downgrades downgrade.List
 }
 
 // Examine tests the claims, given as the main replays alone decide them.

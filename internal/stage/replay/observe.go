@@ -14,6 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/machine"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // MaxObserved is how many programs, and how many inputs, a run's record lists.
@@ -110,8 +111,8 @@ func (o *observer) see(a sandbox.Access) {
 func (o *observer) record(run *result.Run) {
 	if len(o.programs) == 0 { // a sandbox that watches sees at least the shell
 		if len(o.required) > 0 {
-			run.Downgrades = append(run.Downgrades,
-				fmt.Sprintf("The %s sandbox cannot watch a replay here, so the programs and inputs that the task requires were "+
+			run.AddDowngrades(downgrade.New(downgrade.ReplayUnobserved,
+				"The %s sandbox cannot watch a replay here, so the programs and inputs that the task requires were "+
 					"not checked.", run.Sandbox))
 		}
 		return

@@ -21,6 +21,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/machine"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
@@ -71,7 +72,7 @@ func (r Replayer) Run(ctx context.Context, req Request) (result.Run, error) {
 	}
 	run.Removed = removed
 	run.Hints = append(run.Hints, r.hints(kept, run)...)
-	run.Downgrades = append(run.Downgrades, result.LeftOut(run.Evidence, "the replay's outputs")...)
+	run.AddDowngrades(result.LeftOut(run.Evidence, "the replay's outputs")...)
 	return run, r.Store.Sync()
 }
 
@@ -101,7 +102,7 @@ func (r Replayer) runWithRetries(ctx context.Context, req Request) (result.Run, 
 	for _, retry := range r.Spec.Retries {
 		run, err := r.once(ctx, req, retry)
 		if err != nil || run.Failure() == "" || run.Seconds >= r.Spec.RetryUnderSeconds {
-			run.Downgrades = append(run.Downgrades, fmt.Sprintf("The replay failed as submitted (%s), and was repaired: %s.",
+			run.AddDowngrades(downgrade.New(downgrade.ReplayRepaired, "The replay failed as submitted (%s), and was repaired: %s.",
 				first.Failure(), retry.Name))
 			return run, retry, err
 		}
@@ -178,7 +179,8 @@ func (r Replayer) execute(ctx context.Context, req Request, repair task.Retry, w
 	}
 	defer func() {
 		_ = m.Close()
-		run.Hosts, run.Downgrades = m.Hosts(), slices.Concat(m.Downgrades(), run.Downgrades)
+		run.Hosts = m.Hosts()
+		run.AddDowngrades(m.Downgrades()...)
 	}()
 	seen := newObserver(r.Spec, req.Inputs)
 	if err := seen.locate(ctx, m, r.Spec.Setup == ""); err != nil {

@@ -57,6 +57,14 @@ func (s *Site) Collect(ctx context.Context, step *task.Step) ([]result.Artifact,
 	return collected, nil
 }
 
+// Draft copies a folder out of the sandbox into another store, while the agent goes on working. A missing folder is empty.
+func (s *Site) Draft(ctx context.Context, folder string, store *evidence.Store) (evidence.Snapshot, error) {
+	elsewhere := *s
+	elsewhere.Store = store
+	a, err := elsewhere.download(ctx, task.Artifact{Source: folder})
+	return a.Files, err
+}
+
 // The exit code tells a folder from a file. Tar's 1 means that a file changed while it was read.
 const (
 	packScript = `source=$1; shift

@@ -100,9 +100,9 @@ func Reaches(rewards, minimums map[string]float64) bool {
 }
 
 // Conclude combines the rewards of the steps that ran: the last one's, or each key's mean, in which a missing key counts 0.
-func Conclude(v *result.Verification, course *task.Course) error {
+func Conclude(v *result.Verification, finalOnly bool) error {
 	counted := v.Steps
-	if course.FinalOnly {
+	if finalOnly {
 		counted = counted[len(counted)-1:]
 	}
 	rewards := map[string]float64{}

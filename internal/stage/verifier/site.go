@@ -21,8 +21,10 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
 	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 const setupTimeout = time.Hour
@@ -38,7 +40,7 @@ const (
 )
 
 func fault(kind, format string, args ...any) *result.Error {
-	return &result.Error{Stage: result.StageVerify, Kind: kind, Message: fmt.Sprintf(format, args...)}
+	return &result.Error{Stage: stage.Verify, Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
 // Config is what a site needs of its trial.
@@ -169,19 +171,20 @@ func (s *Site) Admit(ctx context.Context, user string, config gateway.Config) (e
 	return err
 }
 
-// Dismiss ends the turn's processes but those to keep, and returns a sentence for the record if any may live on.
-func (s *Site) Dismiss(ctx context.Context, keep task.Keep) (downgrade string, err error) {
+// Dismiss ends the turn's processes but those to keep, and returns a downgrade if any may live on.
+func (s *Site) Dismiss(ctx context.Context, keep task.Keep) (downgrade.List, error) {
 	if keep == task.KeepAll {
 		s.survivors = true
-		return "The agent's processes were left running during verification.", nil
+		return downgrade.List{downgrade.New(downgrade.ProcessesKept, "The agent's processes were left running during verification.")}, nil
 	}
 	spared, err := s.Sweep(ctx, machine.Sweep{Before: s.before, Servers: keep != task.KeepNone, Gently: s.services || s.survivors})
 	if len(spared) == 0 {
-		return "", err
+		return nil, err
 	}
 	s.survivors = true
-	return fmt.Sprintf("Servers that the agent started were left running during verification: %s.",
-		plaintext.Line(strings.Join(spared, ", "), 200)), err
+	servers := plaintext.Line(strings.Join(spared, ", "), 200)
+	kept := downgrade.New(downgrade.ProcessesKept, "Servers that the agent started were left running during verification: %s.", servers)
+	return downgrade.List{kept}, err
 }
 
 // unlock lets the host read and remove what the sandbox's users wrote in log folders.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
-	"github.com/reprise-eval/reprise/internal/task"
 )
 
 func TestReadRewards(t *testing.T) {
@@ -49,7 +48,7 @@ func TestConclude(t *testing.T) {
 	steps := []result.StepRecord{{Rewards: map[string]float64{"reward": 1, "style": 1}}, {Rewards: map[string]float64{"reward": 0.5}}}
 	for final, want := range map[bool][2]float64{false: {0.75, 0.5}, true: {0.5, 0}} {
 		v := &result.Verification{Steps: steps}
-		if err := Conclude(v, &task.Course{FinalOnly: final}); err != nil || [2]float64{*v.Reward, v.Rewards["style"]} != want {
+		if err := Conclude(v, final); err != nil || [2]float64{*v.Reward, v.Rewards["style"]} != want {
 			t.Errorf("final %v: got %v, %v", final, v.Rewards, err)
 		}
 	}

@@ -83,7 +83,7 @@ func (m *Meter) within(outer *Meter) bool { return m == outer || m != nil && m.j
 
 // lacks names the resource of which less than that is left.
 func (m *Meter) lacks(tokens int64, usd float64) Resource {
-	switch s, l := m.Spent(), m.limits; {
+	switch s, l := m.Spent(), m.Limits(); {
 	case l.Tokens > 0 && s.ChargedTokens+tokens > l.Tokens:
 		return Tokens
 	case l.USD > 0 && s.ChargedUSD+usd > l.USD:

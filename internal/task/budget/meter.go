@@ -10,13 +10,13 @@ import (
 // A Meter keeps the books of a job, or of one attempt or grading within it.
 // It is safe for concurrent use.
 type Meter struct {
-	limits Limits
-	job    *Meter
+	job *Meter
 	// inFlight is shared with the job's meter.
 	inFlight *claims
 	charged  func()
 
 	mu      sync.Mutex
+	limits  Limits
 	spent   Spent
 	booked  time.Time // time and GPU use are in spent up to here
 	pauses  int
@@ -39,7 +39,14 @@ func NewMeter(limits Limits, job *Meter) *Meter {
 }
 
 // Limits returns the meter's own limits.
-func (m *Meter) Limits() Limits { return m.limits }
+func (m *Meter) Limits() Limits {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.limits
+}
+
+// SetTimeLimit changes the limit on the meter's seconds, as each step of an attempt does. Zero means none.
+func (m *Meter) SetTimeLimit(seconds float64) { m.update(func() { m.limits.Seconds = seconds }) }
 
 // Carry adds what an earlier process spent.
 func (m *Meter) Carry(s Spent) {
@@ -94,7 +101,7 @@ func (m *Meter) Spent() Spent {
 // Left returns what remains of each limit that is set. A limit that is used up
 // reads as a tiny amount, because zero would mean no limit.
 func (m *Meter) Left() Limits {
-	s, l := m.Spent(), m.limits
+	s, l := m.Spent(), m.Limits()
 	left := func(limit, spent float64) float64 {
 		if limit == 0 {
 			return 0
@@ -154,7 +161,7 @@ func (m *Meter) Watch(ctx context.Context) (context.Context, context.CancelFunc)
 }
 
 func (m *Meter) exhausted() Resource {
-	s, l := m.Spent(), m.limits
+	s, l := m.Spent(), m.Limits()
 	switch {
 	case l.Seconds > 0 && s.Seconds >= l.Seconds:
 		return Time

@@ -15,6 +15,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/native"
+	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/stage/audit"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/claim"
@@ -41,7 +42,7 @@ func TestAuditorOnEveryProtocol(t *testing.T) {
 	}
 	w := must(trace.Append(file, nil))
 	defer w.Close()
-	w.Stage(result.StageAttempt).Record(trace.Command{Command: "python a.py", Output: "start\npeak RAM: 8.5 kB\ndone\n"})
+	w.Stage(stage.Attempt).Record(trace.Command{Command: "python a.py", Output: "start\npeak RAM: 8.5 kB\ndone\n"})
 	trial := audit.Case{
 		Task:  &task.Task{Protocol: task.Reclaim, Claims: []claim.Claim{{ID: "target", Kind: claim.PointEstimate, Value: new(8.56)}}},
 		Store: store, Attempt: result.Attempt{Submission: outputs("in bytes: 8560\n")}, Events: trace.Read(file),
@@ -61,7 +62,7 @@ func TestAuditorOnEveryProtocol(t *testing.T) {
 		server, started := modeltest.Start(t, c.auditor.Answer), 0
 		trial.Runs = c.runs
 		f, err := audit.Review(t.Context(), audit.Config{
-			Model: provider.Open(server.Endpoint(t, c.model, model.Settings{})), Trace: w.Stage(result.StageAudit),
+			Model: provider.Open(server.Endpoint(t, c.model, model.Settings{})), Trace: w.Stage(stage.Audit),
 			Shell: func(ctx context.Context) (sandbox.Sandbox, error) {
 				started++
 				dir := t.TempDir()

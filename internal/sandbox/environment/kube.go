@@ -1,20 +1,51 @@
-package cli
+package environment
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
 
-	"github.com/spf13/pflag"
-
+	"github.com/reprise-eval/reprise/internal/fetch/progress"
+	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/kube"
+	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// kubeSettings say where pods go. The login stays in the kubeconfig.
-type kubeSettings struct {
+// kubeBackend runs pods, which pull their images themselves.
+type kubeBackend struct{ *kube.Backend }
+
+func (b kubeBackend) name() string { return kube.Name }
+
+// A kubeconfig may be for a cluster that has nothing to do with reprise, so Auto never chooses it.
+func (b kubeBackend) abilities() abilities { return abilities{} }
+
+func (b kubeBackend) check(ctx context.Context, l *Local, env task.Environment) error {
+	const fix = "push the image to a registry, and name it in docker_image or --image"
+	if buildsImage(env) {
+		return fmt.Errorf("%s, which a cluster cannot do; %s", buildNeed(env), fix)
+	}
+	if imageFile(env.Image) != "" {
+		return fmt.Errorf("a cluster cannot run the file %s; %s", env.Image, fix)
+	}
+	_, err := once(ctx, l, kube.Name, func() (string, error) { return b.Ping(ctx) })
+	return err
+}
+
+func (b kubeBackend) provide(ctx context.Context, l *Local, env task.Environment) (Ready, string, error) {
+	name := cmp.Or(env.Image, DefaultImage)
+	image, err := once(ctx, l, "pod of "+name, func() (kube.Image, error) {
+		defer progress.Start(l.progress(), "trying "+name+" in a pod").Stop()
+		return b.Inspect(ctx, name)
+	})
+	return Ready{Backend: b.Backend, Spec: sandbox.Spec{Image: image.Name}, Software: software(env, image.ID)}, image.Path, err
+}
+
+// KubeSettings say where pods go. The login stays in the kubeconfig.
+type KubeSettings struct {
 	Context      string   `json:"context,omitempty"`
 	Namespace    string   `json:"namespace,omitempty"`
 	GPU          string   `json:"gpu,omitempty"`
@@ -28,26 +59,8 @@ type kubeSettings struct {
 	Deadline     float64  `json:"deadline_sec,omitempty"`
 }
 
-func (k *kubeSettings) flags(f *pflag.FlagSet) {
-	f.StringVar(&k.Context, "kube-context", "", "kube: the kubeconfig's context `NAME` (default: the current one)")
-	f.StringVar(&k.Namespace, "kube-namespace", "", "kube: make pods in the namespace `NAME` (default: the context's)")
-	f.StringVar(&k.GPU, "kube-gpu", "", "kube: the `KIND` of the cluster's GPUs, such as H100, by which their hours are charged")
-	f.StringSliceVar(&k.Nodes, "kube-node", nil, "kube: only on nodes with `LABEL=VALUE` (repeatable)")
-	f.StringSliceVar(&k.GPUNodes, "kube-gpu-node", nil, "kube: pods with GPUs only on nodes with `LABEL=VALUE` (repeatable)")
-	f.StringSliceVar(&k.Tolerations, "kube-tolerate", nil, "kube: also on nodes with the taint `KEY` (repeatable)")
-	f.StringSliceVar(&k.PullSecrets, "kube-pull-secret", nil, "kube: pull images with the secret `NAME` (repeatable)")
-	f.StringVar(&k.RuntimeClass, "kube-runtime-class", "", "kube: the pods' runtime class `NAME`")
-	f.StringArrayVar(&k.Volumes, "kube-volume", nil,
-		"kube: mount inputs from a volume claim that holds a folder, as `CLAIM=DIR`, instead of copying them (repeatable)")
-	f.Float64Var(&k.Wait, "kube-wait", 0, fmt.Sprintf("kube: `SECONDS` for a pod to get a node and its image (default %g)",
-		kube.DefaultWait.Seconds()))
-	f.Float64Var(&k.Deadline, "kube-deadline", 0,
-		fmt.Sprintf("kube: `SECONDS` after which the cluster ends a pod, whatever it is doing (default %g)",
-			kube.DefaultDeadline.Seconds()))
-}
-
 // check also makes the volumes' folders hold from any folder.
-func (k *kubeSettings) check() error {
+func (k *KubeSettings) check() error {
 	const year = 365 * 24 * 3600
 	for flag, seconds := range map[string]float64{"wait": k.Wait, "deadline": k.Deadline} {
 		if inRange := seconds >= 0 && seconds <= year; !inRange {
@@ -67,10 +80,11 @@ func (k *kubeSettings) check() error {
 	return nil
 }
 
-// deadline is a pod's longest life, in seconds.
-func (k *kubeSettings) deadline() float64 { return cmp.Or(k.Deadline, kube.DefaultDeadline.Seconds()) }
+// Lifetime is a pod's longest life, in seconds.
+func (k *KubeSettings) Lifetime() float64 { return cmp.Or(k.Deadline, kube.DefaultDeadline.Seconds()) }
 
-func (k *kubeSettings) cluster(progress io.Writer) *kube.Backend {
+// Backend returns the backend that makes pods so.
+func (k *KubeSettings) Backend(progress io.Writer) *kube.Backend {
 	pairs := func(list []string) map[string]string {
 		values := map[string]string{}
 		for _, pair := range list {

@@ -10,7 +10,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
-// Where things are inside the sandbox of a Course.
+// Where things are inside the sandbox of a task that is attempted in place.
 const (
 	AgentLogsDir    = "/logs/agent"
 	VerifierLogsDir = "/logs/verifier"
@@ -18,14 +18,9 @@ const (
 	TestsDir        = "/tests"
 )
 
-// A Course is an attempt that is made in the environment's own working
-// directory instead of a workspace, in steps that each have a verifier.
-type Course struct {
+// InPlace describes an attempt that is made in the environment's own working directory, as Harbor's are.
+type InPlace struct {
 	Startup
-	// Steps has at least one. A lone step may have no name.
-	Steps []Step
-	// FinalOnly scores the last step that ran, instead of the mean of them all.
-	FinalOnly bool
 	// Submission, if set, is the folder in the sandbox that is handed in. Otherwise the artifacts are.
 	Submission string
 	Keep       Keep
@@ -58,7 +53,7 @@ type Healthcheck struct {
 	Retries int
 }
 
-// A Step is one turn of the agent's, and what follows it.
+// A Step is one part of an attempt: the agent works on a brief, and a verifier may then score the work.
 type Step struct {
 	Name    string
 	Startup Startup
@@ -128,13 +123,19 @@ type Rules interface {
 	Enforce(ctx context.Context, graded *rubric.Graded, admitted, regenerated evidence.Tree) (*rubric.Graded, error)
 }
 
+// AllSteps returns the steps of the attempt. A task that declares none has one, which its own fields describe.
+func (t *Task) AllSteps() []Step {
+	if len(t.Steps) > 0 {
+		return t.Steps
+	}
+	return []Step{{Brief: t.Brief, Solution: t.Solution, SolutionEnv: t.SolutionEnv, TimeoutSeconds: t.Budget.Seconds, Network: t.Network}}
+}
+
 // Verifiers lists the task's own verifiers.
 func (t *Task) Verifiers() (verifiers []*Verifier) {
-	if t.Course != nil {
-		for _, step := range t.Course.Steps {
-			if step.Verifier != nil {
-				verifiers = append(verifiers, step.Verifier)
-			}
+	for _, step := range t.Steps {
+		if step.Verifier != nil {
+			verifiers = append(verifiers, step.Verifier)
 		}
 	}
 	return verifiers
@@ -161,7 +162,7 @@ func (t *Task) Environments() []*Environment {
 	return all
 }
 
-// At returns the task as the agent sees it during one step of its course.
+// At returns the task as the agent sees it during one of its steps.
 func (t *Task) At(step *Step) *Task {
 	now := *t
 	now.Brief = step.Brief
@@ -174,8 +175,7 @@ func (t *Task) At(step *Step) *Task {
 // NeedsUsers reports whether anything in one of the task's environments runs as a user other than root.
 func (t *Task) NeedsUsers(env *Environment) bool {
 	users := []string{env.User}
-	for i := 0; t.Course != nil && i < len(t.Course.Steps); i++ {
-		step := t.Course.Steps[i]
+	for _, step := range t.Steps {
 		if v := step.Verifier; v != nil && cmp.Or(v.Separate, &t.Environment) == env {
 			users = append(users, v.User)
 		}

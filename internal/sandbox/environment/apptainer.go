@@ -15,19 +15,32 @@ import (
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
-	"github.com/reprise-eval/reprise/internal/sandbox/kube"
+	"github.com/reprise-eval/reprise/internal/sandbox/apptainer"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
 func isSIF(image string) bool { return strings.EqualFold(filepath.Ext(image), ".sif") }
 
-// forApptainer readies a task's image as a folder, and also returns the image's PATH.
-func (l *Local) forApptainer(ctx context.Context, env task.Environment) (Ready, string, error) {
+// apptainerBackend runs an image that is unpacked into a folder.
+type apptainerBackend struct{ *apptainer.Backend }
+
+func (b apptainerBackend) name() string         { return apptainer.Name }
+func (b apptainerBackend) abilities() abilities { return abilities{automatic: true, sif: true} }
+
+func (b apptainerBackend) check(ctx context.Context, l *Local, env task.Environment) error {
+	if err := l.checkBuilder(ctx, env); err != nil {
+		return err
+	}
+	_, err := once(ctx, l, apptainer.Name, func() (string, error) { return b.Ping(ctx) })
+	return err
+}
+
+func (b apptainerBackend) provide(ctx context.Context, l *Local, env task.Environment) (Ready, string, error) {
 	if !isSIF(env.Image) {
 		if !buildsImage(env) {
 			env.Image = cmp.Or(env.Image, DefaultImage)
 		}
-		return l.unpacked(ctx, l.Apptainer, env)
+		return l.unpacked(ctx, b.Backend, env)
 	}
 	file := imageFile(env.Image)
 	digest, err := once(ctx, l, "digest of "+file, func() (string, error) { return digestFile(ctx, file) })
@@ -37,17 +50,17 @@ func (l *Local) forApptainer(ctx context.Context, env task.Environment) (Ready, 
 	// The files must belong to whoever runs the sandbox, so users who share a cache do not share these.
 	dir, err := cache.EntryContext(ctx, "images", fmt.Sprint(digest, "-", os.Getuid()), func(dir string) error {
 		defer progress.Start(l.progress(), "unpacking "+env.Image).Stop()
-		return errors.Join(l.Apptainer.Unpack(ctx, file, filepath.Join(dir, "root")), cache.Describe(dir, file))
+		return errors.Join(b.Unpack(ctx, file, filepath.Join(dir, "root")), cache.Describe(dir, file))
 	})
 	if err != nil {
 		return Ready{}, "", fmt.Errorf("the image %s: %w", env.Image, err)
 	}
-	ready := Ready{Backend: l.Apptainer, Spec: sandbox.Spec{Image: filepath.Join(dir, "root")}, Software: software(env, "sha256:"+digest)}
+	ready := Ready{Backend: b.Backend, Spec: sandbox.Spec{Image: filepath.Join(dir, "root")}, Software: software(env, "sha256:"+digest)}
 	if recipeOf(env) == nil {
 		return ready, "", nil
 	}
 	// A SIF's variables are set by scripts.
-	box, err := l.Apptainer.Start(ctx, ready.Spec)
+	box, err := b.Start(ctx, ready.Spec)
 	if err != nil {
 		return Ready{}, "", err
 	}
@@ -80,14 +93,4 @@ func digestFile(ctx context.Context, file string) (string, error) {
 	}
 	digest, err := os.ReadFile(filepath.Join(dir, "sha256"))
 	return string(digest), err
-}
-
-// inCluster readies a task's image for pods, and also returns the image's PATH.
-func (l *Local) inCluster(ctx context.Context, env task.Environment) (Ready, string, error) {
-	name := cmp.Or(env.Image, DefaultImage)
-	image, err := once(ctx, l, "pod of "+name, func() (kube.Image, error) {
-		defer progress.Start(l.progress(), "trying "+name+" in a pod").Stop()
-		return l.Cluster.Inspect(ctx, name)
-	})
-	return Ready{Backend: l.Cluster, Spec: sandbox.Spec{Image: image.Name}, Software: software(env, image.ID)}, image.Path, err
 }

@@ -1,0 +1,42 @@
+package job
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/report"
+)
+
+// writeCertificate keeps the certificate of a job that grades one submission true to its trial: it exists while the trial
+// has a score. It returns the path of its files without their endings, or "" if there are none.
+func writeCertificate(j *record.Job, trials []result.Trial) (string, error) {
+	if len(j.Plans) != 1 || j.Plans[0].Submission == "" {
+		return "", nil
+	}
+	name := filepath.Join(j.Dir, record.Certificate)
+	if err := errors.Join(os.RemoveAll(name+".html"), os.RemoveAll(name+".md")); err != nil {
+		return "", err
+	}
+	if trials[0].Status != result.Scored {
+		return "", nil
+	}
+	certificate, err := report.Certify(j.Trial(j.Plans[0]))
+	if err != nil {
+		return "", err
+	}
+	for ending, write := range map[string]func(io.Writer) error{".html": certificate.HTML, ".md": certificate.Markdown} {
+		var page bytes.Buffer
+		if err := write(&page); err != nil {
+			return "", err
+		}
+		if err := os.WriteFile(name+ending, page.Bytes(), 0o644); err != nil {
+			return "", err
+		}
+	}
+	return name, nil
+}

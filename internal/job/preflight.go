@@ -1,0 +1,131 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/reprise-eval/reprise/internal/model"
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/stage"
+	"github.com/reprise-eval/reprise/internal/stage/agent"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
+)
+
+// chooseAgent finds the agent that the settings name, and checks that it goes with their model.
+func (s *session) chooseAgent() (err error) {
+	if s.Agent == "" {
+		return errors.New("choose an agent with --agent: oracle runs the reference solution, and basic is a model's tool loop")
+	}
+	s.agent = s.engine.Agents[s.Agent]
+	if s.agent == nil {
+		if s.agent, err = agent.Parse(s.Agent, s.Programs); err != nil {
+			return err
+		}
+	}
+	switch traits := s.agent.Traits(); {
+	case traits.Model == agent.NeedsModel && s.Model == "":
+		return fmt.Errorf("the agent %s needs --model, as provider/name", traits.Name)
+	case traits.Model == agent.NoModel:
+		s.Model = "" // It may come from a settings file that is meant for other agents.
+	}
+	return nil
+}
+
+// preflight applies the settings to the tasks, and finds every reason not to start that needs no key, network or sandbox.
+func (s *session) preflight() error {
+	if err := s.describeModels(); err != nil {
+		return err
+	}
+	var problems []string
+	for _, t := range s.tasks() {
+		s.override(t)
+		if t.Budget.USD > 0 && s.Model != "" && s.models[s.Model].Price == nil {
+			t.Budget.USD = 0
+			t.Downgrades.Add(downgrade.New(downgrade.DollarBudget,
+				"The task's dollar budget was not enforced, because the model has no price."))
+		}
+		for _, warning := range t.Warnings {
+			s.engine.warn(t.Name + ": " + warning)
+		}
+		for _, problem := range s.problems(t) {
+			problems = append(problems, fmt.Sprintf("%s (%s): %s", t.Name, t.Path, problem))
+		}
+	}
+	s.warnOfIdleRehearsal()
+	return Refusal(problems)
+}
+
+// describeModels looks up the limits and prices of the job's models.
+func (s *session) describeModels() error {
+	s.models = map[string]model.Info{}
+	for _, id := range s.ModelIDs() {
+		info, warnings, err := model.Describe(id, s.Models[id])
+		if err != nil {
+			return err
+		}
+		if needsPrice := s.Caps.USD > 0 || id == s.Model && s.Budget.USD > 0; needsPrice && info.Price == nil {
+			return fmt.Errorf("%s has no price, so --max-usd and --budget-usd cannot be kept; "+
+				"set input_price and output_price under [models.%[1]q] in %s, or cap tokens instead", id, ConfigFile)
+		}
+		s.engine.warn(warnings...)
+		s.models[id] = info
+		grades := slices.Contains(s.Judges, id) || id == s.auditor()
+		if grades && s.Model != "" && model.Family(id) == model.Family(s.Model) {
+			s.engine.warn(fmt.Sprintf(
+				"the agent (%s) and the judge (%s) are of the same model family, and models tend to favour their own work", s.Model, id))
+		}
+	}
+	return nil
+}
+
+// warnOfIdleRehearsal names the tasks on which --rehearse can do nothing.
+func (s *session) warnOfIdleRehearsal() {
+	if !s.Rehearsal || s.agent == nil {
+		return
+	}
+	idle := slices.DeleteFunc(s.tasks(), func(t *task.Task) bool { return t.Replay != nil })
+	if len(idle) > 0 {
+		s.engine.warn(fmt.Sprintf("--rehearse does not apply to %s with no replay, such as %s",
+			plaintext.Count(len(idle), "task"), idle[0].Name))
+	}
+}
+
+// problems lists why a task cannot run under the session's settings.
+func (s *session) problems(t *task.Task) (problems []string) {
+	if len(t.Problems) > 0 {
+		return t.Problems
+	}
+	if s.agent != nil {
+		if err := s.agent.Check(t); err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	if s.AtHour > 0 && t.CheckpointSeconds == 0 {
+		problems = append(problems, "it takes no checkpoints, so --at-hour does not apply")
+	}
+	if len(t.Steps) > 1 && slices.ContainsFunc(s.work, func(w Work) bool { return w.Task == t && w.Plan.Submission != "" }) {
+		problems = append(problems, "it has several steps, which one finished submission cannot answer; use `reprise run`")
+	}
+	if s.DryRun { // An estimate can be made before the graders are chosen.
+		return problems
+	}
+	return append(problems, s.missingGraders(t)...)
+}
+
+// missingGraders lists the models that the task needs for its grading and the job does not have.
+func (s *session) missingGraders(t *task.Task) (problems []string) {
+	if len(s.Judges) == 0 && slices.ContainsFunc(t.Verifiers(), func(v *task.Verifier) bool { return v.NeedsModel }) {
+		problems = append(problems,
+			"its verifier calls a model; pass --judge provider/name, which it reaches through the gateway without the key")
+	}
+	if n := len(t.ForGrading().Rubric.JudgedLeaves()); n > 0 && len(s.Judges) == 0 && s.Until.Includes(stage.Grade) {
+		problems = append(problems,
+			fmt.Sprintf("%d of its rubric's leaves need a model; pass --judge provider/name, or --until replay to judge later", n))
+	}
+	if t.Protocol.ScoredByAudit && s.auditor() == "" && s.Until.Includes(stage.Audit) {
+		problems = append(problems, "its score is an audit's; pass --auditor provider/name, or --until replay to audit later")
+	}
+	return problems
+}

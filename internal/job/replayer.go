@@ -1,0 +1,86 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/result"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+	"github.com/reprise-eval/reprise/internal/trial"
+)
+
+// A Replayer finds the tasks of recorded trials, and replays their submissions under their job's own settings.
+// It serves `reprise verify`, and calls no model.
+type Replayer struct {
+	Engine *Engine
+	// TasksAt, Papers and Overrides, if set, are where those have moved since the job ran.
+	TasksAt, Papers, Overrides string
+
+	options Options
+	sources map[string][]*task.Task
+	runners map[*task.Task]*trial.Runner
+}
+
+// Task returns a trial's task, as its job ran it.
+func (r *Replayer) Task(ctx context.Context, folder record.TrialFolder) (*task.Task, error) {
+	source := cmp.Or(r.TasksAt, folder.Source)
+	if r.sources[source] == nil {
+		if err := r.load(ctx, folder.Job, source); err != nil {
+			return nil, err
+		}
+	}
+	tasks := r.sources[source]
+	for _, t := range tasks {
+		// A lone task that is named by its folder is still the same task in a folder of another name.
+		if t.Name == folder.Task || len(tasks) == 1 && t.Digest == folder.TaskDigest {
+			return t, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not in %s; pass --tasks", folder.Task, source)
+}
+
+func (r *Replayer) load(ctx context.Context, j *record.Job, source string) error {
+	o, err := Recorded(j)
+	if err != nil {
+		return err
+	}
+	o.Judges = nil
+	o.Auditor = ""
+	o.AtHour = 0
+	o.Caps = budget.Limits{}
+	o.Papers = cmp.Or(r.Papers, o.Papers)
+	o.Overrides = cmp.Or(r.Overrides, o.Overrides)
+	tasks, err := r.Engine.reload(ctx, source, o.Options)
+	if err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		o.override(t)
+		t.Private = append(t.Private, j.Path())
+	}
+	if r.sources == nil {
+		r.sources = map[string][]*task.Task{}
+		r.runners = map[*task.Task]*trial.Runner{}
+	}
+	r.options = o
+	r.sources[source] = tasks
+	return nil
+}
+
+// Replay takes a trial whose attempt is on record through the later stages. t is what Task returned.
+func (r *Replayer) Replay(ctx context.Context, t *task.Task, folder record.TrialFolder) (result.Trial, error) {
+	if r.runners[t] == nil {
+		s := &session{engine: r.Engine, Options: r.options, work: []Work{{Plan: folder.Plan, Task: t}}, replays: true}
+		runner, err := s.newRunner(ctx)
+		if err != nil {
+			return result.Trial{}, err
+		}
+		r.runners[t] = runner
+	}
+	fmt.Fprintf(r.Engine.log(), "Replaying %s\n", plaintext.Line(folder.ID, 200))
+	return r.runners[t].Run(ctx, t, folder), nil
+}

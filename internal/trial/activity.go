@@ -1,0 +1,40 @@
+package trial
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/stage"
+)
+
+// An Activity is what a running trial is doing.
+type Activity struct {
+	Stage stage.Name
+	// Detail is a line for people, such as the agent's latest tool call. It may be empty.
+	Detail string
+	// Waiting is set while the trial is held up by something outside it, such as a rate limit.
+	Waiting bool
+}
+
+// An activityRecorder records events in the trace, and reports the notes and model calls among them as activities.
+type activityRecorder struct {
+	trace.Recorder
+	report func(detail string, waiting bool)
+	calls  atomic.Int64
+}
+
+func (r *activityRecorder) Record(p trace.Payload) {
+	r.Recorder.Record(p)
+	switch p := p.(type) {
+	case trace.Note:
+		r.report(p.Text, p.Topic == trace.TopicWaiting)
+	case trace.ModelCall:
+		detail := fmt.Sprintf("call %d", r.calls.Add(1))
+		if len(p.ToolCalls) > 0 {
+			detail += ": " + p.ToolCalls[0].Name + " " + plaintext.Cut(p.ToolCalls[0].Arguments, 600)
+		}
+		r.report(detail, false)
+	}
+}

@@ -1,0 +1,176 @@
+package trial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprise-eval/reprise/internal/model"
+	"github.com/reprise-eval/reprise/internal/record"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/stage"
+	"github.com/reprise-eval/reprise/internal/stage/replay"
+	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
+)
+
+// A pass is one run of a trial through the pipeline. A trial that is resumed or regraded has several.
+// It holds what every stage needs in order to work. It holds no stage's results: those are returned.
+type pass struct {
+	runner *Runner
+	task   *task.Task
+	folder record.TrialFolder
+	store  *evidence.Store
+	trace  *trace.Writer
+	ledger *ledger
+	// history is what earlier passes left. It does not change once the pipeline runs.
+	history *history
+	// scratch holds workspaces, and is cleared when the pass ends.
+	scratch string
+	// bases caches restored submissions for the replays.
+	bases replay.Bases
+	// stage is the one that is running, and so the one that a fault is reported in.
+	stage stage.Name
+}
+
+func newPass(r *Runner, t *task.Task, folder record.TrialFolder) *pass {
+	return &pass{
+		runner:  r,
+		task:    t,
+		folder:  folder,
+		store:   folder.Job.Store,
+		ledger:  newLedger(r.Meter),
+		scratch: folder.Work(),
+		stage:   stage.Attempt,
+	}
+}
+
+// errUntil stops a trial that has run all the stages that were asked for.
+var errUntil = errors.New("stopped as asked")
+
+// advance ends the current stage and enters the next, or returns errUntil if the trial is to stop here.
+func (p *pass) advance(next stage.Name) error {
+	if err := p.trace.Sync(); err != nil {
+		return err
+	}
+	if !p.runner.Until.Includes(next) {
+		return errUntil
+	}
+	p.enter(next)
+	return nil
+}
+
+func (p *pass) enter(name stage.Name) {
+	p.stage = name
+	if p.runner.Status != nil {
+		p.runner.Status(p.folder.ID, Activity{Stage: name})
+	}
+}
+
+// recorder returns the trace of a stage, which also feeds the live status.
+func (p *pass) recorder(name stage.Name) trace.Recorder {
+	if p.runner.Status == nil {
+		return p.trace.Stage(name)
+	}
+	report := func(detail string, waiting bool) {
+		p.runner.Status(p.folder.ID, Activity{Stage: name, Detail: p.scrub(detail), Waiting: waiting})
+	}
+	return &activityRecorder{Recorder: p.trace.Stage(name), report: report}
+}
+
+// provide readies an environment, hiding the task's private files and the job folder from it.
+// Stages call it only when they need a sandbox, so that a regrade can do without one.
+func (p *pass) provide(ctx context.Context, env task.Environment) (environment.Ready, error) {
+	ready, err := p.runner.Environments.Provide(ctx, env)
+	if err != nil {
+		return ready, fmt.Errorf("%w: %w", machine.ErrStart, err)
+	}
+	ready.Spec.Hide = slices.Concat(ready.Spec.Hide, p.task.Private, []string{p.folder.Job.Path()})
+	return ready, nil
+}
+
+// gradingEnvironment readies the task's software without its Compose services, which only the attempt has.
+func (p *pass) gradingEnvironment(ctx context.Context) (environment.Ready, error) {
+	env := p.task.Environment
+	env.Compose = ""
+	return p.provide(ctx, env)
+}
+
+// withGPUs holds the task's GPUs during some work, and charges them to the grading.
+func (p *pass) withGPUs(ctx context.Context, seconds float64, work func(sandbox.Devices) error) error {
+	request := GPURequest(p.task.Environment.Resources, seconds)
+	if request.GPUs == 0 {
+		return work(sandbox.Devices{})
+	}
+	meter := p.ledger.startGrading()
+	defer p.ledger.endGrading(meter)
+	lease, err := p.runner.GPUs.Acquire(ctx, request, meter)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	return work(lease.Devices)
+}
+
+// grader returns a model whose calls are charged to the meter. It reuses the replies that an earlier pass paid for.
+func (p *pass) grader(m Model, meter *budget.Meter, recorder trace.Recorder) model.Model {
+	calls := &model.Ledger{Info: m.Client.Info(), Meter: meter, Trace: recorder, Earlier: &p.history.gradeReplies}
+	return calls.Keep(m.Client)
+}
+
+// checkUndisturbed returns an error if the disk is full or the job is being stopped. What a sandbox has just done
+// may then show our trouble rather than the submission's, so call it before recording that.
+func (p *pass) checkUndisturbed(ctx context.Context) error {
+	if err := p.folder.Job.CheckRoom(p.scratch); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(p.runner.StopLag):
+	}
+	return context.Cause(ctx)
+}
+
+// keptPath returns the path of a file that outlives an unfinished pass.
+func (p *pass) keptPath(name string) string { return p.folder.Work(record.KeptFolder, name) }
+
+// keep writes a value to one of the files that outlive an unfinished pass.
+func (p *pass) keep(name string, v any) error {
+	if err := p.folder.Job.Writable(); err != nil {
+		return err
+	}
+	return record.WriteJSON(p.keptPath(name), v)
+}
+
+// clearScratch removes all of the work folder that a later pass does not need.
+func (p *pass) clearScratch() (err error) {
+	if err := p.folder.Job.Writable(); err != nil {
+		return err
+	}
+	entries, _ := os.ReadDir(p.scratch)
+	for _, e := range entries {
+		if e.Name() != record.KeptFolder {
+			err = errors.Join(err, evidence.RemoveAll(p.folder.Work(e.Name())))
+		}
+	}
+	return err
+}
+
+// secrets lists the values that no record may hold.
+func (p *pass) secrets() []string { return append(p.runner.Keys(), p.task.Secrets...) }
+
+// scrub replaces the secrets in a text.
+func (p *pass) scrub(text string) string {
+	for _, secret := range p.secrets() {
+		text = strings.ReplaceAll(text, secret, "[redacted]")
+	}
+	return text
+}
