@@ -1,6 +1,4 @@
-//go:build full
-
-package openai_test
+package vendors
 
 import (
 	"testing"
@@ -14,7 +12,7 @@ import (
 )
 
 // The adapter and the test server share a codec, so the vendor's own reader vouches for it.
-func TestFullVendorSDKReadsTheTestServer(t *testing.T) {
+func TestFullOpenAISDKReadsTheTestServer(t *testing.T) {
 	const arguments = `{"command":"ls"}`
 	a := modeltest.Tool("bash", arguments)
 	a.Text = "hello"

@@ -1,6 +1,4 @@
-//go:build full
-
-package anthropic_test
+package vendors
 
 import (
 	"testing"
@@ -13,7 +11,7 @@ import (
 )
 
 // The adapter and the test server share a codec, so the vendor's own reader vouches for it.
-func TestFullVendorSDKReadsTheTestServer(t *testing.T) {
+func TestFullAnthropicSDKReadsTheTestServer(t *testing.T) {
 	a := modeltest.Tool("bash", `{"command":"ls"}`)
 	a.Text = "hello"
 	a.Reasoning = "hmm"
