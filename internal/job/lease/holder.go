@@ -4,6 +4,7 @@
 package lease
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -18,6 +19,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/reprise-eval/reprise/internal/disk"
 )
 
 // Why a holder must stop.
@@ -30,7 +33,7 @@ var (
 type Holder struct {
 	folder
 	id      string
-	lock    *os.File
+	lock    *disk.Lock // nil if the file system has no locks
 	expiry  time.Duration
 	stopped context.Context
 	stop    context.CancelCauseFunc
@@ -82,7 +85,8 @@ func (h *Holder) appear(alone bool) (err error) {
 		return err
 	}
 	defer os.RemoveAll(draft)
-	if h.lock, err = os.Create(filepath.Join(draft, aliveFile)); err != nil {
+	h.lock, err = disk.TryLock(filepath.Join(draft, aliveFile), disk.LockOptions{Flag: os.O_RDWR | os.O_CREATE, Perm: 0o666})
+	if err != nil && !errors.Is(err, disk.ErrNoLocks) {
 		return err
 	}
 	host, _ := os.Hostname()
@@ -90,7 +94,7 @@ func (h *Holder) appear(alone bool) (err error) {
 		ID: h.id, Host: host, PID: os.Getpid(), SlurmJob: os.Getenv("SLURM_JOB_ID"), Since: time.Now().UTC(), Alone: alone,
 		ExpirySeconds: h.expiry.Seconds(),
 	}
-	if syscall.Flock(int(h.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+	if h.lock != nil {
 		self.Kernel = Kernel()
 	}
 	data, _ := json.Marshal(self)
@@ -98,7 +102,7 @@ func (h *Holder) appear(alone bool) (err error) {
 		err = os.Rename(draft, h.own())
 	}
 	if err != nil {
-		_ = h.lock.Close()
+		h.lock.Unlock()
 	}
 	h.renewed = time.Now().Round(0)
 	return err
@@ -174,7 +178,7 @@ func (h *Holder) Watch(ctx context.Context) (context.Context, context.CancelFunc
 
 // Agree declares how this process grades, and refuses if another does so in another way.
 func (h *Holder) Agree(grading string) error {
-	if err := replace(h.own(gradingFile), []byte(grading)); err != nil {
+	if err := h.publish(gradingFile, []byte(grading)); err != nil {
 		return err
 	}
 	for _, other := range h.Others() {
@@ -218,16 +222,17 @@ func (h *Holder) Leave() {
 	close(h.left)
 	h.beating.Wait()
 	last := len(h.Others()) == 0
-	_ = h.lock.Close()
+	h.lock.Unlock()
 	_ = os.Remove(h.own(aliveFile))
 	if last {
 		h.sweep(h.expiry)
 	}
 }
 
-func replace(name string, data []byte) error {
-	if err := os.WriteFile(name+".new", data, 0o644); err != nil {
+// publish replaces one of the holder's files atomically. It fails if the holder was taken for dead and its folder removed.
+func (h *Holder) publish(name string, data []byte) error {
+	if _, err := os.Stat(h.own()); err != nil { // WriteFile would make the folder again
 		return err
 	}
-	return os.Rename(name+".new", name)
+	return disk.WriteFile(h.own(name), bytes.NewReader(data), disk.WriteOptions{NoSync: true})
 }

@@ -114,7 +114,7 @@ func (h *Holder) publishActivities() {
 	h.mu.Unlock()
 	if !told {
 		data, _ := json.Marshal(doing)
-		_ = replace(h.own(doingFile), data)
+		_ = h.publish(doingFile, data)
 	}
 }
 

@@ -26,7 +26,7 @@ func join(t *testing.T, dir string) *Holder {
 func die(h *Holder) {
 	close(h.left)
 	h.beating.Wait()
-	_ = h.lock.Close()
+	h.lock.Unlock()
 }
 
 // elsewhere makes a holder pass for one on another machine, last heard of so long ago.
@@ -183,5 +183,19 @@ func TestReportsAreReadOnceAndWhole(t *testing.T) {
 	read()
 	if len(got) != 2 || got[0] != 1 || got[1] != 20 {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestAHolderWhoseFolderWasRemovedDoesNotMakeItAgain(t *testing.T) {
+	h := join(t, t.TempDir())
+	die(h)
+	if err := os.RemoveAll(h.own()); err != nil {
+		t.Fatal(err)
+	}
+	if err := h.Agree("a judge"); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+	if ids := h.ids(); len(ids) > 0 {
+		t.Errorf("the folders of %v exist", ids)
 	}
 }

@@ -10,8 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
+
+	"github.com/reprise-eval/reprise/internal/disk"
 )
 
 // Each process has a folder under processesFolder, which holds these files.
@@ -92,7 +93,9 @@ func (f folder) look(id string, now time.Time) (p Process, alive bool) {
 	}
 	p.ID = id
 	if p.Kernel == Kernel() {
-		return p, syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+		lock, err := disk.TryLock(file.Name(), disk.LockOptions{Shared: true})
+		lock.Unlock()
+		return p, err != nil && !errors.Is(err, fs.ErrNotExist)
 	}
 	info, err := file.Stat()
 	return p, err != nil || now.Sub(info.ModTime()).Seconds() < p.ExpirySeconds

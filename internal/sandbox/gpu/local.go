@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise-eval/reprise/internal/disk"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/task/budget"
@@ -114,7 +115,7 @@ func (l *Local) Acquire(ctx context.Context, request Request, meter *budget.Mete
 	}}, nil
 }
 
-func (l *Local) await(ctx context.Context, request *Request, meter *budget.Meter) ([]GPU, []*os.File, error) {
+func (l *Local) await(ctx context.Context, request *Request, meter *budget.Meter) ([]GPU, []*disk.Lock, error) {
 	l.update(func() { l.queue = append(l.queue, request) })
 	defer l.update(func() { l.queue = slices.DeleteFunc(l.queue, func(r *Request) bool { return r == request }) })
 	if meter != nil {
@@ -139,13 +140,13 @@ func (l *Local) await(ctx context.Context, request *Request, meter *budget.Meter
 
 // take takes all the devices of a queued request or none, so that two processes
 // cannot each hold half of what both need.
-func (l *Local) take(request *Request) (gpus []GPU, locks []*os.File, err error) {
+func (l *Local) take(request *Request) (gpus []GPU, locks []*disk.Lock, err error) {
 	earlier := l.queue[:slices.Index(l.queue, request)]
 	for _, gpu := range l.suitable(*request) {
 		if l.held[gpu.UUID] || slices.ContainsFunc(earlier, func(r *Request) bool { return r.accepts(gpu) }) {
 			continue
 		}
-		var lock *os.File
+		var lock *disk.Lock
 		if lock, err = tryLock(l.lockDir, gpu); err != nil {
 			break
 		}

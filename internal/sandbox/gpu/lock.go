@@ -8,41 +8,39 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/reprise-eval/reprise/internal/disk"
 )
 
 // tryLock takes the lock that all reprise processes on the machine share for a
 // device, or returns nil if another has it. The kernel frees it if we die.
-func tryLock(dir string, gpu GPU) (*os.File, error) {
-	lock, err := openShared(filepath.Join(dir, "reprise-"+url.PathEscape(gpu.UUID)+".lock"))
-	if err == nil {
-		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			return lock, nil
-		}
-		_ = lock.Close()
-	}
-	if errors.Is(err, syscall.EWOULDBLOCK) {
+func tryLock(dir string, gpu GPU) (*disk.Lock, error) {
+	lock, err := lockForAllUsers(filepath.Join(dir, "reprise-"+url.PathEscape(gpu.UUID)+".lock"))
+	if errors.Is(err, disk.ErrLocked) {
 		return nil, nil
 	}
-	return nil, fmt.Errorf("lock GPU %d against other runs of reprise: %w", gpu.Index, err)
+	if err != nil {
+		return nil, fmt.Errorf("lock GPU %d against other runs of reprise: %w", gpu.Index, err)
+	}
+	return lock, nil
 }
 
-// openShared opens or makes a file that any user can lock. In a folder like /tmp
-// the kernel refuses O_CREAT on a file that someone else made.
-func openShared(path string) (*os.File, error) {
+// lockForAllUsers locks a file that any user can lock, and creates it if it is missing. Creating is a step
+// of its own, because in a folder like /tmp the kernel refuses O_CREAT on a file that someone else made.
+func lockForAllUsers(path string) (*disk.Lock, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o444)
-	if errors.Is(err, fs.ErrExist) {
-		return os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	}
-	if err == nil {
+	switch {
+	case err == nil:
 		_ = f.Chmod(0o444) // undoes the umask, which matters only to other users
+		_ = f.Close()
+	case !errors.Is(err, fs.ErrExist):
+		return nil, err
 	}
-	return f, err
+	return disk.TryLock(path, disk.LockOptions{Flag: os.O_RDONLY | syscall.O_NOFOLLOW | syscall.O_NONBLOCK})
 }
 
-// unlockAll unlocks before closing, because a fork of this process may briefly hold a copy.
-func unlockAll(locks []*os.File) {
+func unlockAll(locks []*disk.Lock) {
 	for _, lock := range locks {
-		_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_UN)
-		_ = lock.Close()
+		lock.Unlock()
 	}
 }

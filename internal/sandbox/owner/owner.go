@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
+	"github.com/reprise-eval/reprise/internal/disk"
 	"github.com/reprise-eval/reprise/internal/fetch/cache"
 )
 
@@ -20,7 +20,7 @@ const prefix = "reprise-"
 // the ID of an unlocked claim is swept, so the sandboxes of other jobs, users and machines are never touched.
 type Claim struct {
 	ID, Dir string
-	lock    *os.File
+	lock    *disk.Lock
 }
 
 func claimsDir(place string) (string, error) {
@@ -51,15 +51,8 @@ func Take(place string) (*Claim, error) {
 	return c, os.Rename(unseen, c.Dir)
 }
 
-func lockFolder(dir string) (*os.File, error) {
-	f, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
+func lockFolder(dir string) (*disk.Lock, error) {
+	return disk.TryLock(filepath.Join(dir, "lock"), disk.LockOptions{Flag: os.O_RDWR | os.O_CREATE, Perm: 0o600})
 }
 
 // Orphans takes over the claims that killed processes left in a place. The caller releases each.
@@ -82,7 +75,7 @@ func Orphans(place string) (claims []*Claim) {
 // Release ends a claim, given how removing its sandbox went, and returns that.
 // After a failure the claim stays, unlocked, for the next sweep.
 func (c *Claim) Release(removal error) error {
-	defer func() { _ = c.lock.Close() }()
+	defer c.lock.Unlock()
 	if removal != nil {
 		return removal
 	}

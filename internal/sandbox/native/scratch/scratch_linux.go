@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/reprise-eval/reprise/internal/disk"
 )
 
 // prefix names this machine, because a lock says nothing to another one that shares the folder.
@@ -24,7 +26,7 @@ var prefix = sync.OnceValue(func() string {
 // A Dir is a folder that Sweep leaves alone until it is released.
 type Dir struct {
 	Path string
-	lock *os.File
+	lock *disk.Lock
 }
 
 // Make makes a private folder in parent.
@@ -38,33 +40,37 @@ func Make(parent string) (*Dir, error) {
 		if err == nil {
 			return dir, nil
 		}
-		if sweptMeanwhile := errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.EWOULDBLOCK); !sweptMeanwhile {
+		sweptMeanwhile := errors.Is(err, fs.ErrNotExist) || errors.Is(err, disk.ErrLocked)
+		if !sweptMeanwhile {
 			return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), os.Remove(path))
 		}
 	}
 }
 
+// claim locks a folder of this user's.
 func claim(path string) (*Dir, error) {
-	lock, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	lock, err := disk.TryLock(path, disk.LockOptions{Flag: os.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW})
 	if err != nil {
 		return nil, err
 	}
-	var info fs.FileInfo
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		info, err = os.Lstat(path)
-	}
-	if err == nil && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+	// A sweep may have removed the folder between its opening and its locking.
+	info, err := os.Lstat(path)
+	if err == nil && !isOurs(info) {
 		err = errors.New("its file system gave it to another user")
 	}
 	if err != nil {
-		return nil, errors.Join(err, lock.Close())
+		lock.Unlock()
+		return nil, err
 	}
 	return &Dir{path, lock}, nil
 }
 
+func isOurs(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() }
+
 // Release removes the folder with the given function and drops the lock.
 func (d *Dir) Release(remove func(path string) error) error {
-	return errors.Join(remove(d.Path), d.lock.Close())
+	defer d.lock.Unlock()
+	return remove(d.Path)
 }
 
 // Sweep removes the folders in parent that this user's dead processes left.
@@ -75,7 +81,7 @@ func Sweep(parent string, remove func(path string) error) {
 		if !strings.HasPrefix(entry.Name(), prefix()) {
 			continue
 		}
-		if info, err := entry.Info(); err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		if info, err := entry.Info(); err != nil || !isOurs(info) {
 			continue
 		}
 		if dir, err := claim(filepath.Join(parent, entry.Name())); err == nil {

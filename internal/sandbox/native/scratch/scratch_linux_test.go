@@ -21,7 +21,7 @@ func TestSweepTakesOnlyAbandonedFolders(t *testing.T) {
 	check(t, err)
 	dead, err := Make(parent)
 	check(t, err)
-	check(t, dead.lock.Close())
+	dead.lock.Unlock()
 	kept := []string{live.Path, filepath.Join(parent, "reprise-sandbox-of-another-machine"), filepath.Join(outside, "folder")}
 	check(t, os.Mkdir(kept[1], 0o700))
 	check(t, os.Mkdir(kept[2], 0o700))
