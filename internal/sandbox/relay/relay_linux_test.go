@@ -23,6 +23,11 @@ func testRelay(t *testing.T, arch string, emulator ...string) {
 	if err != nil || os.WriteFile(file, program, 0o755) != nil {
 		t.Fatal(err)
 	}
+	// Apptainer's Ping relies on this.
+	withoutInput := append(emulator, file)
+	if err := exec.Command(withoutInput[0], withoutInput[1:]...).Run(); err != nil {
+		t.Errorf("at the end of its input: %v", err)
+	}
 	launched := make(chan *os.Process, 10)
 	l, err := Listen(arch, func() (io.ReadWriteCloser, error) {
 		args := append(emulator, file)
