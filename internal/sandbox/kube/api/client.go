@@ -1,88 +1,50 @@
 // Package api is the little of the Kubernetes API that sandboxes need: the pods of one
-// namespace, and running a process in one. The official client would add 27 MB to the program.
+// namespace, and running a process in one. client-go loads the kubeconfig and logs in, which adds
+// 4.5 MB to the program. The requests are made here, because its clientset would add 27 MB.
 package api
 
 import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
-
-type object = map[string]any
 
 // A Client talks to one namespace of one cluster. It is safe for concurrent use.
 type Client struct {
 	Server, Namespace string
 
-	target    target
-	transport *http.Transport
-	http      *http.Client
-
-	mu    sync.Mutex
-	login *login
+	http *http.Client
+	// pool holds the connections beneath http.
+	pool *http.Transport
 }
 
 // Connect reads the kubeconfig, and contacts nothing. An empty name means the one that the kubeconfig has chosen.
 func Connect(contextName, namespace string) (*Client, error) {
-	t, err := findTarget(contextName)
+	config, ownNamespace, err := loadConfig(contextName)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{Server: strings.TrimSuffix(t.Server, "/"), Namespace: cmp.Or(namespace, t.namespace), target: t}
-	config := &tls.Config{ServerName: t.ServerName, InsecureSkipVerify: t.Insecure}
-	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		l, err := c.currentLogin(request.Context())
-		if err != nil {
-			return nil, err
-		}
-		return &l.certificate, nil
+	server := strings.TrimSuffix(config.Host, "/")
+	roundTripper, pool, err := newTransport(config)
+	if err != nil {
+		return nil, fmt.Errorf("the kubeconfig's certificates or login for %s: %w", server, err)
 	}
-	if authority, err := material(t.AuthorityData, t.Authority, t.dir); err != nil || authority != nil {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(authority) {
-			return nil, fmt.Errorf("the kubeconfig's certificate-authority for %s: %w",
-				c.Server, cmp.Or(err, errors.New("it holds no certificate")))
-		}
-	}
-	c.transport = &http.Transport{
-		TLSClientConfig: config, Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
-		MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute, ResponseHeaderTimeout: time.Minute,
-	}
-	if t.Proxy != "" {
-		c.transport.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(t.Proxy) }
-	}
-	c.http = &http.Client{Transport: c.transport, CheckRedirect: func(*http.Request, []*http.Request) error {
-		return http.ErrUseLastResponse
-	}}
-	return c, nil
-}
-
-func (c *Client) currentLogin(ctx context.Context) (*login, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if l := c.login; l == nil || !l.stale.IsZero() && time.Now().After(l.stale) {
-		l, err := c.target.logIn(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("log in to %s: %w", c.Server, err)
-		}
-		c.login = l
-		c.transport.CloseIdleConnections() // they have shown the old certificate
-	}
-	return c.login, nil
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{
+		Server:    server,
+		Namespace: cmp.Or(namespace, ownNamespace),
+		http:      &http.Client{Transport: roundTripper, CheckRedirect: noRedirect},
+		pool:      pool,
+	}, nil
 }
 
 // An Error is the server's refusal.
@@ -107,29 +69,19 @@ func Passing(err error) bool {
 	return err != nil && (code == 0 || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError)
 }
 
-// authorized makes a request with the current login, and again with a new one if that is refused.
-func (c *Client) authorized(ctx context.Context, request func(http.Header) error) (err error) {
+// authorized makes a request, and makes it once more if its login is refused, since the transport then renews that.
+func (c *Client) authorized(request func(http.Header) error) (err error) {
 	for range 2 {
-		var l *login
-		if l, err = c.currentLogin(ctx); err != nil {
+		err = request(http.Header{"User-Agent": {"reprise"}})
+		if Code(err) != http.StatusUnauthorized {
 			return err
 		}
-		header := http.Header{"User-Agent": {"reprise"}}
-		if l.token != "" {
-			header.Set("Authorization", "Bearer "+l.token)
-		}
-		if err = request(header); Code(err) != http.StatusUnauthorized {
-			return err
-		}
-		c.mu.Lock()
-		if c.login == l {
-			c.login = nil
-		}
-		c.mu.Unlock()
+		c.pool.CloseIdleConnections() // they have shown the old certificate
 	}
 	return fmt.Errorf("%w; the kubeconfig's login has expired or is wrong", err)
 }
 
+// refusal reads the *Error in a reply.
 func refusal(reply *http.Response) error {
 	text, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10))
 	var status struct{ Message string }
@@ -146,7 +98,7 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 			return err
 		}
 	}
-	return c.authorized(ctx, func(header http.Header) error {
+	return c.authorized(func(header http.Header) error {
 		request, err := http.NewRequestWithContext(ctx, method, c.Server+path, bytes.NewReader(body))
 		if err != nil {
 			return err
@@ -160,7 +112,8 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 		defer func() { _ = reply.Body.Close() }()
 		if reply.StatusCode >= http.StatusMultipleChoices {
 			return refusal(reply)
-		} else if out == nil {
+		}
+		if out == nil {
 			out = new(json.RawMessage)
 		}
 		return json.NewDecoder(reply.Body).Decode(out)

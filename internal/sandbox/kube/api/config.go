@@ -2,138 +2,97 @@ package api
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// A cluster and a user are as a kubeconfig file has them, with the folder of that file.
-type cluster struct {
-	Server        string `yaml:"server"`
-	Authority     string `yaml:"certificate-authority"`
-	AuthorityData string `yaml:"certificate-authority-data"`
-	Insecure      bool   `yaml:"insecure-skip-tls-verify"`
-	ServerName    string `yaml:"tls-server-name"`
-	Proxy         string `yaml:"proxy-url"`
-	dir           string
-}
+// podNamespaceFile is where a pod finds the name of its own namespace.
+const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
-type user struct {
-	Token           string  `yaml:"token"`
-	TokenFile       string  `yaml:"tokenFile"`
-	Certificate     string  `yaml:"client-certificate"`
-	CertificateData string  `yaml:"client-certificate-data"`
-	Key             string  `yaml:"client-key"`
-	KeyData         string  `yaml:"client-key-data"`
-	Exec            *plugin `yaml:"exec"`
-	// These are refused, since to ignore them would be to act as someone else.
-	AuthProvider any    `yaml:"auth-provider"`
-	Username     string `yaml:"username"`
-	As           string `yaml:"as"`
-	dir          string
-}
-
-type kubeContext struct{ Cluster, User, Namespace string }
-
-// A target is where to connect, and as whom.
-type target struct {
-	cluster
-	user      user
-	namespace string
-}
-
-// serviceAccountDir is where a pod finds its own login.
-const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
-
-// findTarget reads the files in KUBECONFIG, else ~/.kube/config, else the login of the pod that it runs in.
-// As in kubectl, the first file to define a name wins.
-func findTarget(contextName string) (target, error) {
+// loadConfig returns the server, login and namespace of a context. It reads the files in KUBECONFIG,
+// else ~/.kube/config, else the service account of the pod that it runs in.
+func loadConfig(contextName string) (config *rest.Config, namespace string, err error) {
 	home, _ := os.UserHomeDir()
 	files := cmp.Or(os.Getenv("KUBECONFIG"), filepath.Join(home, ".kube", "config"))
-	clusters := map[string]cluster{}
-	users := map[string]user{}
-	contexts := map[string]kubeContext{}
-	found := false
-	for _, name := range filepath.SplitList(files) {
-		type entry struct {
-			Name    string
-			Cluster cluster
-			User    user
-			Context kubeContext
+	existing, err := checkFiles(filepath.SplitList(files))
+	if err != nil {
+		return nil, "", err
+	}
+	if len(existing) == 0 {
+		if os.Getenv("KUBERNETES_SERVICE_HOST") != "" && contextName == "" {
+			return loadPodConfig()
 		}
-		var file struct {
-			Current                   string `yaml:"current-context"`
-			Clusters, Users, Contexts []entry
-		}
+		return nil, "", fmt.Errorf("there is no kubeconfig at %s; set KUBECONFIG", files)
+	}
+	rules := clientcmd.ClientConfigLoadingRules{Precedence: existing}
+	merged, err := rules.Load()
+	if err != nil {
+		return nil, "", err
+	}
+	contextName = cmp.Or(contextName, merged.CurrentContext)
+	if err := checkContext(merged, contextName, files); err != nil {
+		return nil, "", err
+	}
+	chosen := merged.Contexts[contextName]
+	if user := merged.AuthInfos[chosen.AuthInfo]; user != nil && user.Exec != nil {
+		// A plugin may be run at any time during a job, when nobody is there to answer it.
+		user.Exec.InteractiveMode = clientcmdapi.NeverExecInteractiveMode
+	}
+	config, err = clientcmd.NewNonInteractiveClientConfig(*merged, contextName, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, "", fmt.Errorf("the context %q in %s cannot be used: %w", contextName, files, err)
+	}
+	return config, cmp.Or(chosen.Namespace, "default"), nil
+}
+
+// checkFiles returns those of the kubeconfig files that exist, and fails if one cannot be read or parsed.
+func checkFiles(names []string) (existing []string, err error) {
+	for _, name := range names {
 		text, err := os.ReadFile(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err != nil {
-			return target{}, err
-		} else if yaml.Unmarshal(text, &file) != nil { // whose error may quote a token
-			return target{}, fmt.Errorf("%s is not a kubeconfig file; `kubectl config view` says what is wrong with it", name)
 		}
-		dir, _ := filepath.Abs(filepath.Dir(name))
-		found, contextName = true, cmp.Or(contextName, file.Current)
-		for _, e := range file.Clusters {
-			e.Cluster.dir = dir
-			define(clusters, e.Name, e.Cluster)
+		if err != nil {
+			return nil, err
 		}
-		for _, e := range file.Users {
-			e.User.dir = dir
-			define(users, e.Name, e.User)
+		if _, err := clientcmd.Load(text); err != nil { // The error is not shown, because it may quote a token.
+			return nil, fmt.Errorf("%s is not a kubeconfig file; `kubectl config view` says what is wrong with it", name)
 		}
-		for _, e := range file.Contexts {
-			define(contexts, e.Name, e.Context)
-		}
+		existing = append(existing, name)
 	}
-	if host := os.Getenv("KUBERNETES_SERVICE_HOST"); !found && host != "" && contextName == "" {
-		namespace, err := os.ReadFile(serviceAccountDir + "/namespace")
-		own := cluster{
-			Server:    "https://" + net.JoinHostPort(host, os.Getenv("KUBERNETES_SERVICE_PORT")),
-			Authority: serviceAccountDir + "/ca.crt",
-		}
-		return target{own, user{TokenFile: serviceAccountDir + "/token"}, strings.TrimSpace(string(namespace))}, err
-	}
-	chosen, known := contexts[contextName]
-	t := target{clusters[chosen.Cluster], users[chosen.User], cmp.Or(chosen.Namespace, "default")}
-	switch {
-	case !found:
-		return t, fmt.Errorf("there is no kubeconfig at %s; set KUBECONFIG", files)
-	case !known:
-		return t, fmt.Errorf("%s has no context %q; choose one of `kubectl config get-contexts` with --kube-context", files, contextName)
-	case t.Server == "":
-		return t, fmt.Errorf("%s gives no server for the cluster %q", files, chosen.Cluster)
-	case t.user.AuthProvider != nil || t.user.Username != "" || t.user.As != "":
-		return t, fmt.Errorf(
-			"the user %q in %s has auth-provider, username or as; give it a token, a certificate or an exec plugin instead",
-			chosen.User, files)
-	}
-	return t, nil
+	return existing, nil
 }
 
-func define[T any](names map[string]T, name string, value T) {
-	if _, taken := names[name]; !taken {
-		names[name] = value
+// checkContext reports the common faults of a context with their fixes, which client-go's own messages lack.
+func checkContext(config *clientcmdapi.Config, name, files string) error {
+	chosen := config.Contexts[name]
+	if chosen == nil {
+		return fmt.Errorf("%s has no context %q; choose one of `kubectl config get-contexts` with --kube-context", files, name)
 	}
+	if cluster := config.Clusters[chosen.Cluster]; cluster == nil || cluster.Server == "" {
+		return fmt.Errorf("%s gives no server for the cluster %q", files, chosen.Cluster)
+	}
+	user := config.AuthInfos[chosen.AuthInfo]
+	if user != nil && (user.AuthProvider != nil || user.Username != "" || user.Impersonate != "") {
+		return fmt.Errorf("the user %q in %s has auth-provider, username or as; give it a token, a certificate or an exec plugin instead",
+			chosen.AuthInfo, files)
+	}
+	return nil
 }
 
-// material returns what a kubeconfig gives either in base64 or as a file, or nil.
-func material(data, file, dir string) ([]byte, error) {
-	switch {
-	case data != "":
-		return base64.StdEncoding.DecodeString(data)
-	case file == "":
-		return nil, nil
-	case !filepath.IsAbs(file):
-		file = filepath.Join(dir, file)
+func loadPodConfig() (config *rest.Config, namespace string, err error) {
+	name, err := os.ReadFile(podNamespaceFile)
+	if err != nil {
+		return nil, "", err
 	}
-	return os.ReadFile(file)
+	config, err = rest.InClusterConfig()
+	return config, strings.TrimSpace(string(name)), err
 }

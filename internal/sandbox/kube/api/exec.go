@@ -48,7 +48,7 @@ func (c *Client) Exec(ctx context.Context, pod, container string, terminal bool,
 		"stderr": {strconv.FormatBool(!terminal)}, "tty": {strconv.FormatBool(terminal)},
 	}
 	s := &Stream{buffer: make([]byte, 32<<10)}
-	err := c.authorized(ctx, func(header http.Header) (err error) {
+	err := c.authorized(func(header http.Header) (err error) {
 		options := &websocket.DialOptions{HTTPClient: c.http, HTTPHeader: header, Subprotocols: []string{execProtocol}}
 		var reply *http.Response
 		s.conn, reply, err = websocket.Dial(ctx, c.Server+c.Pods()+"/"+pod+"/exec?"+query.Encode(), options)
