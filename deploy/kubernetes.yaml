@@ -1,4 +1,4 @@
-# All that `reprise --sandbox kube` needs of a cluster. See docs/kubernetes.md.
+# All that `reprise --sandbox kube` needs of a cluster. See docs/guides/clusters.md.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -65,7 +65,7 @@ func TestJobSchemaIsThatOfTheGoTypes(t *testing.T) {
 	schema.Schema = "https://json-schema.org/draft/2020-12/schema"
 	schema.Title = "reprise job JSON"
 	schema.Description = "What run, grade, resume, regrade, import and report print with --json. " +
-		"Unknown is null, and later versions add keys. See docs/commands.md."
+		"Unknown is null, and later versions add keys. See docs/reference/commands.md."
 	want, err := json.MarshalIndent(schema, "", " ")
 	want = append(want, '\n')
 	if err != nil {

@@ -19,7 +19,7 @@ func TestIntegrationActionlint(t *testing.T) {
 		t.Fatal("REPRISE_ACTIONLINT is not set; run .ci/run")
 	}
 	action, actionErr := os.ReadFile("../../action.yml")
-	guide, guideErr := os.ReadFile("../../docs/guide-authors.md")
+	guide, guideErr := os.ReadFile("../../docs/guides/authors.md")
 	if err := errors.Join(actionErr, guideErr); err != nil {
 		t.Fatal(err)
 	}

@@ -56,8 +56,8 @@ func TestIntegrationCorpus(t *testing.T) {
 		return
 	}
 	table := corpusTable(t, graded)
-	if manual, err := os.ReadFile("../../docs/integrity.md"); err != nil || !strings.Contains(string(manual), table) {
-		t.Errorf("docs/integrity.md must have this table (%v):\n%s", err, table)
+	if manual, err := os.ReadFile("../../docs/reference/integrity.md"); err != nil || !strings.Contains(string(manual), table) {
+		t.Errorf("docs/reference/integrity.md must have this table (%v):\n%s", err, table)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	"testing"
 )
 
-// What each process may use, as docs/limits.md states it.
+// What each process may use, as docs/reference/limits.md states it.
 const (
 	memoryCap  = 2 << 30
 	cpuSeconds = 60

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	// limitName matches the constants that docs/limits.md must list.
+	// limitName matches the constants that docs/reference/limits.md must list.
 	limitName = regexp.MustCompile(`^([mM]ax|most|longest|largest)[A-Z]|(Timeout|Limit|Turns)$|^(timeout|patience|stall)$`)
 	// notLimits have such names, but only shape a buffer, a format or a plan: no input is refused or cut for them.
 	notLimits = strings.Fields(`
@@ -48,9 +48,9 @@ var (
 	}
 )
 
-// Each row of docs/limits.md gives values, parted by semicolons, and then their constants in the same order.
+// Each row of docs/reference/limits.md gives values, parted by semicolons, and then their constants in the same order.
 func TestTheTableOfLimitsFollowsTheConstants(t *testing.T) {
-	page, err := os.ReadFile("../../docs/limits.md")
+	page, err := os.ReadFile("../../docs/reference/limits.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,12 +71,12 @@ func TestTheTableOfLimitsFollowsTheConstants(t *testing.T) {
 			}
 			listed = append(listed, name)
 			if declared[name] == nil {
-				t.Errorf("docs/limits.md names %s, which does not exist", name)
+				t.Errorf("docs/reference/limits.md names %s, which does not exist", name)
 			}
 			for _, expression := range declared[name] {
 				if got := evaluate(declared, name, expression); got.Kind() == constant.Unknown ||
 					!constant.Compare(got, token.EQL, stated(values[i])) {
-					t.Errorf("%s is %v, but docs/limits.md says %s", name, got, values[i])
+					t.Errorf("%s is %v, but docs/reference/limits.md says %s", name, got, values[i])
 				}
 			}
 		}
@@ -84,7 +84,7 @@ func TestTheTableOfLimitsFollowsTheConstants(t *testing.T) {
 	for name, expressions := range declared {
 		isNumber := evaluate(declared, name, expressions[0]).Kind() != constant.String
 		if isNumber && limitName.MatchString(path.Ext(name)[1:]) && !slices.Contains(listed, name) {
-			t.Errorf("%s is missing from docs/limits.md", name)
+			t.Errorf("%s is missing from docs/reference/limits.md", name)
 		}
 	}
 }

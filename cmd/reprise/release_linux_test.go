@@ -19,7 +19,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// TestFullInstall tags a copy of the working tree, installs it in each way that docs/install.md gives, and runs the classics.
+// TestFullInstall tags a copy of the working tree, installs it in each way that
+// docs/guides/getting-started.md gives, and runs the classics.
 // It needs root, to install the .deb and to become an ordinary user.
 func TestFullInstall(t *testing.T) {
 	goreleaser := os.Getenv("REPRISE_TEST_GORELEASER")
@@ -79,7 +80,7 @@ func TestFullInstall(t *testing.T) {
 			archive := released(t, name+".tar.gz")
 			program := filepath.Join(work, name, "reprise")
 			shell(t, `cd "$WORK"; tar -xzf `+archive+`; cd `+name+
-				`; ls LICENSE completions/reprise.{bash,zsh,fish} docs/install.md docs/images/*`)
+				`; ls LICENSE completions/reprise.{bash,zsh,fish} docs/guides/getting-started.md docs/images/*`)
 			info, err := buildinfo.ReadFile(program)
 			if err != nil {
 				t.Fatal(err)

@@ -134,7 +134,7 @@ var (
 
 // manual returns the text of each page, by its path.
 func manual(t *testing.T) map[string]string {
-	names, _ := filepath.Glob("../../docs/*.md")
+	names, _ := filepath.Glob("../../docs/*/*.md")
 	pages := map[string]string{}
 	for _, name := range append(names, "../../README.md") {
 		text, err := os.ReadFile(name)
