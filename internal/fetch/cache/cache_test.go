@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/reprise-eval/reprise/internal/disk"
 )
 
 func TestOneCallerFillsAndTheOthersWait(t *testing.T) {
@@ -49,7 +51,7 @@ func TestOnlyUnusedEntriesAreRemoved(t *testing.T) {
 	t.Setenv("REPRISE_CACHE", root)
 	dir, err := Entry("kind", "a.b", func(dir string) error { return Describe(dir, "about") })
 	foreign := filepath.Join(root, "photos", "holiday")
-	killed := filepath.Join(root, "kind", partialPrefix+"a.b.123")
+	killed := filepath.Join(root, "kind", disk.PartialPrefix+"a.b.123")
 	if err := errors.Join(err, os.MkdirAll(foreign, 0o755), os.Mkdir(killed, 0o755)); err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +67,7 @@ func TestOnlyUnusedEntriesAreRemoved(t *testing.T) {
 			}
 		}
 		if lock, held := inUse.LoadAndDelete(dir); held { // as when this process ends
-			_ = lock.(*os.File).Close()
+			lock.(*disk.Lock).Unlock()
 		}
 	}
 	if items, _ := List(); len(items) > 0 {

@@ -3,24 +3,25 @@ package cache
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
+	"github.com/reprise-eval/reprise/internal/disk"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
-// Beside each entry are its two locks. Users share the first, whose time is that of the last use; a filler has the second.
+// Two lock files lie beside each entry, named by these prefixes.
 const (
-	usePrefix, fillPrefix = ".use-", ".fill-"
-	partialPrefix         = ".partial-"
+	// usePrefix names the lock that every user of the entry shares. Its modification time is that of the last use.
+	usePrefix = ".use-"
+	// fillPrefix names the lock that a process holds while it creates the entry.
+	fillPrefix = ".fill-"
 )
 
-// inUse holds this process's share of each entry that it was given, until it ends.
+// inUse maps each entry that this process was given to its shared lock, which is held until the process ends.
 var inUse sync.Map
 
 // Entry is EntryContext for a fill that is short.
@@ -46,15 +47,15 @@ func EntryContext(ctx context.Context, kind, name string, fill func(dir string) 
 	} else if useErr != nil {
 		return "", useErr
 	}
-	filling, err := await(ctx, beside(dir, fillPrefix), syscall.LOCK_EX)
+	filling, err := waitLock(ctx, beside(dir, fillPrefix), exclusive)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = filling.Close() }()
+	defer filling.Unlock()
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
-	partial, err := os.MkdirTemp(filepath.Dir(dir), partialPrefix+name+".")
+	partial, err := os.MkdirTemp(filepath.Dir(dir), disk.PartialPrefix+name+".")
 	if err != nil {
 		return "", err
 	}
@@ -70,68 +71,52 @@ func EntryContext(ctx context.Context, kind, name string, fill func(dir string) 
 	return dir, nil
 }
 
+// beside returns the path of one of an entry's lock files.
 func beside(dir, prefix string) string {
 	return filepath.Join(filepath.Dir(dir), prefix+filepath.Base(dir))
 }
 
-// entryOf is the entry that a file of a kind's folder is, or belongs to.
+// entryOf returns the entry that an unfinished folder was to become. Any other path is returned as it is.
 func entryOf(file string) string {
 	name := filepath.Base(file)
-	if rest, ok := strings.CutPrefix(name, partialPrefix); ok {
+	if rest, ok := strings.CutPrefix(name, disk.PartialPrefix); ok {
 		name = strings.TrimSuffix(rest, filepath.Ext(rest))
 	}
 	return filepath.Join(filepath.Dir(file), name)
 }
 
+var (
+	exclusive      = disk.LockOptions{Flag: os.O_RDWR | os.O_CREATE, Perm: 0o666}
+	shared         = disk.LockOptions{Shared: true, Flag: os.O_RDWR | os.O_CREATE, Perm: 0o666}
+	sharedReadOnly = disk.LockOptions{Shared: true, Flag: os.O_RDONLY}
+)
+
+// use marks an entry as in use until the process ends, and records the time.
 func use(ctx context.Context, dir string) error {
 	if _, held := inUse.Load(dir); held {
 		return nil
 	}
-	f, err := await(ctx, beside(dir, usePrefix), syscall.LOCK_SH)
+	name := beside(dir, usePrefix)
+	lock, err := waitLock(ctx, name, shared)
 	if err != nil {
-		return err
+		// The lock file may belong to another user, or the cache may be read-only.
+		var readErr error
+		if lock, readErr = waitLock(ctx, name, sharedReadOnly); readErr != nil {
+			return err
+		}
 	}
-	_ = os.Chtimes(f.Name(), time.Now(), time.Now()) // only its owner may
-	if _, held := inUse.LoadOrStore(dir, f); held {
-		return f.Close()
+	_ = os.Chtimes(name, time.Now(), time.Now()) // only its owner may
+	if _, held := inUse.LoadOrStore(dir, lock); held {
+		lock.Unlock()
 	}
 	return nil
 }
 
-func await(ctx context.Context, name string, how int) (*os.File, error) {
-	for {
-		f, err := tryLock(name, how)
-		if errors.Is(err, errNoLocks) {
-			return os.Open(name) // renaming still keeps entries whole
-		} else if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return f, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(20 * time.Millisecond):
-		}
+// waitLock takes a lock. On a file system without locks it returns a nil lock, since renaming still keeps entries whole.
+func waitLock(ctx context.Context, name string, o disk.LockOptions) (*disk.Lock, error) {
+	lock, err := disk.WaitLock(ctx, name, o)
+	if errors.Is(err, disk.ErrNoLocks) {
+		return nil, nil
 	}
-}
-
-var errNoLocks = errors.New("the cache's file system has no locks")
-
-func tryLock(name string, how int) (*os.File, error) {
-	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o666)
-	if err != nil && how == syscall.LOCK_SH {
-		if readable, other := os.Open(name); other == nil {
-			f, err = readable, nil
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err = syscall.Flock(int(f.Fd()), how|syscall.LOCK_NB); err == nil {
-		return f, nil
-	}
-	_ = f.Close()
-	if !errors.Is(err, syscall.EWOULDBLOCK) {
-		err = fmt.Errorf("%w: %w", errNoLocks, err)
-	}
-	return nil, err
+	return lock, err
 }

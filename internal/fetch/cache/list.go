@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/reprise-eval/reprise/internal/disk"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
@@ -49,13 +49,11 @@ func List() ([]Item, error) {
 				continue
 			}
 			about, _ := os.ReadFile(filepath.Join(dir, aboutFile))
-			if strings.HasPrefix(entry.Name(), partialPrefix) {
+			if strings.HasPrefix(entry.Name(), disk.PartialPrefix) {
 				about = []byte("unfinished")
 			}
-			held, err := tryLock(beside(entryOf(dir), usePrefix), syscall.LOCK_EX)
-			if err == nil {
-				_ = held.Close()
-			}
+			held, err := disk.TryLock(beside(entryOf(dir), usePrefix), exclusive)
+			held.Unlock()
 			items = append(items, Item{
 				Kind: kind.Name(), Name: entry.Name(), About: string(about), Path: dir,
 				Bytes: size(dir), LastUsed: lock.ModTime().UTC().Truncate(time.Second), InUse: err != nil,
@@ -80,18 +78,18 @@ func size(dir string) (total int64) {
 // Remove deletes an item unless a running process uses it, and reports whether it did.
 func Remove(item Item) (bool, error) {
 	entry := entryOf(item.Path)
-	held, err := tryLock(beside(entry, usePrefix), syscall.LOCK_EX)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
+	held, err := disk.TryLock(beside(entry, usePrefix), exclusive)
+	if errors.Is(err, disk.ErrLocked) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	defer func() { _ = held.Close() }()
-	// If this is cut short, no half of an entry must keep its name.
-	doomed, err := os.MkdirTemp(filepath.Dir(entry), partialPrefix+filepath.Base(entry)+".")
+	defer held.Unlock()
+	// Rename it first, so that an interrupted removal leaves no partial entry under the entry's name.
+	trash, err := os.MkdirTemp(filepath.Dir(entry), disk.PartialPrefix+filepath.Base(entry)+".")
 	if err != nil {
 		return false, err
 	}
-	err = os.Rename(item.Path, filepath.Join(doomed, "removed"))
-	return err == nil, errors.Join(err, evidence.RemoveAll(doomed))
+	err = os.Rename(item.Path, filepath.Join(trash, "removed"))
+	return err == nil, errors.Join(err, evidence.RemoveAll(trash))
 }
