@@ -1,179 +1,190 @@
-// Package webapi calls public HTTP services patiently: it retries what fails in
-// passing, and waits for as long as a rate limit says.
-package webapi
+// Package fetch is the HTTP client for public services and downloads. It retries transient failures, waits out rate limits,
+// gives up on stalled transfers and resumes broken ones. Its errors never hold more of a URL than the host.
+package fetch
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
-	"regexp"
-	"strconv"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
 )
 
-// UserAgent names us to the services.
-const UserAgent = "reprise (https://github.com/reprise-eval/reprise)"
+const userAgent = "reprise (https://github.com/reprise-eval/reprise)"
 
 const (
-	tries   = 4
-	timeout = 2 * time.Minute
-	// longestWait is a little more than GitHub's window of an hour.
+	tries = 4
+	// stall is how long a server may send nothing.
+	stall = 2 * time.Minute
+	// longestWait is a little more than GitHub's rate-limit window of an hour.
 	longestWait = 65 * time.Minute
-	maxBody     = 64 << 20
+	// errorPageBytes is how much is kept of the body of a response with an error status.
+	errorPageBytes = 1 << 20
 )
 
-// A Client makes one request at a time, as GitHub asks. The zero value is ready.
+// A Client sends requests to one service. A rate limit that one request meets delays the others too.
+// Change its fields only before the first request; it is then safe for concurrent use.
 type Client struct {
-	// Progress, if set, is told of long waits.
-	Progress io.Writer
-	// Sleep replaces the real wait in tests.
-	Sleep func(context.Context, time.Duration) error
+	// Tries is how often a request is sent before it fails.
+	Tries int
+	// Backoff is the wait before the first retry. It doubles with each.
+	Backoff time.Duration
+	// RateLimitBackoff is the wait after a rate limit that names no time. It doubles with each try.
+	RateLimitBackoff time.Duration
+	// LongestWait is the longest rate limit that is waited out. A longer one is an error.
+	LongestWait time.Duration
+
+	progress io.Writer
+	stall    time.Duration
+	sleep    func(context.Context, time.Duration) error
+
+	// calls is held during Do.
+	calls sync.Mutex
 
 	mu        sync.Mutex
-	notBefore time.Time
+	notBefore time.Time // the end of the current rate limit
 }
 
-// A Reply is a whole response.
-type Reply struct {
-	Status int
-	Header http.Header
-	Body   []byte
-}
-
-// Do returns the first reply that is neither a rate limit nor a fault of the server's.
-// Its errors hold no more of the address than the host.
-func (c *Client) Do(ctx context.Context, method string, address *url.URL, header http.Header, body []byte) (Reply, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for try := 0; ; try++ {
-		if err := c.wait(ctx, address.Host); err != nil {
-			return Reply{}, err
-		}
-		reply, err := send(ctx, method, address, header, body)
-		delay, stated := RetryAfter(reply.Header)
-		switch {
-		case err != nil:
-			delay = time.Second << try
-		case reply.limited(stated):
-			err = errors.New("its rate limit was reached")
-			if !stated {
-				delay = time.Minute << try
-			}
-		case reply.Status >= 500 && reply.Status <= 504 && reply.Status != http.StatusNotImplemented:
-			err, delay = Refused(reply.Status), max(delay, time.Second<<try)
-		}
-		// A reply that succeeds may also say that nothing is left.
-		c.notBefore = time.Now().Add(delay)
-		if err == nil {
-			return reply, nil
-		}
-		if try == tries-1 || ctx.Err() != nil {
-			return Reply{}, cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w", address.Host, err))
-		}
+// NewClient returns a client with the default limits. It reports long waits to progress, which may be nil.
+func NewClient(progress io.Writer) *Client {
+	return &Client{
+		Tries:            tries,
+		Backoff:          time.Second,
+		RateLimitBackoff: time.Minute,
+		LongestWait:      longestWait,
+		progress:         progress,
+		stall:            stall,
+		sleep:            Sleep,
 	}
 }
 
-func (c *Client) wait(ctx context.Context, host string) error {
-	delay := time.Until(c.notBefore)
-	switch {
-	case delay <= 0:
-		return nil
-	case delay > longestWait:
-		return fmt.Errorf("%s: its rate limit lasts until %s", host, c.notBefore.Format(time.DateTime))
-	case delay > 10*time.Second && c.Progress != nil:
-		fmt.Fprintf(c.Progress, "waiting %s for the rate limit of %s\n", delay.Round(time.Second), host)
-	}
-	if c.Sleep != nil {
-		return c.Sleep(ctx, delay)
-	}
-	return Sleep(ctx, delay)
+// A StatusError is a response whose status the caller cannot use.
+type StatusError struct {
+	Reply
+	rateLimited bool
 }
 
-func (r Reply) limited(delayStated bool) bool {
-	return r.Status == http.StatusTooManyRequests ||
-		r.Status == http.StatusForbidden && (delayStated || bytes.Contains(bytes.ToLower(r.Body), []byte("rate limit")))
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("the server answered %d %s", e.Status, http.StatusText(e.Status))
 }
 
-func send(ctx context.Context, method string, address *url.URL, header http.Header, body []byte) (Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
+func (e *StatusError) transient() bool {
+	return e.rateLimited || e.Status >= http.StatusInternalServerError && e.Status != http.StatusNotImplemented
+}
+
+// Refused returns the error for an unwanted status.
+func Refused(status int) error { return &StatusError{Reply: Reply{Status: status}} }
+
+// A permanentError is a failure that another try would repeat.
+type permanentError struct{ error }
+
+// A request is one HTTP request, and the handling of its response.
+type request struct {
+	method string
+	url    *url.URL
+	header http.Header
+	body   []byte
+	// timeout bounds each try. Zero means no bound.
+	timeout time.Duration
+	// prepare, if set, adjusts the header before each try.
+	prepare func(http.Header)
+	// read consumes a response whose status is not an error. If it fails, the request may be sent again.
+	read func(*http.Response) error
+}
+
+// send tries a request until it succeeds, fails permanently, or has no tries left.
+func (c *Client) send(ctx context.Context, r request) error {
+	req, err := retryablehttp.NewRequestWithContext(ctx, r.method, r.url.String(), r.body)
 	if err != nil {
-		return Reply{}, WithoutURL(err)
+		return permanentError{errors.New("the address is not valid")}
 	}
-	req.Header = header.Clone()
-	req.Header.Set("User-Agent", UserAgent)
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return Reply{}, WithoutURL(err)
+	req.Header.Set("User-Agent", userAgent)
+	for name, values := range r.header {
+		req.Header[name] = values
 	}
-	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
-	if len(data) > maxBody {
-		err = fmt.Errorf("its reply is over %d MiB", maxBody>>20)
+	try := -1
+	prepare := func(req *http.Request) error {
+		try++
+		if r.prepare != nil {
+			r.prepare(req.Header)
+		}
+		return c.awaitRateLimit(ctx, r.url.Host)
 	}
-	return Reply{resp.StatusCode, resp.Header, data}, err
-}
-
-// WithoutURL drops the address from a request's error, since it may hold a login or a signature.
-func WithoutURL(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
+	req.SetResponseHandler(func(resp *http.Response) error {
+		defer resp.Body.Close()
+		if err := c.checkStatus(resp, try); err != nil {
+			return err
+		}
+		return r.read(resp)
+	})
+	if err := prepare(req.Request); err != nil {
+		return err
+	}
+	_, err = c.newRetrier(r.timeout, prepare).Do(req)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return withURL.Err // The URL may hold a login or a signature.
 	}
 	return err
 }
 
-// Refused is the error for an unwanted status.
-func Refused(status int) error {
-	return fmt.Errorf("the server answered %d %s", status, http.StatusText(status))
+func (c *Client) newRetrier(timeout time.Duration, prepare retryablehttp.PrepareRetry) *retryablehttp.Client {
+	return &retryablehttp.Client{
+		HTTPClient:   &http.Client{Transport: transport{stall: c.stall}, CheckRedirect: checkRedirect, Timeout: timeout},
+		RetryMax:     c.Tries - 1,
+		RetryWaitMin: c.Backoff,
+		RetryWaitMax: time.Minute,
+		// The response is withheld from the library, because awaitRateLimit honours Retry-After.
+		Backoff: func(first, longest time.Duration, try int, _ *http.Response) time.Duration {
+			return retryablehttp.DefaultBackoff(first, longest, try, nil)
+		},
+		CheckRetry: func(ctx context.Context, _ *http.Response, err error) (bool, error) {
+			return isTransient(ctx, err), nil
+		},
+		PrepareRetry: prepare,
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}
 }
 
-var (
-	exhausted = regexp.MustCompile(`\br\s*=\s*0\s*;\s*t\s*=\s*(\d{1,9})`)
-	nextPage  = regexp.MustCompile(`<([^>]+)>[^<]*;\s*rel="?next\b`)
-)
-
-// RetryAfter reads how long to hold off from Retry-After, GitHub's X-RateLimit headers or Hugging Face's RateLimit.
-func RetryAfter(h http.Header) (delay time.Duration, stated bool) {
-	if seconds, err := strconv.ParseInt(h.Get("Retry-After"), 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second, true
-	}
-	if when, err := http.ParseTime(h.Get("Retry-After")); err == nil {
-		return time.Until(when), true
-	}
-	// The other two are rounded to seconds.
-	if reset, err := strconv.ParseInt(h.Get("X-RateLimit-Reset"), 10, 64); err == nil && h.Get("X-RateLimit-Remaining") == "0" {
-		return max(time.Until(time.Unix(reset, 0)), 0) + time.Second, true
-	}
-	if m := exhausted.FindStringSubmatch(h.Get("RateLimit")); m != nil {
-		seconds, _ := strconv.Atoi(m[1])
-		return time.Duration(seconds+1) * time.Second, true
-	}
-	return 0, false
-}
-
-// Next returns the address of a list's next page, if there is one.
-func (r Reply) Next() string {
-	for _, link := range r.Header.Values("Link") {
-		if m := nextPage.FindStringSubmatch(link); m != nil {
-			return m[1]
-		}
-	}
-	return ""
-}
-
-// Sleep waits, unless the context ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
+// checkStatus records any rate limit that a response announces, and returns a *StatusError if its status is an error.
+func (c *Client) checkStatus(resp *http.Response, try int) error {
+	// A response that succeeds may also say that no request is left.
+	delay, stated := retryAfter(resp.Header)
+	c.delayRequests(delay)
+	if resp.StatusCode < http.StatusBadRequest {
 		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
+	page, _ := io.ReadAll(io.LimitReader(resp.Body, errorPageBytes)) // The status is the error, even if the page is cut short.
+	reply := Reply{Status: resp.StatusCode, Header: resp.Header, Body: page}
+	limited := isRateLimit(reply, stated)
+	if limited && !stated {
+		c.delayRequests(c.RateLimitBackoff << try)
+	}
+	return &StatusError{Reply: reply, rateLimited: limited}
+}
+
+// isTransient reports whether err is a failure that another try may not meet.
+func isTransient(ctx context.Context, err error) bool {
+	if err == nil || ctx.Err() != nil {
+		return false
+	}
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.transient()
+	}
+	_, permanent := errors.AsType[permanentError](err)
+	_, local := errors.AsType[*fs.PathError](err)
+	if permanent || local {
+		return false
+	}
+	// The library knows which failures of a connection last, such as an untrusted certificate.
+	retry, _ := retryablehttp.DefaultRetryPolicy(ctx, nil, err)
+	return retry
 }

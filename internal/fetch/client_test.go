@@ -1,4 +1,4 @@
-package webapi
+package fetch
 
 import (
 	"context"
@@ -62,7 +62,8 @@ func TestWaits(t *testing.T) {
 			}))
 			defer server.Close()
 			var waited time.Duration
-			client := Client{Sleep: func(_ context.Context, d time.Duration) error { waited += d; return nil }}
+			client := newFastClient()
+			client.sleep = func(_ context.Context, d time.Duration) error { waited += d; return nil }
 			address, _ := url.Parse(server.URL)
 			for range 2 {
 				if _, err := client.Do(t.Context(), http.MethodGet, address, http.Header{}, nil); (err == nil) != (c.fault == "") ||

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/reprise-eval/reprise/internal/datafile"
+	"github.com/reprise-eval/reprise/internal/fetch"
 	"github.com/reprise-eval/reprise/internal/fetch/cache"
-	"github.com/reprise-eval/reprise/internal/fetch/webapi"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
@@ -27,7 +27,7 @@ const (
 	arxivURL   = "https://export.arxiv.org"
 	arxivPause = 3 * time.Second
 
-	// throttledPauses is how many of those to wait when arXiv throttles and names no time.
+	// throttledPauses is how many such pauses to wait when arXiv throttles and names no time.
 	throttledPauses = 20
 
 	fetchTries    = 3
@@ -36,8 +36,8 @@ const (
 	maxPaperBytes = 1 << 30
 )
 
-// turn is held by the one fetch that may talk to arXiv.
-var turn = make(chan struct{}, 1)
+// arxivSlot is a semaphore that lets one fetch at a time talk to arXiv.
+var arxivSlot = make(chan struct{}, 1)
 
 var arxivName = regexp.MustCompile(`(?i)^(?:arxiv:|(?:https?://)?(?:\w+\.)?arxiv\.org/(?:abs|pdf|html|src)/)?` +
 	`((?:\d{4}\.\d{4,5}|[a-z-]+(?:\.[a-z]{2})?/\d{7})(?:v\d+)?)(?:\.pdf|/)?$`)
@@ -62,9 +62,10 @@ func Fetch(ctx context.Context, id string) (string, error) {
 		a.pause = 0
 	}
 	root, err := cache.Dir()
-	if err == nil {
-		a.cache, err = filepath.Abs(filepath.Join(root, "papers", "arxiv", base.Hostname()))
+	if err != nil {
+		return "", err
 	}
+	a.cache, err = filepath.Abs(filepath.Join(root, "papers", "arxiv", base.Hostname()))
 	if err != nil {
 		return "", err
 	}
@@ -76,16 +77,21 @@ func Fetch(ctx context.Context, id string) (string, error) {
 }
 
 // ErrAbsent says that arXiv has no such paper, or no source for it.
-var ErrAbsent = webapi.Refused(http.StatusNotFound)
+var ErrAbsent = fetch.Refused(http.StatusNotFound)
 
-var errNotPublic = errors.New("its author keeps the source private")
+var (
+	errNotPublic     = errors.New("its author keeps the source private")
+	errPaperTooLarge = fmt.Errorf("the source is over the limit of %d MiB", maxPaperBytes>>20)
+)
 
+// An archive is an arXiv server, with the folder that caches its papers and the pause to keep between requests.
 type archive struct {
 	base  *url.URL
 	cache string
 	pause time.Duration
 }
 
+// paper returns the folder that holds a paper, downloading it if it is not cached.
 func (a archive) paper(ctx context.Context, id string) (string, error) {
 	if id == "" || ArxivID(id) != id {
 		return "", errors.New("that is not an arXiv id")
@@ -96,8 +102,8 @@ func (a archive) paper(ctx context.Context, id string) (string, error) {
 		return dir, nil
 	}
 	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
+	case arxivSlot <- struct{}{}:
+		defer func() { <-arxivSlot }()
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
@@ -129,78 +135,62 @@ func (a archive) paper(ctx context.Context, id string) (string, error) {
 	return dir, nil
 }
 
-// busy is a failure that is worth another try.
-type busy struct {
-	error
-	wait time.Duration
-}
-
-func (a archive) download(ctx context.Context, form, id, file string) (err error) {
+// download writes one form of a paper, "src" or "pdf", to file, decompressed.
+func (a archive) download(ctx context.Context, form, id, file string) error {
 	// The time of the last request is kept in the cache, so that the pause also holds from one process to the next.
 	stamp := filepath.Join(a.cache, ".last-request")
-	var wait time.Duration
-	for range fetchTries {
-		if info, err := os.Stat(stamp); err == nil {
-			wait = max(wait, min(a.pause-time.Since(info.ModTime()), a.pause))
-		}
-		if err := webapi.Sleep(ctx, wait); err != nil {
+	if info, err := os.Stat(stamp); err == nil {
+		if err := fetch.Sleep(ctx, min(a.pause-time.Since(info.ModTime()), a.pause)); err != nil {
 			return err
 		}
-		err = errors.Join(a.get(ctx, form, id, file), os.WriteFile(stamp, []byte(id), 0o644))
-		refusal, retry := errors.AsType[busy](err)
-		wait = refusal.wait
-		if !retry || wait > longestWait {
-			break
-		}
+	}
+	client := fetch.NewClient(nil)
+	client.Tries = fetchTries
+	client.Backoff = a.pause
+	client.RateLimitBackoff = throttledPauses * a.pause
+	client.LongestWait = longestWait
+	raw := file + ".raw"
+	err := client.Download(ctx, fetch.Download{URL: a.base.JoinPath(form, id), File: raw, MaxBytes: maxPaperBytes, Timeout: fetchTimeout})
+	if err := errors.Join(classifyDownloadError(err), os.WriteFile(stamp, []byte(id), 0o644)); err != nil {
+		return err
+	}
+	return decompress(raw, file)
+}
+
+// classifyDownloadError turns the failures that callers act on into this package's errors.
+func classifyDownloadError(err error) error {
+	refusal, refused := errors.AsType[*fetch.StatusError](err)
+	switch {
+	case errors.Is(err, fetch.ErrTooLarge):
+		return errPaperTooLarge
+	case refused && refusal.Status == http.StatusNotFound:
+		return ErrAbsent
+	case refused && refusal.Status == http.StatusForbidden && bytes.Contains(refusal.Body, []byte("Source Not Public")):
+		return errNotPublic // The page must say so, because a client that arXiv has blocked gets 403 too.
 	}
 	return err
 }
 
-func (a archive) get(ctx context.Context, form, id, file string) error {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.base.JoinPath(form, id).String(), nil)
+// decompress copies a file, unpacking it if it is gzipped.
+func decompress(source, target string) error {
+	in, err := os.Open(source)
 	if err != nil {
 		return err
 	}
-	req.Header.Set("User-Agent", webapi.UserAgent)
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return busy{error: err}
-	}
-	defer resp.Body.Close()
-	switch status := resp.StatusCode; {
-	case status == http.StatusTooManyRequests || status >= 500:
-		wait, stated := webapi.RetryAfter(resp.Header)
-		if !stated && status == http.StatusTooManyRequests {
-			wait = throttledPauses * a.pause
-		}
-		return busy{webapi.Refused(status), wait}
-	case status == http.StatusNotFound:
-		return ErrAbsent
-	case status != http.StatusOK:
-		// A client that arXiv has blocked gets 403 too.
-		if page, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)); status == http.StatusForbidden &&
-			bytes.Contains(page, []byte("Source Not Public")) {
-			return errNotPublic
-		}
-		return webapi.Refused(status)
-	}
-	body, err := datafile.Gunzip(resp.Body)
+	defer in.Close()
+	content, err := datafile.Gunzip(in)
 	if err != nil {
 		return err
 	}
-	f, err := os.Create(file)
+	out, err := os.Create(target)
 	if err != nil {
 		return err
 	}
-	size, err := io.Copy(f, io.LimitReader(body, maxPaperBytes+1))
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = busy{error: err}
-	} else if size > maxPaperBytes {
-		err = fmt.Errorf("the source is over the limit of %d MiB", maxPaperBytes>>20)
+	size, err := io.Copy(out, io.LimitReader(content, maxPaperBytes+1))
+	if size > maxPaperBytes {
+		err = errPaperTooLarge
 	}
-	return errors.Join(err, f.Close())
+	return errors.Join(err, out.Close())
 }
 
 // unpack makes scratch/paper from what arXiv serves as a source: an archive, one TeX file, or a PDF.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/fetch/webapi"
+	"github.com/reprise-eval/reprise/internal/fetch"
 )
 
 // maxPages bounds a listing.
@@ -23,7 +23,7 @@ type api struct {
 	header http.Header
 	// tokenName is the variable that holds, or would hold, the token.
 	tokenName string
-	client    webapi.Client
+	client    *fetch.Client
 }
 
 func newAPI(getenv func(string) string, progress io.Writer, variable, standard string, tokens ...string) (*api, error) {
@@ -31,7 +31,7 @@ func newAPI(getenv func(string) string, progress io.Writer, variable, standard s
 	if err != nil || base.Host == "" {
 		return nil, fmt.Errorf("%s is not a URL such as %s", variable, standard)
 	}
-	a := &api{base: base, header: http.Header{}, tokenName: tokens[0], client: webapi.Client{Progress: progress}}
+	a := &api{base: base, header: http.Header{}, tokenName: tokens[0], client: fetch.NewClient(progress)}
 	for _, name := range slices.Backward(tokens) {
 		if token := strings.TrimSpace(getenv(name)); token != "" {
 			a.header.Set("Authorization", "Bearer "+token)
@@ -49,7 +49,7 @@ func (a *api) at(query string, parts ...string) *url.URL {
 }
 
 // get decodes a reply of 200 into v. A status among the expected is returned, and any other is an error.
-func (a *api) get(ctx context.Context, address *url.URL, v any, expected ...int) (webapi.Reply, error) {
+func (a *api) get(ctx context.Context, address *url.URL, v any, expected ...int) (fetch.Reply, error) {
 	reply, err := a.client.Do(ctx, http.MethodGet, address, a.header, nil)
 	switch {
 	case err != nil:
@@ -58,9 +58,9 @@ func (a *api) get(ctx context.Context, address *url.URL, v any, expected ...int)
 		err = json.Unmarshal(reply.Body, v)
 	case slices.Contains(expected, reply.Status):
 	case reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden:
-		err = fmt.Errorf("%w; check %s", webapi.Refused(reply.Status), a.tokenName)
+		err = fmt.Errorf("%w; check %s", fetch.Refused(reply.Status), a.tokenName)
 	default:
-		err = webapi.Refused(reply.Status)
+		err = fetch.Refused(reply.Status)
 	}
 	if err != nil {
 		err = fmt.Errorf("%s%s: %w", address.Host, path.Clean("/"+address.Path), err)

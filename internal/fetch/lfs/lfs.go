@@ -3,7 +3,6 @@
 package lfs
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,8 +23,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reprise-eval/reprise/internal/fetch"
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
-	"github.com/reprise-eval/reprise/internal/fetch/webapi"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
@@ -67,7 +66,7 @@ type Client struct {
 	Objects  string
 	Progress io.Writer
 
-	api     webapi.Client
+	api     *fetch.Client
 	arrived atomic.Int64
 }
 
@@ -85,17 +84,22 @@ func (c *Client) Pull(ctx context.Context, dir string) (files int, err error) {
 	}
 	step := progress.Start(c.Progress, fmt.Sprintf("downloading %d Git LFS objects (%s)", len(wanted), progress.Size(size)))
 	defer step.Stop()
-	c.api.Progress = c.Progress
+	c.api = fetch.NewClient(c.Progress)
 	for batch := range slices.Chunk(wanted, batchSize) {
-		if failed, err := c.fetch(ctx, batch, step); err != nil && failed != (object{}) {
+		failed, err := c.downloadBatch(ctx, batch, step)
+		if err != nil && failed != (object{}) {
 			return 0, fmt.Errorf("%s: %w", plaintext.Line(pointers[failed][0], 300), err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, err
 		}
 	}
 	for _, o := range objects {
 		for _, name := range pointers[o] {
-			if err := cmp.Or(ctx.Err(), overwrite(filepath.Join(dir, name), c.path(o))); err != nil {
+			if err := ctx.Err(); err != nil {
+				return 0, err
+			}
+			if err := overwrite(filepath.Join(dir, name), c.path(o)); err != nil {
 				return 0, err
 			}
 			files++
@@ -104,6 +108,7 @@ func (c *Client) Pull(ctx context.Context, dir string) (files int, err error) {
 	return files, nil
 }
 
+// findPointers returns, for each object that a pointer file under dir names, the paths of those files.
 func findPointers(dir string) (map[object][]string, error) {
 	pointers := map[object][]string{}
 	return pointers, fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
@@ -127,6 +132,7 @@ func findPointers(dir string) (map[object][]string, error) {
 	})
 }
 
+// overwrite copies source into an existing file, which keeps its permissions.
 func overwrite(name, source string) error {
 	in, err := os.Open(source)
 	if err != nil {
@@ -141,11 +147,11 @@ func overwrite(name, source string) error {
 	return errors.Join(err, out.Close())
 }
 
-// fetch downloads all that it can of a batch, and returns the first object that it could not.
-func (c *Client) fetch(ctx context.Context, batch []object, step *progress.Step) (object, error) {
+// downloadBatch downloads all that it can of a batch, and returns the first object that it could not.
+func (c *Client) downloadBatch(ctx context.Context, batch []object, step *progress.Step) (object, error) {
 	var failures sync.Map
 	for range rounds {
-		offers, err := c.ask(ctx, batch)
+		offers, err := c.requestOffers(ctx, batch)
 		if err != nil {
 			return object{}, fmt.Errorf("the Git LFS server: %w", err)
 		}
@@ -182,7 +188,8 @@ type offer struct {
 	}
 }
 
-func (c *Client) ask(ctx context.Context, batch []object) (map[string]offer, error) {
+// requestOffers asks the batch API where to download each object. It halves a batch that the server finds too large.
+func (c *Client) requestOffers(ctx context.Context, batch []object) (map[string]offer, error) {
 	endpoint, err := url.Parse(c.Endpoint)
 	if err != nil || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
 		return nil, errors.New("the repository has none that speaks HTTP")
@@ -197,11 +204,11 @@ func (c *Client) ask(ctx context.Context, batch []object) (map[string]offer, err
 		return nil, err
 	}
 	if half := len(batch) / 2; reply.Status == http.StatusRequestEntityTooLarge && half > 0 {
-		offers, err := c.ask(ctx, batch[:half])
+		offers, err := c.requestOffers(ctx, batch[:half])
 		if err != nil {
 			return nil, err
 		}
-		rest, err := c.ask(ctx, batch[half:])
+		rest, err := c.requestOffers(ctx, batch[half:])
 		maps.Copy(offers, rest)
 		return offers, err
 	}
@@ -211,7 +218,7 @@ func (c *Client) ask(ctx context.Context, batch []object) (map[string]offer, err
 	}
 	err = json.Unmarshal(reply.Body, &answer)
 	if reply.Status != http.StatusOK {
-		return nil, fmt.Errorf("%w: %s", webapi.Refused(reply.Status), plaintext.Line(answer.Message, 300))
+		return nil, fmt.Errorf("%w: %s", fetch.Refused(reply.Status), plaintext.Line(answer.Message, 300))
 	}
 	offers := map[string]offer{}
 	for _, o := range answer.Objects {

@@ -74,9 +74,9 @@ func TestFaults(t *testing.T) {
 		"no ranges":       {answers: []func(http.ResponseWriter){cut, whole}, ranges: []string{"", rest}},
 		"expired address": {answers: []func(http.ResponseWriter){expired}, ranges: []string{"", ""}},
 		"resumed next time": {
-			answers: []func(http.ResponseWriter){cut, expired, expired},
+			answers: []func(http.ResponseWriter){cut, expired, expired, expired},
 			fault:   "403",
-			ranges:  []string{"", rest, rest, rest},
+			ranges:  []string{"", rest, rest, rest, rest},
 		},
 		"wrong content": {
 			answers: []func(http.ResponseWriter){wrong, wrong, wrong},

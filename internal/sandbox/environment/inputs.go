@@ -8,22 +8,20 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/reprise-eval/reprise/internal/fetch"
 	"github.com/reprise-eval/reprise/internal/fetch/cache"
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/sandbox/environment/oci"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
-// stall is how long a download may bring nothing.
-const stall = 2 * time.Minute
+// provideInputs fetches each input once, and returns the mounts that show them in a sandbox.
 
 func (l *Local) provideInputs(ctx context.Context, inputs []task.Input) (shares []task.Share, err error) {
 	for _, input := range inputs {
@@ -46,7 +44,7 @@ func FetchInput(ctx context.Context, input task.Input, w io.Writer) (source stri
 	if source != "" {
 		err = checkPath(ctx, input, step)
 	} else {
-		source, err = download(ctx, input, step)
+		source, err = download(ctx, input, step, w)
 	}
 	if err == nil && input.Unpack {
 		archive := source
@@ -61,6 +59,7 @@ func FetchInput(ctx context.Context, input task.Input, w io.Writer) (source stri
 	return source, nil
 }
 
+// A mismatch is an input whose hash is not the one that its task states.
 type mismatch struct{ where, got, want string }
 
 func (m mismatch) Error() string {
@@ -68,24 +67,26 @@ func (m mismatch) Error() string {
 }
 
 // download keeps a file under its true hash, so that correcting a wrong one in the task does not fetch it again.
-func download(ctx context.Context, input task.Input, step *progress.Step) (string, error) {
+func download(ctx context.Context, input task.Input, step *progress.Step, w io.Writer) (string, error) {
 	address, err := url.Parse(input.URL)
 	if err != nil {
 		return "", errors.New("its url is not valid")
 	}
 	shown := (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String() // without logins or signatures
 	dir, err := cache.EntryContext(ctx, "inputs", input.SHA256, func(dir string) error {
-		got, err := get(ctx, input.URL, filepath.Join(dir, "data"), step)
-		if failure, ok := errors.AsType[*url.Error](err); ok {
-			err = failure.Err
-		}
-		if err != nil {
+		file := filepath.Join(dir, "data")
+		if err := fetch.NewClient(w).Download(ctx, fetch.Download{URL: address, File: file, Count: step.Count}); err != nil {
 			return fmt.Errorf("download %s: %w", shown, err)
-		} else if got == input.SHA256 {
+		}
+		got, err := hashFile(ctx, file, step)
+		if err != nil {
+			return err
+		}
+		if got == input.SHA256 {
 			return cache.Describe(dir, shown)
 		}
 		kept, err := cache.EntryContext(ctx, "inputs", got, func(other string) error {
-			return errors.Join(os.Rename(filepath.Join(dir, "data"), filepath.Join(other, "data")), cache.Describe(other, shown))
+			return errors.Join(os.Rename(file, filepath.Join(other, "data")), cache.Describe(other, shown))
 		})
 		if err != nil {
 			return errors.Join(mismatch{shown, got, input.SHA256}, err)
@@ -95,33 +96,16 @@ func download(ctx context.Context, input task.Input, step *progress.Step) (strin
 	return filepath.Join(dir, "data"), err
 }
 
-// get writes a URL's content to a file, and returns its hash.
-func get(ctx context.Context, address, file string, step *progress.Step) (string, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(stall, func() { cancel(fmt.Errorf("nothing arrived for %v", stall)) })
-	defer watchdog.Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+// hashFile returns a file's SHA-256 in hexadecimal, showing progress and stopping when ctx ends.
+func hashFile(ctx context.Context, file string, step *progress.Step) (string, error) {
+	f, err := os.Open(file)
 	if err != nil {
 		return "", err
 	}
-	request.Header.Set("Accept-Encoding", "identity") // or a .gz file might arrive unzipped
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
-	}
-	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE, 0o644)
-	if err != nil {
-		return "", err
-	}
+	defer func() { _ = f.Close() }()
 	hash := sha256.New()
-	alive := writerFunc(func() error { watchdog.Reset(stall); return nil })
-	_, err = io.Copy(io.MultiWriter(f, hash, alive), step.Count(response.Body, response.ContentLength))
-	return fmt.Sprintf("%x", hash.Sum(nil)), errors.Join(err, f.Sync(), f.Close())
+	_, err = io.Copy(io.MultiWriter(hash, writerFunc(ctx.Err)), step.Count(f, 0))
+	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }
 
 // A writerFunc is called at each write.
@@ -157,31 +141,35 @@ func checkPath(ctx context.Context, input task.Input, step *progress.Step) error
 	}
 	slices.Sort(files)
 	_, err = cache.EntryContext(ctx, "checks", cache.Key(input.SHA256, string(stamp.Sum(nil))), func(dir string) error {
-		listing, got := sha256.New(), []byte(nil)
-		for _, file := range files {
-			f, err := os.Open(file)
-			if err != nil {
-				return err
-			}
-			hash := sha256.New()
-			_, err = io.Copy(io.MultiWriter(hash, writerFunc(ctx.Err)), step.Count(f, 0))
-			if err := errors.Join(err, f.Close()); err != nil {
-				return err
-			}
-			got = hash.Sum(nil)
-			_, _ = fmt.Fprintf(listing, "%x  .%s\n", got, strings.TrimPrefix(file, root))
+		got, err := hashFiles(ctx, root, files, step)
+		if err != nil {
+			return err
 		}
-		if !slices.Equal(files, []string{root}) {
-			got = listing.Sum(nil)
-		}
-		if sum := fmt.Sprintf("%x", got); sum != input.SHA256 {
-			return mismatch{input.Path, sum, input.SHA256}
+		if got != input.SHA256 {
+			return mismatch{input.Path, got, input.SHA256}
 		}
 		return cache.Describe(dir, input.Path+" has the right hash")
 	})
 	return err
 }
 
+// hashFiles returns the hash of root, which is either one file or the folder that holds files.
+func hashFiles(ctx context.Context, root string, files []string, step *progress.Step) (string, error) {
+	if slices.Equal(files, []string{root}) {
+		return hashFile(ctx, root, step)
+	}
+	listing := sha256.New()
+	for _, file := range files {
+		sum, err := hashFile(ctx, file, step)
+		if err != nil {
+			return "", err
+		}
+		_, _ = fmt.Fprintf(listing, "%s  .%s\n", sum, strings.TrimPrefix(file, root))
+	}
+	return fmt.Sprintf("%x", listing.Sum(nil)), nil
+}
+
+// unpackInput extracts a zip or tar archive into dir.
 func unpackInput(archive, dir string, step *progress.Step) error {
 	if zipped, err := zip.OpenReader(archive); err == nil && startsAsZip(archive) {
 		defer func() { _ = zipped.Close() }()

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/reprise-eval/reprise/internal/sandbox/sandboxtest"
 	"github.com/reprise-eval/reprise/internal/task"
@@ -73,6 +74,26 @@ func TestDownloadHappensOnceEvenAfterAWrongHash(t *testing.T) {
 	}
 	_, err = FetchInput(t.Context(), task.Input{URL: server.URL + "/absent", SHA256: sum("x")}, io.Discard)
 	wantError(t, err, "/absent", "404")
+}
+
+func TestABrokenDownloadOfAnInputIsResumed(t *testing.T) {
+	t.Setenv("REPRISE_CACHE", t.TempDir())
+	const data = "0123456789"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", `"1"`)
+		if r.Header.Get("Range") == "bytes=4-" {
+			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(data))
+			return
+		}
+		w.Header().Set("Content-Length", "10")
+		_, _ = io.WriteString(w, data[:4])
+	}))
+	defer server.Close()
+	file, err := FetchInput(t.Context(), task.Input{URL: server.URL, SHA256: sum(data)}, io.Discard)
+	must(t, err)
+	if got, _ := os.ReadFile(file); string(got) != data {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestLocalInputIsCheckedAndNotCopied(t *testing.T) {
