@@ -100,7 +100,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"padded title":   "Results;\n;\nname;value\né;0,5\n;\nb;-1234,25\n",
 		"comments":       "# made by fit.py, run 2\nname,value\né,0.5\nb,-1234.25\n",
 		"sep line":       "sep=|\nname|value\né|0.5\nb|-1234.25\n",
-		"Windows-1252":   "name,value\n\xe9,0.5\nb,-1234.25\n",
+		"stray byte":     "R\xe9sultats\nname,value\né,0.5\nb,-1234.25\n",
 		"empty columns":  "name,value,,\né,0.5,,\nb,-1234.25\n",
 		"quoted title":   "Results for \"ours\"\nname,value\né,0.5\nb,-1234.25\n",
 		"quoted comment": "# the \"best\" run\nname,value\né,0.5\nb,-1234.25\n",
@@ -118,6 +118,9 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 func TestCSVOddShapes(t *testing.T) {
 	for text, want := range map[string]string{
 		"# x,y\n1,2\n":                  "&{[x y] [[1 2]] map[]}",
+		"n,x\n\xe9,0.5\n":               "&{[n x] [[\uFFFD 0.5]] map[]}",
+		"\x961,2\n3,4\n":                "&{[] [[line 1: \"\uFFFD1\" may be a number, but \uFFFD stands for a byte that is not UTF-8",
+		"x\n1\xa0234\n":                 "line 2: \"1\uFFFD234\" may be a number",
 		"1,2\n3,4\n":                    "&{[] [[1 2] [3 4]] map[]}",
 		"acc\n0,5\n0,25\n":              "&{[acc] [[0.5] [0.25]] map[]}",
 		",acc\n0,0.5\n":                 "&{[ acc] [[0 0.5]] map[]}",

@@ -112,6 +112,9 @@ func cell(text string, mark decimalMark) any {
 		if len(text) < 16 && notFinite.MatchString(strings.TrimSpace(signs.Replace(text))) {
 			return Invalid{quote(text) + " is not finite"}
 		}
+		if isDamagedNumber(text) {
+			return Invalid{quote(text) + " may be a number, but " + plaintext.NotUTF8}
+		}
 		return text
 	case asPoint == "":
 		digits = asComma
@@ -131,6 +134,20 @@ func cell(text string, mark decimalMark) any {
 		return Invalid{quote(text) + " is not finite"}
 	}
 	return x
+}
+
+// isDamagedNumber reports whether text would be a number if its undecodable bytes were a minus sign or thousands separators.
+// As text, such a cell would pass for a column's name, or be skipped by a filter.
+func isDamagedNumber(text string) bool {
+	if !strings.Contains(text, plaintext.Undecodable) {
+		return false
+	}
+	for _, meant := range []string{"-", "'"} {
+		if asPoint, asComma := readings(strings.ReplaceAll(text, plaintext.Undecodable, meant)); asPoint != "" || asComma != "" {
+			return true
+		}
+	}
+	return false
 }
 
 func ambiguous(text, a, b string) Invalid {

@@ -68,6 +68,8 @@ func Suggest(word string, known []string) string {
 	}
 	const mostListed = 20
 	switch {
+	case strings.Contains(best, Undecodable):
+		return fmt.Sprintf("did you mean %q? %s", best, NotUTF8)
 	case best != "":
 		return fmt.Sprintf("did you mean %q?", best)
 	case len(known) == 0:

@@ -13,18 +13,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
-// ReadFile returns a text file as UTF-8 with LF line ends.
-func ReadFile(name string) ([]byte, error) {
-	data, err := read(name)
-	return plaintext.UTF8(data), err
-}
+// ReadFile returns a text file as UTF-8 with LF line ends. Invalid bytes are replaced.
+func ReadFile(name string) ([]byte, error) { return readText(name, plaintext.Text) }
+
+// ReadStrict is ReadFile for a file in which every character counts, such as a brief. An invalid byte is an error.
+func ReadStrict(name string) ([]byte, error) { return readText(name, plaintext.StrictText) }
 
 // ReadBytes returns a regular file as it is, unless it is larger than limit.
 func ReadBytes(name string, limit int64) ([]byte, error) {
@@ -50,21 +49,21 @@ func ReadBytes(name string, limit int64) ([]byte, error) {
 	return data, err
 }
 
-func read(name string) ([]byte, error) {
+func readText(name string, decode func([]byte) ([]byte, error)) ([]byte, error) {
 	data, err := ReadBytes(name, MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	data = plaintext.Decode(data)
-	if err := plaintext.NotText(data); err != nil {
+	text, err := decode(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return data, nil
+	return text, nil
 }
 
 // ReadTOML parses a file. Its mistakes will be reported under label.
 func ReadTOML(name, label string) (*Table, error) {
-	data, err := read(name)
+	data, err := ReadStrict(name)
 	if err != nil {
 		return nil, err
 	}
@@ -81,9 +80,7 @@ func ParseTOML(data []byte, label string) (*Table, error) {
 		message := strings.TrimPrefix(err.Error(), "toml: ")
 		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := at.Position()
-			if !utf8.Valid(data) {
-				message += "; save the file as UTF-8"
-			} else if lines := bytes.SplitN(data, []byte("\n"), line+1); line > 0 && line <= len(lines) {
+			if lines := bytes.SplitN(data, []byte("\n"), line+1); line > 0 && line <= len(lines) {
 				message += usualCause(lines[line-1])
 			}
 			return nil, fmt.Errorf("%s: line %d, column %d: not valid TOML: %s", label, line, column, message)

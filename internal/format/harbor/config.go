@@ -45,7 +45,7 @@ func Read(config *fields.Table, t *task.Task, defaultNetwork network.Mode) {
 	}
 	t.Warnings = slices.Concat(t.Warnings, about.Unknown(), agent.Unknown(), environment.Unknown())
 
-	instruction, err := fields.ReadFile(filepath.Join(t.Path, "instruction.md"))
+	instruction, err := fields.ReadStrict(filepath.Join(t.Path, "instruction.md"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		t.Problemf("%v", err)
 	}

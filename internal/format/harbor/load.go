@@ -157,7 +157,7 @@ func (l *loader) readSteps() {
 
 func (l *loader) readInstruction(dir string) string {
 	name := path.Join(dir, "instruction.md")
-	text, err := fields.ReadFile(filepath.Join(l.task.Path, name))
+	text, err := fields.ReadStrict(filepath.Join(l.task.Path, name))
 	if os.IsNotExist(err) {
 		l.task.Problemf("%s is missing", name)
 	} else if err != nil {

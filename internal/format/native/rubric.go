@@ -43,7 +43,7 @@ func readRubric(t *task.Task) bool {
 }
 
 func parseTree(file string) (map[string]any, error) {
-	data, err := fields.ReadFile(file)
+	data, err := fields.ReadStrict(file)
 	if err != nil {
 		return nil, err
 	}

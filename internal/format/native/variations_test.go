@@ -29,8 +29,10 @@ func TestTaskTomlAsPeopleTypeIt(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	}
-	if got := load(t, "task.toml", oneClaim, "instruction.md", "Caf\xe9 \x96 au lait").Brief; !strings.HasPrefix(got, "Café – au lait") {
-		t.Errorf("the brief is %q", got)
+	problems := load(t, "task.toml", oneClaim, "instruction.md", "Caf\xe9 \x96 au lait").Problems
+	if len(problems) != 1 || !strings.HasSuffix(problems[0],
+		"instruction.md: line 1 has a byte that is not UTF-8; save the file as UTF-8") {
+		t.Errorf("the problems are %q", problems)
 	}
 }
 

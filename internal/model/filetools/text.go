@@ -10,8 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
 // Kind says how a file becomes text.
@@ -64,9 +63,9 @@ func (f File) Scan(ctx context.Context, visit func(Piece) bool) error {
 		return err
 	}
 	defer r.Close()
-	in := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 32<<10)
+	in := bufio.NewReaderSize(plaintext.NewReader(r), 32<<10)
 	// A log is read whatever a program spilled into it.
-	if head, _ := in.Peek(1024); f.Extension() != ".log" && binary(head) {
+	if head, _ := in.Peek(sniffedCharacters * utf8.UTFMax); f.Extension() != ".log" && isBinary(head) {
 		return unusable("%s is a binary file of %d bytes, which cannot be shown", f.FullName(), f.Size)
 	}
 	for n, at := 0, (Piece{Line: 1}); ; n++ {
@@ -122,10 +121,16 @@ func (f File) open() (io.ReadCloser, error) {
 	return r, err
 }
 
-func binary(head []byte) bool {
+// sniffedCharacters is how much of a file decides whether it is binary.
+const sniffedCharacters = 1024
+
+// isBinary reports whether more than 4% of the start of decoded text is control characters that text does not use.
+func isBinary(text []byte) bool {
+	head := bytes.Runes(text)
+	head = head[:min(len(head), sniffedCharacters)]
 	controls := 0
-	for _, b := range head {
-		if b < '\a' || b > '\r' && b < ' ' && b != 0x1b {
+	for _, r := range head {
+		if r < '\a' || r > '\r' && r < ' ' && r != 0x1b {
 			controls++
 		}
 	}
