@@ -1,11 +1,10 @@
 package curate
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 
-	"github.com/reprise-eval/reprise/internal/format/reclaim"
+	"github.com/reprise-eval/reprise/internal/format"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
@@ -25,7 +24,7 @@ type Change struct {
 	New   any    `json:"new"`
 }
 
-// Diff compares two sets of tasks by digest, and RECLAIM's rows also field by field.
+// Diff compares two sets of tasks by digest, and tasks that are records also field by field.
 func Diff(old, new []*task.Task) (Difference, error) {
 	d := Difference{Added: []string{}, Removed: []string{}, Changed: []Change{}}
 	before, err := describe(old)
@@ -37,7 +36,8 @@ func Diff(old, new []*task.Task) (Difference, error) {
 		return d, err
 	}
 	for _, name := range keysOfBoth(before, after) {
-		a, b, changes := before[name], after[name], len(d.Changed)
+		a, b := before[name], after[name]
+		changes := len(d.Changed)
 		switch {
 		case a == nil:
 			d.Added = append(d.Added, name)
@@ -63,27 +63,19 @@ func keysOfBoth[V any](a, b map[string]V) []string {
 
 // describe gives each task's fields, by dotted name.
 func describe(tasks []*task.Task) (map[string]map[string]any, error) {
-	described, files := map[string]map[string]any{}, map[string]map[string][]byte{}
-	for _, t := range tasks {
+	written, err := format.WrittenFields(tasks)
+	if err != nil {
+		return nil, err
+	}
+	described := map[string]map[string]any{}
+	for i, t := range tasks {
 		described[t.Name] = map[string]any{"digest": t.Digest}
-		if t.Format != reclaim.Format {
-			continue
-		}
-		var err error
-		if files[t.Path] == nil {
-			if files[t.Path], err = reclaim.Lines(t.Path); err != nil {
-				return nil, err
-			}
-		}
-		var row map[string]any
-		if err := json.Unmarshal(files[t.Path][t.Name], &row); err != nil {
-			return nil, err
-		}
-		flatten(described[t.Name], "", row)
+		flatten(described[t.Name], "", written[i])
 	}
 	return described, nil
 }
 
+// flatten copies the values of nested objects into one map, joining their keys with dots.
 func flatten(into map[string]any, prefix string, object map[string]any) {
 	for key, value := range object {
 		if inner, ok := value.(map[string]any); ok {

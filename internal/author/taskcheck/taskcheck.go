@@ -3,11 +3,12 @@
 package taskcheck
 
 import (
+	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/format"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/task"
 )
@@ -67,8 +68,9 @@ type Report struct {
 // maxFindings bounds the findings of one check and severity.
 const maxFindings = 20
 
-func (r *Report) add(severity Severity, check, fix, format string, args ...any) {
-	f := Finding{Severity: severity, Check: check, Message: fmt.Sprintf(format, args...), Fix: fix}
+// add records a finding, unless it repeats one or there are too many of its kind.
+func (r *Report) add(severity Severity, check, fix, message string, args ...any) {
+	f := Finding{Severity: severity, Check: check, Message: fmt.Sprintf(message, args...), Fix: fix}
 	if slices.Contains(r.Findings, f) {
 		return
 	}
@@ -99,32 +101,30 @@ func (r *Report) Count(severity Severity) (n int) {
 	return n
 }
 
-// advice splits a loader's message that has the form "what is wrong; what to do".
-var advice = regexp.MustCompile(`(?s)^(.*?); ((?:did you mean|choose|add|give|keep|set|remove|write|copy|move|put|name|list|narrow|widen|use|check|swap|split|upgrade|load|--\w+)\b.*)$`)
-
+// newReport starts a task's report with what its loader found.
 func newReport(t *task.Task) *Report {
 	r := &Report{
 		Task: t.Name, Path: t.Path, Format: t.Format, Digest: t.Digest, OK: true,
 		Findings: []Finding{}, Skipped: []string{}, Trials: []Tried{}, Noise: []Noise{}, found: map[string]int{},
 	}
-	loaded := func(severity Severity, messages []string) {
-		for _, m := range messages {
-			fix := "correct the file that it names"
-			if parts := advice.FindStringSubmatch(m); parts != nil {
-				m, fix = parts[1], parts[2]
-			} else if strings.Contains(m, " is missing") || strings.Contains(m, "does not exist") {
-				fix = "add the file"
-			}
-			check := CheckLoad
-			if strings.Contains(m, "model-drafted") {
-				check = CheckDraft
-			}
-			r.add(severity, check, fix, "%s", m)
-		}
+	for _, problem := range t.Problems {
+		r.addLoaderMessage(Error, CheckLoad, problem)
 	}
-	loaded(Error, t.Problems)
-	loaded(Warning, t.Warnings)
+	drafts := format.DraftWarnings(t)
+	for _, warning := range t.Warnings {
+		check := CheckLoad
+		if slices.Contains(drafts, warning) {
+			check = CheckDraft
+		}
+		r.addLoaderMessage(Warning, check, warning)
+	}
 	return r
+}
+
+// addLoaderMessage makes a finding of a loader's message. These have the form "what is wrong; what to do", or only the first part.
+func (r *Report) addLoaderMessage(severity Severity, check, message string) {
+	wrong, fix, _ := strings.Cut(message, "; ")
+	r.add(severity, check, cmp.Or(fix, "correct the file that it names"), "%s", wrong)
 }
 
 // list joins a few names.

@@ -159,7 +159,7 @@ func (l *loader) readInstruction(dir string) string {
 	name := path.Join(dir, "instruction.md")
 	text, err := fields.ReadStrict(filepath.Join(l.task.Path, name))
 	if os.IsNotExist(err) {
-		l.task.Problemf("%s is missing", name)
+		l.task.Problemf("%s is missing; add the file", name)
 	} else if err != nil {
 		l.task.Problemf("%v", err)
 	}

@@ -44,7 +44,7 @@ func readClaim(table *fields.Table, t *task.Task) claim.Claim {
 	if id == "" {
 		table.Mistakef("a claim needs an id")
 	} else {
-		table.Place = fmt.Sprintf("task.toml: claim %q", id)
+		table.Place = claimPlace(id)
 	}
 	before := len(table.Mistakes())
 	c := claim.ReadBar(table).Claim()
@@ -85,6 +85,19 @@ func readClaim(table *fields.Table, t *task.Task) claim.Claim {
 	compile(table, "baseline", codegrade.Number, t)
 	compile(table, "x", codegrade.Numbers, t)
 	return c
+}
+
+// claimPlace starts each message about a claim.
+func claimPlace(id string) string { return fmt.Sprintf("task.toml: claim %q", id) }
+
+// DraftWarnings returns the warning that Load gave for each of a task's drafted claims.
+func DraftWarnings(t *task.Task) (warnings []string) {
+	for _, c := range t.Claims {
+		if c.DraftedBy != "" {
+			warnings = append(warnings, claimPlace(c.ID)+": "+c.Warnings()[0]) // The first is about the draft.
+		}
+	}
+	return warnings
 }
 
 func readWeight(table *fields.Table) float64 {

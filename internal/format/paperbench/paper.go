@@ -204,7 +204,7 @@ func share(t *task.Task) {
 	}
 	read(t, addendumFile)
 	if exists(t.Path, paperFile) && !exists(t.Path, "paper.pdf") {
-		t.Warnf("paper.pdf is missing, so the agent sees less than it does in PaperBench")
+		t.Warnf("paper.pdf is missing, so the agent sees less than it does in PaperBench; add the file")
 	}
 }
 

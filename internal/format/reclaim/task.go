@@ -68,7 +68,7 @@ func (r row) task(file string, pinned *claim.Claim, options Options) *task.Task 
 	t.JudgeNotes = r.notes(warnings)
 	t.Report = report(c)
 	if r.DraftedBy != "" {
-		t.Warnf("the row is model-drafted, by %s; accept it in the review file, and freeze again", r.DraftedBy)
+		t.Warnings = append(t.Warnings, r.draftWarning())
 	}
 
 	t.Budget.H100Hours = grants[r.band()]
@@ -106,6 +106,22 @@ func (r row) task(file string, pinned *claim.Claim, options Options) *task.Task 
 	return t
 }
 
+func (r row) draftWarning() string {
+	return fmt.Sprintf("the row is model-drafted, by %s; accept it in the review file, and freeze again", r.DraftedBy)
+}
+
+// DraftWarnings returns the warning that Load gave if a task's row is a draft. It reads the split file again.
+func DraftWarnings(t *task.Task) []string {
+	rows, _ := readRows(t.Path) // If the file has gone since it was loaded, the warning is reported as an ordinary one.
+	for _, r := range rows {
+		if r.ID == t.Name && r.DraftedBy != "" {
+			return []string{r.draftWarning()}
+		}
+	}
+	return nil
+}
+
+// findProblems reports the fields that the row lacks, and an unknown tier.
 func (r row) findProblems(t *task.Task) {
 	var absent []string
 	for _, field := range []struct {
