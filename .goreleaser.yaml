@@ -50,3 +50,5 @@ checksum:
 release:
   draft: true
   prerelease: auto
+  extra_files:
+    - glob: wheels/*.whl

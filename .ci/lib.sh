@@ -56,4 +56,5 @@ make_venv() { /usr/bin/python3 -m venv "$1" && "$1/bin/pip" install -q "${@:2}";
 pip_install() { once "$1" make_venv "$@"; }
 
 apt_install python3 python3-venv git curl iproute2
-pip_install "$TOOLS/python" ruff==0.17.8 mypy==2.5.0 gguf==0.19.0 numpy==2.4.6 huggingface_hub==2.8.0
+pip_install "$TOOLS/python" ruff==0.17.8 mypy==2.5.0 gguf==0.19.0 numpy==2.4.6 huggingface_hub==2.8.0 \
+  hatchling==1.33.0 pandas-stubs==3.1.2.261202

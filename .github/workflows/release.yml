@@ -37,6 +37,14 @@ jobs:
           go-version: stable
           check-latest: true
           cache: false
+      - name: Build the Python wheels
+        run: |
+          for GOOS in linux darwin; do
+            for GOARCH in amd64 arm64; do
+              export GOOS GOARCH
+              REPRISE_VERSION=$GITHUB_REF_NAME python3 -m pip wheel --no-deps --wheel-dir wheels ./python
+            done
+          done
       - uses: goreleaser/goreleaser-action@v6
         with:
           version: v2.11.2 # as in .ci/full-parts/release.sh

@@ -124,8 +124,7 @@ func (o *Options) checkPlacement() error {
 		return errors.New("--slurm-chunk must be from 1 to 10000")
 	case o.Detach && o.On != OnSlurm:
 		return errors.New("--detach needs --on slurm; on one machine, use nohup or tmux")
-	case o.On == OnSlurm && o.Agent == "human":
-		return errors.New("the human agent needs a terminal, which a batch job has not")
+
 	}
 	return nil
 }

@@ -27,6 +27,10 @@ func (s *session) chooseAgent() (err error) {
 	switch traits := s.agent.Traits(); {
 	case traits.Model == agent.NeedsModel && s.Model == "":
 		return fmt.Errorf("the agent %s needs --model, as provider/name", traits.Name)
+	case traits.Interactive && s.On == OnSlurm:
+		return fmt.Errorf("the %s agent needs a terminal, which a batch job has not", traits.Name)
+	case traits.OnHost && s.On == OnSlurm:
+		return fmt.Errorf("the agent %s runs on this machine, which a batch job cannot reach; use --gpus-from slurm instead", traits.Name)
 	case traits.Model == agent.NoModel:
 		s.Model = "" // It may come from a settings file that is meant for other agents.
 	}

@@ -208,9 +208,12 @@ func (t *try) newSession(step *task.Step) (*agent.Session, gateway.Config) {
 			calls.Earlier = &p.history.agentReplies
 		}
 		session.Model = calls.Keep(m.Client)
-		if t.agent.Traits().Outside {
+		switch traits := t.agent.Traits(); {
+		case traits.Outside:
 			config.Model = m.Endpoint
 			config.Client = m.Client
+		case traits.OnHost:
+			session.HostGateway = gateway.Config{Model: m.Endpoint, Client: m.Client, Meter: t.meter, Job: p.runner.Meter, Trace: recorder}
 		}
 	}
 	if t.rehearser != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
 	"github.com/reprise-eval/reprise/internal/sandbox/machine"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
@@ -46,6 +47,8 @@ type Traits struct {
 	Model   ModelUse
 	// Outside is set for a program that runs inside the sandbox and reaches the model through the gateway.
 	Outside bool
+	// OnHost is set for a function of the user's, which runs in or beside this process.
+	OnHost bool
 	// Rehearses is set if the agent always has rehearsal.
 	Rehearses bool
 	// Resumes is set if it can go on from a checkpoint.
@@ -74,6 +77,8 @@ type Session struct {
 	Trace   trace.Recorder
 	// Model is metered, and nil if the job has none.
 	Model model.Model
+	// HostGateway configures the gateway that serves the model to an agent on the host. Its Model is nil if the job has none.
+	HostGateway gateway.Config
 	// Rehearser is nil unless the agent may rehearse, and GPUs unless it gets them on demand.
 	Rehearser Rehearser
 	GPUs      GPUs
@@ -104,6 +109,9 @@ type GPUs interface {
 func Parse(name string, programs map[string]Program) (Agent, error) {
 	if file, ok := strings.CutPrefix(name, "script:"); ok {
 		return newScript(file)
+	}
+	if strings.HasPrefix(name, pythonPrefix) {
+		return newPython(name)
 	}
 	known := Named(programs)
 	if a, ok := known[name]; ok {
