@@ -30,8 +30,8 @@ type hostSoftware struct{ fault error }
 
 func (hostSoftware) Check(context.Context, task.Environment) error { return nil }
 
-func (h hostSoftware) Provide(context.Context, task.Environment) (environment.Ready, error) {
-	return environment.Ready{Backend: native.New()}, h.fault
+func (h hostSoftware) Provide(_ context.Context, env task.Environment) (environment.Ready, error) {
+	return environment.Ready{Backend: native.New(), Spec: sandbox.Spec{Workdir: env.Workdir}}, h.fault
 }
 
 type agentFunc func(context.Context, *agent.Session) error
