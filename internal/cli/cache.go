@@ -45,46 +45,66 @@ func newCachePrune() *cobra.Command {
 			"Whatever is removed is fetched or built again when it is next needed.",
 		Example: "  reprise cache prune\n  reprise cache prune images --unused-days 30",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			items, err := cache.List()
+			items, err := chooseItems(args, days)
 			if err != nil {
 				return err
 			}
-			for _, arg := range args {
-				if !slices.ContainsFunc(items, func(item cache.Item) bool { return item.Kind == arg || item.Name == arg }) {
-					return fmt.Errorf("the cache holds nothing of the kind or name %q, so nothing was removed; see `reprise cache list`",
-						arg)
-				}
-			}
-			removed, kept := []cache.Item{}, []cache.Item{}
-			for _, item := range items {
-				chosen := len(args) == 0 || slices.Contains(args, item.Kind) || slices.Contains(args, item.Name)
-				if !chosen || days > 0 && time.Since(item.LastUsed).Hours() < 24*float64(days) {
-					continue
-				}
-				gone, failure := !item.InUse, error(nil)
-				if !dryRun {
-					gone, failure = cache.Remove(item)
-				}
-				err = errors.Join(err, failure)
-				if gone {
-					removed = append(removed, item)
-				} else if failure == nil {
-					kept = append(kept, item)
-				}
-			}
+			removed, kept, removeErr := removeItems(items, dryRun)
 			if asJSON {
-				return errors.Join(err, writeJSON(cmd.OutOrStdout(), map[string]any{"removed": removed, "in_use": kept, "dry_run": dryRun}))
+				document := map[string]any{"removed": removed, "in_use": kept, "dry_run": dryRun}
+				return errors.Join(removeErr, writeJSON(cmd.OutOrStdout(), document))
 			}
 			for _, item := range kept {
 				warn(cmd, fmt.Sprintf("%s/%s is kept, because a running job uses it", item.Kind, item.Name))
 			}
-			return errors.Join(err, printItems(cmd, removed, map[bool]string{false: "Removed", true: "Would remove"}[dryRun]))
+			verb := "Removed"
+			if dryRun {
+				verb = "Would remove"
+			}
+			return errors.Join(removeErr, printItems(cmd, removed, verb))
 		},
 	}
 	cmd.Flags().UintVar(&days, "unused-days", 0, "only entries that were not used in the last `N` days")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be removed")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+// chooseItems returns the cache's entries of those kinds or names, or all, that have not been used for so many days.
+func chooseItems(names []string, unusedDays uint) ([]cache.Item, error) {
+	items, err := cache.List()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(items, func(item cache.Item) bool { return item.Kind == name || item.Name == name }) {
+			return nil, fmt.Errorf("the cache holds nothing of the kind or name %q, so nothing was removed; see `reprise cache list`", name)
+		}
+	}
+	return slices.DeleteFunc(items, func(item cache.Item) bool {
+		named := len(names) == 0 || slices.Contains(names, item.Kind) || slices.Contains(names, item.Name)
+		recent := unusedDays > 0 && time.Since(item.LastUsed).Hours() < 24*float64(unusedDays)
+		return !named || recent
+	}), nil
+}
+
+// removeItems removes entries, and returns them and those that a running job uses. It goes on after an error.
+func removeItems(items []cache.Item, dryRun bool) (removed, inUse []cache.Item, err error) {
+	removed, inUse = []cache.Item{}, []cache.Item{}
+	for _, item := range items {
+		gone := !item.InUse
+		var failure error
+		if !dryRun {
+			gone, failure = cache.Remove(item)
+		}
+		err = errors.Join(err, failure)
+		if gone {
+			removed = append(removed, item)
+		} else if failure == nil {
+			inUse = append(inUse, item)
+		}
+	}
+	return removed, inUse, err
 }
 
 func printItems(cmd *cobra.Command, items []cache.Item, verb string) error {

@@ -19,7 +19,7 @@ func newCompare() *cobra.Command {
 	o, out := newOptions(), &output{}
 	cmd := &cobra.Command{
 		Use:     "compare A B",
-		Short:   "Compare two agents task by task, and call a tie a tie",
+		Short:   "Compare two agents task by task, with a paired test of the difference",
 		Long:    "Compare two agents task by task. Each side is a job, or JOB@NAME for one agent or model of a job that has several.",
 		Example: "  reprise compare jobs/basic jobs/validating\n  reprise compare jobs/reclaim@dsv4 jobs/reclaim@muse",
 		Args:    arguments(2, 2),

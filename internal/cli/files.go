@@ -66,9 +66,8 @@ func newFiles() *cobra.Command {
 				warn(cmd, fmt.Sprintf("the record lacks %s, such as %s: %s",
 					plaintext.Count(len(omitted), "file"), omitted[0].Path, omitted[0].Reason))
 			}
-			return tree.Store.Restore(cmd.Context(), tree.Snapshot.Filter(func(e evidence.Entry) bool {
-				return e.Type != evidence.Link
-			}), to)
+			withoutLinks := tree.Snapshot.Filter(func(e evidence.Entry) bool { return e.Type != evidence.Link })
+			return tree.Store.Restore(cmd.Context(), withoutLinks, to)
 		},
 	}
 	cmd.Flags().StringVar(&to, "to", "", "copy the files into `DIR`")
@@ -79,11 +78,13 @@ func newFiles() *cobra.Command {
 func listFiles(w io.Writer, snapshot evidence.Snapshot) {
 	rows := [][]string{{"BYTES", "PATH"}}
 	for _, e := range snapshot {
-		if e.Type == evidence.File {
+		switch e.Type {
+		case evidence.Folder:
+		case evidence.File:
 			rows = append(rows, []string{fmt.Sprint(e.Size), e.Path})
-		} else if e.Type == evidence.Omitted {
+		case evidence.Omitted:
 			rows = append(rows, []string{string(e.Type), e.Path + " (" + e.Reason + ")"})
-		} else if e.Type != evidence.Folder {
+		default:
 			rows = append(rows, []string{string(e.Type), e.Path})
 		}
 	}

@@ -42,11 +42,11 @@ outputs are gone cannot be regraded or replayed. Unfinished trials are left whol
 				return err
 			}
 			j, plans, err := openRecords(args[0])
-			o.Trials = plans
-			if err == nil {
-				err = j.Lock()
-			}
 			if err != nil {
+				return err
+			}
+			o.Trials = plans
+			if err := j.Lock(); err != nil {
 				return err
 			}
 			defer j.Close()
@@ -113,6 +113,9 @@ func printPruning(w io.Writer, done *prune.Report) {
 		}
 		fmt.Fprintf(w, "Left %s: %s.\n", which, reason)
 	}
-	format := map[bool]string{false: "Pruned %s: removed %s, %s.\n", true: "Would prune %s: %s, %s.\n"}[done.DryRun]
+	format := "Pruned %s: removed %s, %s.\n"
+	if done.DryRun {
+		format = "Would prune %s: %s, %s.\n"
+	}
 	fmt.Fprintf(w, format, plaintext.Count(len(done.Pruned), "trial"), plaintext.Count(done.Files, "file"), sizes.Size(done.Bytes))
 }

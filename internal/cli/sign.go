@@ -18,7 +18,7 @@ func newSign() *cobra.Command {
 	var generate bool
 	cmd := &cobra.Command{
 		Use:   "sign JOB|TRIAL --key FILE",
-		Short: "Sign records that verify, so that nobody else can change them unseen",
+		Short: "Sign a job's records, so that others can tell if they were changed",
 		Long: `Verify the records, then sign each trial with an Ed25519 key, as an in-toto
 statement in a DSSE envelope. Others check it with: reprise verify JOB --key FILE.pub`,
 		Example: "  reprise sign JOB --key lab.pem --generate\n  reprise sign JOB --key lab.pem",
@@ -28,10 +28,10 @@ statement in a DSSE envelope. Others check it with: reprise verify JOB --key FIL
 				return errors.New("name a private key with --key FILE; add --generate to make it")
 			}
 			j, plans, err := openRecords(args[0])
-			if err == nil {
-				err = j.Lock()
-			}
 			if err != nil {
+				return err
+			}
+			if err := j.Lock(); err != nil {
 				return err
 			}
 			defer j.Close()
@@ -58,13 +58,14 @@ statement in a DSSE envelope. Others check it with: reprise verify JOB --key FIL
 				fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s, to keep secret, and %[1]s.pub, to publish\n", keyFile)
 			}
 			key, err := recordcheck.ReadPrivateKey(keyFile)
-			if err == nil {
-				err = recordcheck.Sign(cmd.Context(), key, j, plans)
+			if err != nil {
+				return err
 			}
-			if err == nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "Signed %s\n", plaintext.Count(len(plans), "trial"))
+			if err := recordcheck.Sign(cmd.Context(), key, j, plans); err != nil {
+				return err
 			}
-			return err
+			fmt.Fprintf(cmd.ErrOrStderr(), "Signed %s\n", plaintext.Count(len(plans), "trial"))
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&keyFile, "key", "", "the private key, in the PEM `FILE`")

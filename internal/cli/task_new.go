@@ -68,24 +68,15 @@ func (o *newTaskOptions) write(cmd *cobra.Command, dir string) error {
 	}
 	defer folder.Discard()
 	plan := scaffold.NewPlan()
-	var cutShort error
-	if o.from == "" && o.paper == "" {
-		err = folder.Example()
-	} else if err = o.fill(cmd, folder, plan); err == nil || len(plan.Claims) > 0 {
-		cutShort, err = err, folder.Write(plan)
-	}
-	if err == nil {
-		err = folder.Commit()
-	}
-	out := cmd.OutOrStdout()
-	if err == nil {
-		fmt.Fprintf(out, "Wrote a task in %s\n", plaintext.Line(dir, 1000))
-		report.Columns(out, plan.Findings)
-	}
-	warn(cmd, plan.Warnings...)
+	cutShort, err := o.commit(cmd, folder, plan)
 	if err != nil {
+		warn(cmd, plan.Warnings...)
 		return err
 	}
+	out := cmd.OutOrStdout()
+	fmt.Fprintf(out, "Wrote a task in %s\n", plaintext.Line(dir, 1000))
+	report.Columns(out, plan.Findings)
+	warn(cmd, plan.Warnings...)
 	fmt.Fprintf(out, "Next: edit it, then reprise task check %s\n", plaintext.Printable(plaintext.ShellQuote(dir)))
 	if cutShort == nil {
 		return nil
@@ -97,6 +88,24 @@ func (o *newTaskOptions) write(cmd *cobra.Command, dir string) error {
 	return exitUnscored
 }
 
+// commit writes the task. cutShort is the error, if any, that stopped a model after it had drafted some claims, which are kept.
+func (o *newTaskOptions) commit(cmd *cobra.Command, folder *scaffold.Folder, plan *scaffold.Plan) (cutShort, err error) {
+	if o.from == "" && o.paper == "" {
+		err = folder.Example()
+	} else {
+		cutShort = o.fill(cmd, folder, plan)
+		if cutShort != nil && len(plan.Claims) == 0 {
+			return nil, cutShort
+		}
+		err = folder.Write(plan)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return cutShort, folder.Commit()
+}
+
+// fill adds the repository, the paper and a model's draft to the plan, as far as the flags ask for them.
 func (o *newTaskOptions) fill(cmd *cobra.Command, folder *scaffold.Folder, plan *scaffold.Plan) error {
 	ctx := cmd.Context()
 	if dir := o.from; dir != "" {
@@ -115,10 +124,10 @@ func (o *newTaskOptions) fill(cmd *cobra.Command, folder *scaffold.Folder, plan 
 		return nil
 	}
 	source, err := openPaper(ctx, o.paper)
-	if err == nil {
-		err = folder.Include(plan, source)
+	if err != nil {
+		return err
 	}
-	if err != nil || o.Model == "" {
+	if err := folder.Include(plan, source); err != nil || o.Model == "" {
 		return err
 	}
 	endpoint, err := newEngine(cmd).ResolveModel(o.Settings)
