@@ -20,7 +20,7 @@ builds:
 archives:
   - formats: [tar.gz]
     wrap_in_directory: true
-    files: [README.md, LICENSE, THIRD_PARTY_NOTICES.txt, completions/*, docs/*, schemas/*.json]
+    files: [README.md, CHANGELOG.md, LICENSE, THIRD_PARTY_NOTICES.txt, completions/*, docs/*, schemas/*.json]
 
 nfpms:
   - formats: [deb]
