@@ -3,7 +3,7 @@ package sandbox
 import "time"
 
 // An Observer is a Sandbox that honours Command.Observe. The calls come one at
-// a time and before Exec returns, and the same access may be told more than once.
+// a time and before Exec returns, and the same access may be reported more than once.
 type Observer interface {
 	// Observes reports whether it can on this machine.
 	Observes() bool

@@ -137,7 +137,7 @@ type Devices struct {
 	Nodes []string
 	// Env (NAME=value) tells programs which devices are theirs.
 	Env []string
-	// Order, in place of those, leaves the choice of GPUs to a backend that has its own.
+	// Order replaces Nodes and Env for a backend whose own scheduler assigns the GPUs.
 	Order *Order
 	// Host is set if they are on another machine, which only a backend of package remote can reach.
 	Host *Host `json:"-"`
@@ -156,7 +156,7 @@ type Host struct {
 	Serve func() *exec.Cmd
 }
 
-// GPUIDs returns the host's NVIDIA devices that are among them.
+// GPUIDs returns the UUIDs of the host's NVIDIA GPUs among the devices.
 func (d Devices) GPUIDs() []string {
 	for _, variable := range d.Env {
 		if ids, ok := strings.CutPrefix(variable, "CUDA_VISIBLE_DEVICES="); ok && ids != "" {

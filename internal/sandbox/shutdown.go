@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Shutdown returns the cause of ctx's end if that, and not the command, explains an exit. A machine
-// that shuts down, like Slurm, sends SIGTERM to every process, and may reach a command before us.
+// Shutdown returns the cause of ctx's end if a command died of SIGTERM and ctx ends within a second. When a
+// machine shuts down or Slurm ends a job, every process gets SIGTERM, and a command may get it before reprise does.
 func Shutdown(ctx context.Context, exit Exit) error {
 	if exit.Code != 128+int(syscall.SIGTERM) {
 		return nil

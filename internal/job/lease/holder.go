@@ -23,13 +23,13 @@ import (
 	"github.com/reprise-eval/reprise/internal/disk"
 )
 
-// Why a holder must stop.
+// The reasons for which a holder must stop working.
 var (
 	ErrLost      = errors.New("this process was silent for so long that another took over its trials")
 	ErrCancelled = errors.New("the job was cancelled")
 )
 
-// A Holder is this process's place among those that work on a job. It is safe for concurrent use.
+// A Holder registers this process as working on a job, and takes leases for it. It is safe for concurrent use.
 type Holder struct {
 	folder
 	id      string
@@ -41,29 +41,31 @@ type Holder struct {
 	beating sync.WaitGroup
 
 	mu sync.Mutex
-	// renewed and stalled have no monotonic reading, which would hide the time that a laptop slept.
+	// renewed is the time of the last heartbeat, and stalled the last time at which one was found to be overdue.
+	// They have no monotonic reading, which would hide the time that a laptop slept.
 	renewed, stalled time.Time
 	lost             bool
-	doing            map[string]Activity
-	told             bool
+	// doing holds the activities by lease. published is cleared when it changes.
+	doing     map[string]Activity
+	published bool
 }
 
-// Join makes this process known in dir until Leave. One that must be alone is refused
-// if there is any other, and keeps all others out.
+// Join registers this process in dir until Leave. If alone is set, it fails with a *Busy
+// when any other process is there, and keeps others from joining.
 func Join(dir string, alone bool) (*Holder, error) {
 	h := &Holder{
-		folder: folder(dir),
-		id:     strings.ToLower(rand.Text()[:12]),
-		expiry: Expiry(),
-		doing:  map[string]Activity{},
-		told:   true,
-		left:   make(chan struct{}),
+		folder:    folder(dir),
+		id:        strings.ToLower(rand.Text()[:12]),
+		expiry:    Expiry(),
+		doing:     map[string]Activity{},
+		published: true,
+		left:      make(chan struct{}),
 	}
-	if err := h.appear(alone); err != nil {
+	if err := h.register(alone); err != nil {
 		return nil, fmt.Errorf("cannot write to %s: %w", dir, err)
 	}
 	h.stopped, h.stop = context.WithCancelCause(context.Background())
-	h.beating.Go(h.beat)
+	h.beating.Go(h.heartbeat)
 	for _, other := range h.Others() {
 		if alone || other.Alone {
 			h.Leave()
@@ -73,13 +75,13 @@ func Join(dir string, alone bool) (*Holder, error) {
 	return h, nil
 }
 
-// Busy is the error for a job that another process keeps this one from.
+// Busy is the error for a job that cannot be joined because of another process.
 type Busy struct{ By Process }
 
 func (b *Busy) Error() string { return b.By.String() + " is working on it" }
 
-// appear fills the holder's folder under another name, so that nobody sees it half made.
-func (h *Holder) appear(alone bool) (err error) {
+// register creates the holder's folder. It is filled under another name, so that nobody sees it incomplete.
+func (h *Holder) register(alone bool) (err error) {
 	draft := h.path(processesFolder, "."+h.id)
 	if err := os.MkdirAll(draft, 0o755); err != nil {
 		return err
@@ -98,27 +100,33 @@ func (h *Holder) appear(alone bool) (err error) {
 		self.Kernel = Kernel()
 	}
 	data, _ := json.Marshal(self)
-	if err = os.WriteFile(filepath.Join(draft, identityFile), data, 0o644); err == nil {
-		err = os.Rename(draft, h.own())
-	}
-	if err != nil {
+	if err := os.WriteFile(filepath.Join(draft, identityFile), data, 0o644); err != nil {
 		h.lock.Unlock()
+		return err
+	}
+	if err := os.Rename(draft, h.own()); err != nil {
+		h.lock.Unlock()
+		return err
 	}
 	h.renewed = time.Now().Round(0)
-	return err
+	return nil
 }
 
 // ID names the holder among all that ever worked on the job.
 func (h *Holder) ID() string { return h.id }
 
+// own returns a path in the holder's own folder.
 func (h *Holder) own(elements ...string) string {
 	return h.path(processesFolder, h.id, filepath.Join(elements...))
 }
 
+// interval is the time between heartbeats.
 func (h *Holder) interval() time.Duration { return min(h.expiry/10, 2*time.Second) }
 
-func (h *Holder) beat() {
-	for ticks := time.Tick(h.interval()); ; {
+// heartbeat renews the holder, looks for a cancellation and publishes its activities, until it leaves or is lost.
+func (h *Holder) heartbeat() {
+	ticks := time.Tick(h.interval())
+	for {
 		select {
 		case <-h.left:
 			return
@@ -134,7 +142,8 @@ func (h *Holder) beat() {
 	}
 }
 
-// renew has the file server stamp the holder's file, which is gone if it was taken for dead.
+// renew sets the time of the holder's alive file by the file server's clock. It returns ErrLost if another
+// process has removed that file, or if renewals have failed for half the expiry.
 func (h *Holder) renew() error {
 	began := time.Now().Round(0)
 	err := unix.Utimes(h.own(aliveFile), nil)
@@ -176,7 +185,7 @@ func (h *Holder) Watch(ctx context.Context) (context.Context, context.CancelFunc
 	}
 }
 
-// Agree declares how this process grades, and refuses if another does so in another way.
+// Agree publishes this process's grading options, and fails if a living process has published different ones.
 func (h *Holder) Agree(grading string) error {
 	if err := h.publish(gradingFile, []byte(grading)); err != nil {
 		return err
@@ -199,7 +208,8 @@ func (h *Holder) Others() (alive []Process) {
 	return alive
 }
 
-// lives reports whether a process is alive. One that is not is marked so for good, which it finds out if it was only slow.
+// lives reports whether a process is alive. It removes the alive file of a dead one,
+// so that a process that was only slow learns that it has lost its leases.
 func (h *Holder) lives(id string) (Process, bool) {
 	h.mu.Lock()
 	// When the file server was away, the others could not renew either.
@@ -209,7 +219,7 @@ func (h *Holder) lives(id string) (Process, bool) {
 	if info, err := os.Stat(h.own(aliveFile)); err == nil && !lenient {
 		now = info.ModTime()
 	}
-	p, alive := h.look(id, now)
+	p, alive := h.inspect(id, now)
 	if !alive {
 		err := os.Remove(h.path(processesFolder, id, aliveFile))
 		alive = err != nil && !errors.Is(err, fs.ErrNotExist)
@@ -217,7 +227,7 @@ func (h *Holder) lives(id string) (Process, bool) {
 	return p, alive
 }
 
-// Leave gives up the holder's place. The last to leave clears away what is no longer needed.
+// Leave unregisters the holder. The last process to leave removes the folders of those that have ended.
 func (h *Holder) Leave() {
 	close(h.left)
 	h.beating.Wait()

@@ -35,16 +35,21 @@ func (h *Holder) Take(name string) (taken bool, err error) {
 			}
 			next += "@" + holder
 		}
-		if err := os.Symlink(h.id, next); errors.Is(err, fs.ErrExist) {
+		err = os.Symlink(h.id, next)
+		if errors.Is(err, fs.ErrExist) {
 			time.Sleep(time.Millisecond) // NFS may take a moment to show the winner
-		} else if err != nil {
+			continue
+		}
+		if err != nil {
 			return false, err
-		} else if _, holder, err := h.chain(name); err == nil && holder != h.id {
+		}
+		if _, holder, err := h.chain(name); err == nil && holder != h.id {
 			_ = os.Remove(next) // the chain that it continues was released meanwhile
 		}
 	}
 }
 
+// chain returns the links of a lease in order, and the id of the holder at their end.
 func (f folder) chain(name string) (links []string, holder string, err error) {
 	seen := map[string]bool{}
 	for link := f.path(leasesFolder, name); ; link = f.path(leasesFolder, name+"@"+holder) {
@@ -55,7 +60,9 @@ func (f folder) chain(name string) (links []string, holder string, err error) {
 		case err != nil || seen[id]:
 			return nil, "", errors.Join(errors.New(link+" is not a lease; remove it while nothing runs"), err)
 		}
-		links, holder, seen[id] = append(links, link), id, true
+		links = append(links, link)
+		holder = id
+		seen[id] = true
 	}
 }
 
@@ -63,7 +70,7 @@ func (f folder) chain(name string) (links []string, holder string, err error) {
 func (h *Holder) Release(name string) {
 	h.mu.Lock()
 	delete(h.doing, name)
-	h.told = false
+	h.published = false
 	h.mu.Unlock()
 	links, holder, err := h.chain(name)
 	if err != nil || holder != h.id || h.Check() != nil {
@@ -95,7 +102,7 @@ type Activity struct {
 	Detail string    `json:"detail"`
 }
 
-// Tell says what is being done under a lease. Others can read it within seconds.
+// Tell sets the activity under a lease. Other processes can read it after the next heartbeat.
 func (h *Holder) Tell(name, stage, detail string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -103,16 +110,19 @@ func (h *Holder) Tell(name, stage, detail string) {
 	if !ok {
 		a.Since = time.Now().UTC()
 	}
-	a.Stage, a.Detail = stage, detail
-	h.doing[name], h.told = a, false
+	a.Stage = stage
+	a.Detail = detail
+	h.doing[name] = a
+	h.published = false
 }
 
 func (h *Holder) publishActivities() {
 	h.mu.Lock()
-	doing, told := maps.Clone(h.doing), h.told
-	h.told = true
+	doing := maps.Clone(h.doing)
+	changed := !h.published
+	h.published = true
 	h.mu.Unlock()
-	if !told {
+	if changed {
 		data, _ := json.Marshal(doing)
 		_ = h.publish(doingFile, data)
 	}
@@ -126,14 +136,17 @@ type Held struct {
 
 // Holdings returns the leases that these processes hold, by name.
 func Holdings(dir string, processes []Process) map[string]Held {
-	f, held := folder(dir), map[string]Held{}
-	byID, doing := map[string]Process{}, map[string]map[string]Activity{}
+	f := folder(dir)
+	byID := map[string]Process{}
+	doing := map[string]map[string]Activity{}
 	for _, p := range processes {
 		var activities map[string]Activity
 		data, _ := os.ReadFile(f.path(processesFolder, p.ID, doingFile))
-		_ = json.Unmarshal(data, &activities) // it has told nothing yet
-		byID[p.ID], doing[p.ID] = p, activities
+		_ = json.Unmarshal(data, &activities) // it may have published none yet
+		byID[p.ID] = p
+		doing[p.ID] = activities
 	}
+	held := map[string]Held{}
 	for name := range f.names() {
 		if _, id, err := f.chain(name); err == nil && byID[id].ID != "" {
 			held[name] = Held{byID[id], doing[id][name]}

@@ -39,7 +39,7 @@ func Expiry() time.Duration {
 	return defaultExpiry
 }
 
-// Kernel names this machine since its last start. Processes that agree on it see each other's locks and unsynced files.
+// Kernel identifies this machine and its current boot. Processes with the same value see each other's locks and unsynced files.
 var Kernel = sync.OnceValue(func() string {
 	host, _ := os.Hostname()
 	return host + " " + bootID()
@@ -69,6 +69,7 @@ func (f folder) path(elements ...string) string {
 	return filepath.Join(string(f), filepath.Join(elements...))
 }
 
+// ids lists the processes that have a folder, alive or not.
 func (f folder) ids() (ids []string) {
 	entries, _ := os.ReadDir(f.path(processesFolder))
 	for _, e := range entries {
@@ -79,8 +80,9 @@ func (f folder) ids() (ids []string) {
 	return ids
 }
 
-// look says whether a process is alive, and takes it to be if there is no telling.
-func (f folder) look(id string, now time.Time) (p Process, alive bool) {
+// inspect reads a process's identity and reports whether it is alive: by its lock if it is on this
+// machine, else by the age of its alive file. A process whose state cannot be read counts as alive.
+func (f folder) inspect(id string, now time.Time) (p Process, alive bool) {
 	// Opening it, unlike stat, makes NFS ask the server.
 	file, err := os.Open(f.path(processesFolder, id, aliveFile))
 	if err != nil {
@@ -88,7 +90,7 @@ func (f folder) look(id string, now time.Time) (p Process, alive bool) {
 	}
 	defer file.Close()
 	data, _ := os.ReadFile(f.path(processesFolder, id, identityFile))
-	if json.Unmarshal(data, &p) != nil { // as a power cut leaves it
+	if json.Unmarshal(data, &p) != nil { // a power cut may leave it empty
 		p.ExpirySeconds = Expiry().Seconds()
 	}
 	p.ID = id
@@ -129,7 +131,7 @@ func (f folder) sweep(expiry time.Duration) {
 // Running lists the processes that are alive, by this machine's clock. It writes nothing.
 func Running(dir string) (alive []Process) {
 	for _, id := range folder(dir).ids() {
-		if p, ok := folder(dir).look(id, time.Now()); ok {
+		if p, ok := folder(dir).inspect(id, time.Now()); ok {
 			alive = append(alive, p)
 		}
 	}

@@ -31,10 +31,11 @@ func (h *Holder) Report(t Total) error {
 // A Reader follows the reports of a job's processes.
 type Reader struct {
 	folder
-	// read is how far each process's reports have been read, or finished.
+	// read holds the offset of the next report in each process's file, or finished.
 	read map[string]int64
 }
 
+// finished marks a process that has ended and whose reports have all been read.
 const finished = -1
 
 // NewReader returns a reader of the reports in dir.
@@ -47,25 +48,28 @@ func (r *Reader) Read(each func(Total)) {
 			continue
 		}
 		_, err := os.Lstat(r.path(processesFolder, id, aliveFile))
-		if r.readOn(id, each) && errors.Is(err, fs.ErrNotExist) {
+		if r.readNew(id, each) && errors.Is(err, fs.ErrNotExist) {
 			r.read[id] = finished
 		}
 	}
 }
 
-func (r *Reader) readOn(id string, each func(Total)) (toTheEnd bool) {
+// readNew passes on one process's new reports. A last line that is incomplete is left for the next call.
+func (r *Reader) readNew(id string, each func(Total)) (toTheEnd bool) {
 	f, err := os.Open(r.path(processesFolder, id, spentFile))
 	if err != nil {
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	defer f.Close()
-	for lines := bufio.NewReader(io.NewSectionReader(f, r.read[id], 1<<62)); ; {
+	lines := bufio.NewReader(io.NewSectionReader(f, r.read[id], 1<<62))
+	for {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {
 			return errors.Is(err, io.EOF)
 		}
 		r.read[id] += int64(len(line))
-		if t := (Total{}); json.Unmarshal(line, &t) == nil {
+		var t Total
+		if json.Unmarshal(line, &t) == nil {
 			each(t)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,15 +23,17 @@ type Allocation struct {
 	Release func()
 }
 
+// granted starts the line that the program under salloc prints once the allocation is made.
 const granted = "reprise-granted "
 
 // Allocate waits its turn for resources. They are held by a program that reads from this
 // process, so they go back when it dies, and at their time limit if its whole machine does.
 func (s Settings) Allocate(ctx context.Context, name, comment string, n Needs) (*Allocation, error) {
-	args := append(append([]string{"salloc", "--quiet"}, s.args(ctx, "salloc", name, comment, n)...),
-		"sh", "-c", `echo "`+granted+`$SLURM_JOB_ID"; exec cat`)
-	cmd, said := command(context.Background(), args...), plaintext.NewExcerpt(2000)
-	cmd.Stderr = said
+	holder := []string{"sh", "-c", `echo "` + granted + `$SLURM_JOB_ID"; exec cat`}
+	args := slices.Concat([]string{"salloc", "--quiet"}, s.args(ctx, "salloc", name, comment, n), holder)
+	cmd := command(context.Background(), args...)
+	stderr := plaintext.NewExcerpt(2000)
+	cmd.Stderr = stderr
 	hold, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
 	if err := cmp.Or(inErr, outErr); err != nil {
@@ -50,9 +53,10 @@ func (s Settings) Allocate(ctx context.Context, name, comment string, n Needs) (
 		return &Allocation{ID: id, Release: func() { _ = end() }}, nil
 	}
 	err := cmp.Or(end(), errors.New("it granted nothing"))
-	return nil, cmp.Or(context.Cause(ctx), failure("salloc", err, said.String()))
+	return nil, cmp.Or(context.Cause(ctx), failure("salloc", err, stderr.String()))
 }
 
+// grantedID waits for the job's id in salloc's output. It returns "" if the output ends first.
 func grantedID(out io.Reader) string {
 	for lines := bufio.NewScanner(out); lines.Scan(); {
 		if id, ok := strings.CutPrefix(lines.Text(), granted); ok {
@@ -64,7 +68,6 @@ func grantedID(out io.Reader) string {
 
 // Step returns the command that runs a program on the allocation, beside any other steps.
 func (a *Allocation) Step(ctx context.Context, program ...string) *exec.Cmd {
-	return command(ctx, append([]string{
-		"srun", "--jobid=" + a.ID, "--overlap", "--nodes=1", "--ntasks=1", "--export=ALL", "--quiet",
-	}, program...)...)
+	srun := []string{"srun", "--jobid=" + a.ID, "--overlap", "--nodes=1", "--ntasks=1", "--export=ALL", "--quiet"}
+	return command(ctx, append(srun, program...)...)
 }

@@ -14,7 +14,7 @@ import (
 
 // An Array is many runs of one command, which differ in their index.
 type Array struct {
-	// Name and Comment find it again in the queue.
+	// Name and Comment identify it in the queue.
 	Name, Comment string
 	Size          int
 	// AtOnce, if set, bounds how many run at a time.
@@ -66,7 +66,7 @@ func MaxArraySize(ctx context.Context) (int, error) {
 type Job struct {
 	// ID is as scancel takes it.
 	ID string
-	// Index is an array element's.
+	// Index is the job's place in its array.
 	Index int
 	State string
 	// Where is the node, or the reason for waiting.
@@ -74,7 +74,7 @@ type Job struct {
 	Comment string
 }
 
-// Queue lists this user's jobs of some names.
+// Queue lists this user's jobs that have one of the names.
 func Queue(ctx context.Context, names ...string) (jobs []Job, err error) {
 	out, err := run(ctx, nil, "squeue", "--noheader", "--all", "--array", "--user="+strconv.Itoa(os.Getuid()),
 		"--name="+strings.Join(names, ","), "--format=%i|%K|%T|%k|%R")
@@ -99,7 +99,7 @@ func CancelNamed(ctx context.Context, name string) error {
 	return err
 }
 
-// An Element is the run of an array that this process is.
+// An Element is one run of an array.
 type Element struct {
 	Index int
 	// Requeued counts its earlier runs.
@@ -107,7 +107,7 @@ type Element struct {
 	id       string
 }
 
-// Self returns the element that this process is, if it is one.
+// Self returns the array element in which this process runs, if there is one.
 func Self() (Element, bool) {
 	index, err := strconv.Atoi(os.Getenv("SLURM_ARRAY_TASK_ID"))
 	requeued, _ := strconv.Atoi(os.Getenv("SLURM_RESTART_COUNT"))
@@ -115,7 +115,7 @@ func Self() (Element, bool) {
 	return Element{Index: index, Requeued: requeued, id: fmt.Sprintf("%s_%d", os.Getenv("SLURM_ARRAY_JOB_ID"), index)}, err == nil
 }
 
-// TimeLeft returns how long it may still run, and 0 if there is no limit or no telling.
+// TimeLeft returns how long the element may still run. It is 0 if there is no limit, or Slurm does not answer.
 func (e Element) TimeLeft(ctx context.Context) time.Duration {
 	out, _ := run(ctx, nil, "squeue", "--noheader", "--jobs="+e.id, "--format=%L")
 	return parseTime(out)

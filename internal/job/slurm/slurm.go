@@ -71,8 +71,8 @@ func (s Settings) args(ctx context.Context, program, name, comment string, n Nee
 	if n.GPUs > 0 && s.GPUPartition != "" {
 		partition = s.GPUPartition
 	}
-	if limit := timeLimit(ctx, cmp.Or(s.value("--partition=", "-p"), partition,
-		os.Getenv(strings.ToUpper(program)+"_PARTITION"))); limit > 0 && (n.Time == 0 || n.Time > limit) {
+	effective := cmp.Or(s.value("--partition=", "-p"), partition, os.Getenv(strings.ToUpper(program)+"_PARTITION"))
+	if limit := timeLimit(ctx, effective); limit > 0 && (n.Time == 0 || n.Time > limit) {
 		n.Time = limit
 	}
 	add(s.Account != "", "--account=%s", s.Account)
@@ -85,7 +85,7 @@ func (s Settings) args(ctx context.Context, program, name, comment string, n Nee
 	// Only the last --gres counts, so one for something else, such as a scratch disk, is joined to ours.
 	gres := s.value("--gres=")
 	if n.GPUs > 0 && s.value("--gpus", "-G") == "" && !strings.Contains(gres+s.value("--tres-per-task="), "gpu") {
-		add(true, "--gres=%s", strings.TrimSuffix(fmt.Sprintf("gpu:%d,%s", n.GPUs, gres), ","))
+		args = append(args, strings.TrimSuffix(fmt.Sprintf("--gres=gpu:%d,%s", n.GPUs, gres), ","))
 	}
 	return args
 }
@@ -131,7 +131,7 @@ func parseTime(text string) (d time.Duration) {
 	return d
 }
 
-// Check says why no cluster can be used from here.
+// Check returns an error if no cluster can be used from this machine.
 func Check(ctx context.Context) error {
 	_, err := run(ctx, nil, "sinfo", "--noheader", "--format=%P")
 	return err
@@ -148,22 +148,23 @@ func command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 var (
-	// reach holds the SLURM_ variables that say which cluster to talk to, and as whom.
-	reach = strings.Fields("CONF CONF_SERVER CLUSTERS JWT SACK_SOCKET SACK_KEY SACK_JWKS")
-	// placement holds the SBATCH_ and SALLOC_ variables that say where a job goes. The others, meant for the
+	// clusterVariables holds the SLURM_ variables that say which cluster to talk to, and as whom.
+	clusterVariables = strings.Fields("CONF CONF_SERVER CLUSTERS JWT SACK_SOCKET SACK_KEY SACK_JWKS")
+	// placementVariables holds the SBATCH_ and SALLOC_ variables that say where a job goes. The others, meant for the
 	// user's own jobs, would add resources that a task did not ask for, move the log or make sbatch wait.
-	placement = strings.Fields("ACCOUNT PARTITION QOS RESERVATION CONSTRAINT WCKEY EXCLUSIVE NETWORK")
+	placementVariables = strings.Fields("ACCOUNT PARTITION QOS RESERVATION CONSTRAINT WCKEY EXCLUSIVE NETWORK")
 )
 
-// environ leaves out what describes the job that this process may itself be in, and what would change requests or the answers to queries.
+// environ returns the environment for Slurm's programs. It leaves out the variables of any job
+// that this process runs in, and those that would change a request or the answer to a query.
 func environ() []string {
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		switch family, rest, _ := strings.Cut(name, "_"); family {
 		case "SLURM":
-			return !slices.Contains(reach, rest)
+			return !slices.Contains(clusterVariables, rest)
 		case "SBATCH", "SALLOC":
-			return !slices.Contains(placement, rest)
+			return !slices.Contains(placementVariables, rest)
 		case "SRUN", "SQUEUE", "SINFO", "SCANCEL":
 			return true
 		}
@@ -174,21 +175,25 @@ func environ() []string {
 // commandTimeout is far above Slurm's own wait for a busy controller.
 const commandTimeout = 5 * time.Minute
 
+// run runs one of Slurm's programs to its end, and returns its output.
 func run(ctx context.Context, input []byte, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	cmd, said := command(ctx, args...), plaintext.NewExcerpt(2000)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), said
+	cmd := command(ctx, args...)
+	stderr := plaintext.NewExcerpt(2000)
+	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stderr = stderr
 	out, err := cmd.Output()
-	return string(out), failure(args[0], err, said.String())
+	return string(out), failure(args[0], err, stderr.String())
 }
 
-func failure(program string, err error, said string) error {
+// failure describes a program's error, with what it wrote to standard error. It is nil if err is.
+func failure(program string, err error, stderr string) error {
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, exec.ErrNotFound):
 		return fmt.Errorf("there is no %s here; run this on one of the cluster's login nodes", program)
 	}
-	return fmt.Errorf("%s failed (%v): %s", program, err, plaintext.Line(said, 2000))
+	return fmt.Errorf("%s failed (%v): %s", program, err, plaintext.Line(stderr, 2000))
 }

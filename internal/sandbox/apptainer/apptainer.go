@@ -50,8 +50,8 @@ func (b *Backend) command(ctx context.Context, temp string, args ...string) (*ex
 		return nil, fmt.Errorf("there is no program %s; try `module load apptainer`, or name it with --apptainer", b.program)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	// Its helpers, such as unsquashfs, may lie beside it.
 	cmd.Dir = "/"
+	// Its helpers, such as unsquashfs, may lie beside it.
 	cmd.Env = []string{
 		"PATH=" + filepath.Dir(program) + ":" + os.Getenv("PATH"), "HOME=" + temp, "TMPDIR=" + temp,
 		"APPTAINER_CONFIGDIR=" + temp,
@@ -68,14 +68,14 @@ func (b *Backend) run(ctx context.Context, temp string, args ...string) (string,
 	if err != nil {
 		return "", err
 	}
-	said := plaintext.NewExcerpt(2000)
-	cmd.Stdout = said
-	cmd.Stderr = said
+	output := plaintext.NewExcerpt(2000)
+	cmd.Stdout = output
+	cmd.Stderr = output
 	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); err != nil {
-		return "", cmp.Or(ctx.Err(), fmt.Errorf("%s %s: %w\n%s", b.program, args[0], err, explain(strings.TrimSpace(said.String()))))
+		return "", cmp.Or(ctx.Err(), fmt.Errorf("%s %s: %w\n%s", b.program, args[0], err, explain(strings.TrimSpace(output.String()))))
 	}
-	return strings.TrimSpace(said.String()), nil
+	return strings.TrimSpace(output.String()), nil
 }
 
 // Unpack turns a SIF file into the new folder root. Mounting one instead would need FUSE
@@ -89,23 +89,20 @@ func (b *Backend) Unpack(ctx context.Context, file, root string) error {
 	return errors.Join(err, os.RemoveAll(temp))
 }
 
-// explain adds the fix to those of Apptainer's complaints that have a known one.
-func explain(complaint string) string {
-	for _, known := range [][2]string{
-		{
-			"sandbox as overlay",
-			"This set-user-ID install needs fuse-overlayfs and /dev/fuse for an overlay; ask the administrators for them.",
-		},
-		{
-			"user namespace",
-			"Apptainer needs either unprivileged user namespaces or its set-user-ID package (apptainer-suid); " +
-				"ask the administrators for one.",
-		},
-		{"overlay", "The overlay is kept in TMPDIR; set that to a folder on a local disk, since NFS and Lustre cannot hold one."},
-	} {
-		if strings.Contains(complaint, known[0]) {
-			return complaint + "\n" + known[1]
+// knownFixes pairs phrases of Apptainer's errors with their fixes. The first that matches applies.
+var knownFixes = []struct{ phrase, fix string }{
+	{"sandbox as overlay", "This set-user-ID install needs fuse-overlayfs and /dev/fuse for an overlay; ask the administrators for them."},
+	{"user namespace", "Apptainer needs either unprivileged user namespaces or its set-user-ID package (apptainer-suid); " +
+		"ask the administrators for one."},
+	{"overlay", "The overlay is kept in TMPDIR; set that to a folder on a local disk, since NFS and Lustre cannot hold one."},
+}
+
+// explain adds the fix to an error message of Apptainer's, if one is known.
+func explain(message string) string {
+	for _, known := range knownFixes {
+		if strings.Contains(message, known.phrase) {
+			return message + "\n" + known.fix
 		}
 	}
-	return complaint
+	return message
 }

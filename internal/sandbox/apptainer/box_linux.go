@@ -20,7 +20,7 @@ type box struct {
 	spec       sandbox.Spec
 	scratch    *scratch.Dir
 	group      *cgroup.Group
-	first      *first
+	first      *firstProcess
 	main       guest.Container
 	downgrades downgrade.List
 	// deviceLinks are pairs of a device and a link to make to it.

@@ -23,8 +23,8 @@ import (
 //go:embed first.sh
 var firstScript string
 
-// A first is the first process of a container, and the apptainer that runs it.
-type first struct {
+// A firstProcess is the first process of a container, and the apptainer that runs it.
+type firstProcess struct {
 	process *os.Process
 	link    *guest.Link
 	// ended is closed when apptainer has exited, and with it everything inside.
@@ -36,7 +36,7 @@ type first struct {
 }
 
 // startFirst runs apptainer and waits for the shell inside. Cutting the link kills it.
-func startFirst(cmd *exec.Cmd, link *guest.Link) (*first, error) {
+func startFirst(cmd *exec.Cmd, link *guest.Link) (*firstProcess, error) {
 	// Unlike a pipe, a socket cannot be opened through /proc by the commands, and it says who sent a message.
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -49,11 +49,11 @@ func startFirst(cmd *exec.Cmd, link *guest.Link) (*first, error) {
 		return nil, errors.Join(err, theirs.Close())
 	}
 	link.Track(conn)
-	f := &first{link: link, ended: make(chan struct{}), conn: conn.(*net.UnixConn), answers: bufio.NewReader(conn)}
-	complaints := plaintext.NewExcerpt(2000)
+	f := &firstProcess{link: link, ended: make(chan struct{}), conn: conn.(*net.UnixConn), answers: bufio.NewReader(conn)}
+	stderr := plaintext.NewExcerpt(2000)
 	cmd.Stdin = theirs
 	cmd.Stdout = theirs
-	cmd.Stderr = complaints
+	cmd.Stderr = stderr
 	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()
@@ -62,7 +62,7 @@ func startFirst(cmd *exec.Cmd, link *guest.Link) (*first, error) {
 		return nil, err
 	}
 	go func() {
-		_ = cmd.Wait() // what it said tells more
+		_ = cmd.Wait() // its standard error says more than its status
 		close(f.ended)
 		link.Cut()
 	}()
@@ -74,20 +74,23 @@ func startFirst(cmd *exec.Cmd, link *guest.Link) (*first, error) {
 			_ = cmd.Process.Kill()
 			<-f.ended
 		}
-		return nil, fmt.Errorf("%w\n%s", err, explain(strings.TrimSpace(complaints.String())))
+		return nil, fmt.Errorf("%w\n%s", err, explain(strings.TrimSpace(stderr.String())))
 	}
 	link.Track(killer{f.process})
 	return f, nil
 }
 
+// A killer lets a guest.Link kill a process.
 type killer struct{ *os.Process }
 
 func (k killer) Close() error { return k.Kill() }
 
-// awaitReady passes over whatever the image's own scripts print first.
-func (f *first) awaitReady() error {
+// awaitReady waits for the shell's ready line, and learns its process id from the sender's credentials.
+// It skips whatever the image's own scripts print first.
+func (f *firstProcess) awaitReady() error {
 	defer time.AfterFunc(f.link.Patience, f.link.Cut).Stop()
-	text, control := make([]byte, 4096), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
+	text := make([]byte, 4096)
+	control := make([]byte, unix.CmsgSpace(unix.SizeofUcred))
 	for {
 		n, controlSize, _, _, err := f.conn.ReadMsgUnix(text, control)
 		if err != nil || n == 0 {
@@ -95,7 +98,8 @@ func (f *first) awaitReady() error {
 		}
 		if !bytes.Contains(text[:n], []byte(readyWord)) {
 			continue
-		} else if !bytes.HasSuffix(text[:n], []byte(readyWord+"1\n")) {
+		}
+		if !bytes.HasSuffix(text[:n], []byte(readyWord+"1\n")) {
 			return errors.New("it shares the host's processes; its configuration needs `allow pid ns = yes`")
 		}
 		messages, err := unix.ParseSocketControlMessage(control[:controlSize])
@@ -103,9 +107,10 @@ func (f *first) awaitReady() error {
 			return errors.New("the kernel did not name its first process")
 		}
 		sender, err := unix.ParseUnixCredentials(&messages[0])
-		if err == nil {
-			f.process, err = os.FindProcess(int(sender.Pid))
+		if err != nil {
+			return err
 		}
+		f.process, err = os.FindProcess(int(sender.Pid))
 		return err
 	}
 }
@@ -113,10 +118,12 @@ func (f *first) awaitReady() error {
 const readyWord = "reprise-ready "
 
 // path is that of one of the process's files in /proc.
-func (f *first) path(name string) string { return fmt.Sprintf("/proc/%d/%s", f.process.Pid, name) }
+func (f *firstProcess) path(name string) string {
+	return fmt.Sprintf("/proc/%d/%s", f.process.Pid, name)
+}
 
 // spawn runs a line of bash in the background, with redirections that have been made when it returns.
-func (f *first) spawn(line, redirections string) error {
+func (f *firstProcess) spawn(line, redirections string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer time.AfterFunc(f.link.Patience, f.link.Cut).Stop()

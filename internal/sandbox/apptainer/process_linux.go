@@ -28,6 +28,7 @@ func (s *box) launch(r guest.Request) (guest.Process, error) {
 	return p, nil
 }
 
+// startOnPipes starts a process on named pipes in the control folder, which are removed once both sides have them open.
 func (p *process) startOnPipes(s *box, r guest.Request) error {
 	dir, err := os.MkdirTemp(s.path("control"), "")
 	if err != nil {
@@ -43,10 +44,12 @@ func (p *process) startOnPipes(s *box, r guest.Request) error {
 	inside := controlDir + "/" + filepath.Base(dir)
 	input := "/dev/null"
 	line := r.Line()
-	p.stdout, p.stderr = pipe("out", os.O_RDONLY), pipe("err", os.O_RDONLY)
+	p.stdout = pipe("out", os.O_RDONLY)
+	p.stderr = pipe("err", os.O_RDONLY)
 	if r.Stdin {
 		// For reading too, or neither side could open it first.
-		p.stdin, input = pipe("in", os.O_RDWR), inside+"/in"
+		p.stdin = pipe("in", os.O_RDWR)
+		input = inside + "/in"
 		if r.Command { // a named pipe whose writer has gone cannot be opened again as /dev/stdin
 			line = "command -v cat >/dev/null && exec < <(exec cat 2>/dev/null); " + line
 		}
@@ -63,12 +66,14 @@ func (p *process) startOnTerminal(s *box, r guest.Request) error {
 	if err != nil {
 		return err
 	}
-	p.stdin, p.stdout = master, master
+	p.stdin = master
+	p.stdout = master
 	var number uint32
-	if err := control(master, func(fd int) (err error) {
+	unlock := func(fd int) (err error) {
 		number, err = unix.IoctlGetUint32(fd, unix.TIOCGPTN)
 		return errors.Join(err, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	}); err != nil {
+	}
+	if err := control(master, unlock); err != nil {
 		return err
 	}
 	r.Args = append([]string{"setsid", "--ctty", "--wait"}, r.Args...)

@@ -35,8 +35,8 @@ const (
 )
 
 // keyringFilter keeps commands from the user's kernel keyrings, where clusters keep Kerberos tickets.
-const keyringFilter = `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["keyctl", "add_key", "request_key"], "action": ` +
-	`"SCMP_ACT_ERRNO"}]}`
+const keyringFilter = `{"defaultAction": "SCMP_ACT_ALLOW", ` +
+	`"syscalls": [{"names": ["keyctl", "add_key", "request_key"], "action": "SCMP_ACT_ERRNO"}]}`
 
 var errNoMounts = errors.New("apptainer left out a mount; its configuration needs `user bind control = yes`")
 
@@ -142,10 +142,11 @@ func (s *box) start(ctx context.Context, spec sandbox.Spec) (err error) {
 	return s.readyDevices(ctx)
 }
 
+// readyDevices makes the links to devices, and puts the driver's libraries on LD_LIBRARY_PATH if there are GPUs.
 func (s *box) readyDevices(ctx context.Context) error {
 	if len(s.deviceLinks) > 0 {
 		const link = `while (($#)); do mkdir -p -- "${2%/*}/" && ln -sfn -- "$1" "$2" || exit; shift 2; done`
-		if err := s.main.Chore(ctx, nil, nil, link, s.deviceLinks...); err != nil {
+		if err := s.main.RunScript(ctx, nil, nil, link, s.deviceLinks...); err != nil {
 			return fmt.Errorf("link to a device: %w", err)
 		}
 	}
@@ -178,12 +179,13 @@ func (s *box) prepare() ([]sandbox.Mount, error) {
 	for _, dir := range []string{"overlay", "control", "temp"} {
 		err = errors.Join(err, os.MkdirAll(s.path(dir), 0o755))
 	}
-	for name, content := range map[string]string{
+	files := map[string]string{
 		"control/relay": string(program),
 		"hosts":         "127.0.0.1 localhost sandbox\n::1 localhost\n",
 		"filter.json":   keyringFilter,
 		"empty":         "",
-	} {
+	}
+	for name, content := range files {
 		err = errors.Join(err, os.WriteFile(s.path(name), []byte(content), 0o755))
 	}
 	if err != nil {
@@ -196,33 +198,49 @@ func (s *box) prepare() ([]sandbox.Mount, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, node := range spec.Devices.Nodes {
+	devices, err := s.deviceMounts()
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(mounts, devices, kernelMounts()), nil
+}
+
+// deviceMounts shows the spec's devices, and covers the host's other GPUs. It also fills in s.deviceLinks.
+func (s *box) deviceMounts() (mounts []sandbox.Mount, err error) {
+	for _, node := range s.spec.Devices.Nodes {
 		real, err := binds.RealPath(node)
 		if err != nil {
 			return nil, err
 		}
 		// A device works only at its own path under /dev, so any other becomes a link to that.
 		if real != node && binds.Within(real, "/dev") {
-			s.deviceLinks, node = append(s.deviceLinks, real, node), real
+			s.deviceLinks = append(s.deviceLinks, real, node)
+			node = real
 		}
 		mounts = append(mounts, sandbox.Mount{Source: real, Target: node})
 	}
 	if s.hasGPUs() { // --nv brings every GPU of the host
 		all, _ := filepath.Glob("/dev/nvidia[0-9]*")
 		for _, node := range all {
-			if !slices.Contains(spec.Devices.Nodes, node) {
+			if !slices.Contains(s.spec.Devices.Nodes, node) {
 				mounts = append(mounts, sandbox.Mount{Source: s.path("empty"), Target: node, ReadOnly: true})
 			}
 		}
 	}
-	if os.Geteuid() == 0 { // these ask only for root's ID, and for no capability
-		for _, name := range []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"} {
-			if _, err := os.Stat(name); err == nil {
-				mounts = append(mounts, sandbox.Mount{Source: name, Target: name, ReadOnly: true})
-			}
+	return mounts, nil
+}
+
+// kernelMounts makes the kernel's settings read-only when root runs Apptainer. Writing them needs root's id and no capability.
+func kernelMounts() (mounts []sandbox.Mount) {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	for _, name := range []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"} {
+		if _, err := os.Stat(name); err == nil {
+			mounts = append(mounts, sandbox.Mount{Source: name, Target: name, ReadOnly: true})
 		}
 	}
-	return mounts, nil
+	return mounts
 }
 
 // isolation returns the arguments that every container starts with.
@@ -237,6 +255,7 @@ func isolation() []string {
 	return args
 }
 
+// arguments returns the arguments of the apptainer that runs the sandbox.
 func (s *box) arguments(mounts []sandbox.Mount) []string {
 	args := append(isolation(), "--overlay", s.path("overlay"), "--security", "seccomp:"+s.path("filter.json"))
 	if s.hasGPUs() {
@@ -256,8 +275,8 @@ func (s *box) arguments(mounts []sandbox.Mount) []string {
 
 // confine limits the first process, from which all others inherit, and names what it cannot enforce.
 func (s *box) confine() error {
-	limits, pid := s.spec.Limits, s.first.process.Pid
-	standIns, err := s.group.StandIns(limits, os.Geteuid() == 0)
+	pid := s.first.process.Pid
+	standIns, err := s.group.StandIns(s.spec.Limits, os.Geteuid() == 0)
 	err = errors.Join(err, s.group.Add(pid))
 	for resource, limit := range standIns.Rlimits {
 		err = errors.Join(err, unix.Prlimit(pid, resource, &unix.Rlimit{Cur: limit, Max: limit}, nil))
@@ -272,8 +291,14 @@ func (s *box) confine() error {
 	s.main.MemoryKills = func() string { return fmt.Sprint(s.group.MemoryKills()) }
 
 	s.downgrades = standIns.Downgrades
+	return errors.Join(err, s.noteDowngrades())
+}
+
+// noteDowngrades inspects the running container, and adds a downgrade for each way in which it is weaker than asked.
+func (s *box) noteDowngrades() error {
+	limits := s.spec.Limits
 	var shm unix.Statfs_t
-	err = errors.Join(err, unix.Statfs(s.first.path("root/dev/shm"), &shm))
+	err := unix.Statfs(s.first.path("root/dev/shm"), &shm)
 	size := int64(shm.Blocks) * shm.Bsize >> 20
 	if size < limits.SharedMemoryMB || size != limits.SharedMemoryMB && limits.SharedMemoryMB != sandbox.DefaultSharedMemoryMB {
 		s.downgrades.Add(downgrade.New(downgrade.SharedMemory,
@@ -294,7 +319,7 @@ func (s *box) confine() error {
 	return errors.Join(err, readErr)
 }
 
-// checkMounts looks from inside, since Apptainer only warns of a mount that it leaves out.
+// checkMounts checks from inside that each mount is there, since Apptainer only warns of one that it leaves out.
 func (s *box) checkMounts(ctx context.Context, mounts []sandbox.Mount) error {
 	var targets []string
 	for _, m := range mounts {

@@ -51,6 +51,7 @@ func Plan(spec sandbox.Spec, scratch string) ([]sandbox.Mount, error) {
 	return p.mounts, nil
 }
 
+// show adds a mount, and an empty mount over each hidden path inside it.
 func (p *plan) show(m sandbox.Mount, hidden []string) (err error) {
 	if m.Source, err = RealPath(m.Source); err != nil {
 		return err
@@ -74,6 +75,7 @@ func (p *plan) show(m sandbox.Mount, hidden []string) (err error) {
 	return nil
 }
 
+// add adds a mount in place of the earlier ones that it covers.
 func (p *plan) add(m sandbox.Mount) error {
 	p.mounts = slices.DeleteFunc(p.mounts, func(earlier sandbox.Mount) bool { return Within(earlier.Target, m.Target) })
 	for _, holder := range slices.Backward(p.mounts) {
@@ -88,8 +90,7 @@ func (p *plan) add(m sandbox.Mount) error {
 	return nil
 }
 
-// makePoint gives m a place inside holder. An engine cannot make one in a read-only
-// mount, so there the nearest folder is replaced by one of ours, with the same entries.
+// makePoint makes sure that m has a mount point inside holder. An engine cannot make one in a read-only mount.
 func (p *plan) makePoint(holder, m sandbox.Mount) error {
 	point := filepath.Join(holder.Source, strings.TrimPrefix(m.Target, holder.Target))
 	if _, err := os.Lstat(point); !holder.ReadOnly || !errors.Is(err, fs.ErrNotExist) {
@@ -105,7 +106,13 @@ func (p *plan) makePoint(holder, m sandbox.Mount) error {
 	if Within(holder.Source, p.scratch) {
 		return MakeLike(point, m.Source)
 	}
-	entries, err := os.ReadDir(nearest)
+	return p.replaceFolder(holder, nearest, point, m.Source)
+}
+
+// replaceFolder mounts a folder of ours over the host folder dir, which lies in holder.
+// It shows the same entries, and has a mount point at point for source.
+func (p *plan) replaceFolder(holder sandbox.Mount, dir, point, source string) error {
+	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
@@ -113,11 +120,11 @@ func (p *plan) makePoint(holder, m sandbox.Mount) error {
 	if err != nil {
 		return err
 	}
-	target := path.Join(holder.Target, strings.TrimPrefix(nearest, holder.Source))
+	target := path.Join(holder.Target, strings.TrimPrefix(dir, holder.Source))
 	room := []sandbox.Mount{{Source: copied, Target: target, ReadOnly: true}}
-	err = errors.Join(os.Chmod(copied, 0o755), MakeLike(filepath.Join(copied, strings.TrimPrefix(point, nearest)), m.Source))
+	err = errors.Join(os.Chmod(copied, 0o755), MakeLike(filepath.Join(copied, strings.TrimPrefix(point, dir)), source))
 	for _, entry := range entries {
-		from := filepath.Join(nearest, entry.Name())
+		from := filepath.Join(dir, entry.Name())
 		to := filepath.Join(copied, entry.Name())
 		shown := path.Join(target, entry.Name())
 		if link, notLink := os.Readlink(from); notLink == nil {
@@ -134,7 +141,7 @@ func (p *plan) makePoint(holder, m sandbox.Mount) error {
 	return err
 }
 
-// MakeLike makes an empty file or folder, whichever model is.
+// MakeLike creates an empty folder at name if model is a folder, and otherwise an empty file.
 func MakeLike(name, model string) error {
 	info, err := os.Stat(model)
 	if err != nil {

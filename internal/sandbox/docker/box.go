@@ -48,8 +48,9 @@ func (b *box) Listen(context.Context) (net.Listener, error) {
 }
 
 func (b *box) Halt(context.Context) error {
-	// Where files belong to several users, they must go on doing so.
-	_, err := b.main.Ask("halt; " + b.handBack(b.spec.Entrypoint || b.spec.Compose.File != "" || !sandbox.IsRoot(b.main.user)))
+	// Where files belong to several users, they must keep their owners.
+	keepOwners := b.spec.Entrypoint || b.spec.Compose.File != "" || !sandbox.IsRoot(b.main.user)
+	_, err := b.main.Ask("halt; " + b.handBack(keepOwners))
 	return err
 }
 
@@ -70,6 +71,7 @@ func (b *box) handBack(keepOwners bool) string {
 	return `chown -hR "$(stat -c %u:%g ` + relayPath + `)"` + targets + "; chmod -R u+rwX" + targets
 }
 
+// hostUser returns the id of the user who runs reprise. Tests replace it.
 var hostUser = os.Geteuid
 
 func (b *box) Restart(ctx context.Context, spec sandbox.Spec) (next sandbox.Sandbox, err error) {
@@ -92,7 +94,7 @@ func (b *box) keepRoot() error {
 	if err := b.Halt(context.Background()); err != nil {
 		return err
 	}
-	// This takes as long as there is to copy, and if it were abandoned the image would be nobody's.
+	// There is no timeout: the time depends on the size, and an abandoned call would leave an image that no claim lists.
 	made, err := b.engine.api.ContainerCommit(context.Background(), b.main.id, client.ContainerCommitOptions{Config: &container.Config{}})
 	if err != nil {
 		return fmt.Errorf("keep the root's changes: %w", err)

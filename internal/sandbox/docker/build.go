@@ -42,8 +42,9 @@ var (
 		`(?im)^#\s*syntax\s*=|^\s*RUN\s+--|^\s*(COPY|ADD)\s.*--(chmod|link|checksum|parents|exclude)|^\s*(RUN|COPY)\s.*[^<]<<-?["']?[a-z_]`)
 )
 
-// survey returns the images that a Dockerfile starts from, and whether it needs BuildKit. Like Docker, it allows a byte order mark.
-func survey(recipe []byte) (bases []string, needsBuildKit bool) {
+// scanDockerfile returns the images that a Dockerfile starts from, and whether it needs BuildKit.
+// Like Docker, it allows a byte order mark.
+func scanDockerfile(recipe []byte) (bases []string, needsBuildKit bool) {
 	recipe = plaintext.Decode(recipe)
 	for _, from := range baseImage.FindAllSubmatch(recipe, -1) {
 		bases = append(bases, string(from[1]))
@@ -63,7 +64,7 @@ func (e *Engine) Build(ctx context.Context, b Build) (Image, error) {
 		if err := pack(contents, b.Context, recipe); err != nil {
 			return Image{}, err
 		}
-		bases, needsBuildKit := survey(recipe)
+		bases, needsBuildKit := scanDockerfile(recipe)
 		tag := func() string { // a base that was replaced under its name makes another image
 			inputs := fmt.Sprintf("%x %q %q", contents.Sum(nil), b.Target, b.Args)
 			for _, name := range bases {
@@ -92,6 +93,7 @@ func (e *Engine) Build(ctx context.Context, b Build) (Image, error) {
 	})
 }
 
+// buildByAPI builds an image with the Engine API's own builder.
 func (e *Engine) buildByAPI(ctx context.Context, b Build, recipe []byte, tag string) error {
 	options := client.ImageBuildOptions{
 		Tags: []string{tag}, Dockerfile: recipeName, Target: b.Target, Remove: true, ForceRemove: true,
@@ -109,9 +111,10 @@ func (e *Engine) buildByAPI(ctx context.Context, b Build, recipe []byte, tag str
 	defer func() { _ = archive.Close() }()
 	go func() { writer.CloseWithError(pack(writer, b.Context, recipe)) }()
 	reply, err := e.api.ImageBuild(ctx, archive, options)
-	if err == nil {
-		_, err = e.follow("building "+b.Dockerfile, reply.Body)
+	if err != nil {
+		return err
 	}
+	_, err = e.follow("building "+b.Dockerfile, reply.Body)
 	return err
 }
 

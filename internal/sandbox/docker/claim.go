@@ -1,12 +1,14 @@
 package docker
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
@@ -41,6 +43,7 @@ func (e *Engine) sweepClaims() {
 	}
 }
 
+// addLayer records an image that a restart made, so that a sweep can remove it too.
 func (c *claim) addLayer(id string) error {
 	c.layers = append(c.layers, id)
 	return os.WriteFile(filepath.Join(c.Dir, "layers"), []byte(strings.Join(c.layers, "\n")), 0o600)
@@ -58,50 +61,15 @@ func (c *claim) writeToMount(name string, content []byte, mode os.FileMode) (str
 
 // release removes all that belongs to a claim, and then the claim.
 func (e *Engine) release(c *claim) error {
-	ctx, cancel := e.patient()
+	ctx, cancel := e.callContext()
 	defer cancel()
-	var failure error
-	note := func(_ any, err error) {
-		if !errdefs.IsNotFound(err) {
-			failure = errors.Join(failure, err)
-		}
-	}
-	note(nil, e.removeContainer(c.ID))
+	failure := e.removeContainer(c.ID)
 	if c.composed {
-		owned := client.Filters{}.Add("label", ownerLabel+"="+c.ID)
-		containers, err := e.api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: owned})
-		note(nil, err)
-		stayed := make(chan string)
-		for _, item := range containers.Items {
-			go func() {
-				if e.removeContainer(item.ID) == nil {
-					item.ID = ""
-				}
-				stayed <- item.ID
-			}()
-		}
-		var again []string // Podman keeps a container while another shares its network
-		for range containers.Items {
-			again = append(again, <-stayed)
-		}
-		for _, id := range again {
-			if id != "" {
-				note(nil, e.removeContainer(id))
-			}
-		}
-		networks, err := e.api.NetworkList(ctx, client.NetworkListOptions{Filters: owned})
-		note(nil, err)
-		for _, item := range networks.Items {
-			note(e.api.NetworkRemove(ctx, item.Name, client.NetworkRemoveOptions{}))
-		}
-		volumes, err := e.api.VolumeList(ctx, client.VolumeListOptions{Filters: owned})
-		note(nil, err)
-		for _, item := range volumes.Items {
-			note(e.api.VolumeRemove(ctx, item.Name, client.VolumeRemoveOptions{}))
-		}
+		failure = errors.Join(failure, e.removeProject(ctx, c.ID))
 	}
 	for _, layer := range slices.Backward(c.layers) {
-		note(e.api.ImageRemove(ctx, layer, client.ImageRemoveOptions{}))
+		_, err := e.api.ImageRemove(ctx, layer, client.ImageRemoveOptions{})
+		failure = errors.Join(failure, unlessNotFound(err))
 	}
 	if failure != nil {
 		failure = fmt.Errorf("remove the containers of %s: %w", c.ID, failure)
@@ -109,13 +77,54 @@ func (e *Engine) release(c *claim) error {
 	return c.Release(failure)
 }
 
+// removeProject removes the containers, networks and volumes that are labelled with a claim's id. It goes on after an error.
+func (e *Engine) removeProject(ctx context.Context, id string) error {
+	var failures []error
+	note := func(err error) { failures = append(failures, unlessNotFound(err)) }
+	owned := client.Filters{}.Add("label", ownerLabel+"="+id)
+
+	containers, err := e.api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: owned})
+	note(err)
+	firstTries := make([]error, len(containers.Items))
+	var removals sync.WaitGroup
+	for i, item := range containers.Items {
+		removals.Go(func() { firstTries[i] = e.removeContainer(item.ID) })
+	}
+	removals.Wait()
+	for i, item := range containers.Items {
+		if firstTries[i] != nil { // Podman keeps a container while another shares its network
+			note(e.removeContainer(item.ID))
+		}
+	}
+
+	networks, err := e.api.NetworkList(ctx, client.NetworkListOptions{Filters: owned})
+	note(err)
+	for _, item := range networks.Items {
+		_, err := e.api.NetworkRemove(ctx, item.Name, client.NetworkRemoveOptions{})
+		note(err)
+	}
+
+	volumes, err := e.api.VolumeList(ctx, client.VolumeListOptions{Filters: owned})
+	note(err)
+	for _, item := range volumes.Items {
+		_, err := e.api.VolumeRemove(ctx, item.Name, client.VolumeRemoveOptions{})
+		note(err)
+	}
+	return errors.Join(failures...)
+}
+
 func (e *Engine) removeContainer(name string) error {
-	ctx, cancel := e.patient()
+	ctx, cancel := e.callContext()
 	defer cancel()
 	if e.isPodman() { // whose forced removal first waits for a polite stop
 		_, _ = e.api.ContainerKill(ctx, name, client.ContainerKillOptions{Signal: "KILL"})
 	}
 	_, err := e.api.ContainerRemove(ctx, name, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	return unlessNotFound(err)
+}
+
+// unlessNotFound drops the error of removing something that does not exist.
+func unlessNotFound(err error) error {
 	if errdefs.IsNotFound(err) {
 		return nil
 	}

@@ -34,7 +34,7 @@ type Engine struct {
 	progress   io.Writer
 	// patience is how long the engine may take over anything but a command, a pull or a build.
 	patience time.Duration
-	// lifetime ends a container that cannot be tethered, in case nobody sweeps it.
+	// lifetime bounds a container that does not end with reprise (see tetherScript), in case nobody sweeps it.
 	lifetime time.Duration
 
 	mu      sync.Mutex
@@ -55,10 +55,12 @@ func New(name, host string, progress io.Writer) *Engine {
 // Name implements sandbox.Backend.
 func (e *Engine) Name() string { return e.name }
 
+// findHost returns the address at which the engine's own program would look for it.
 func findHost(name string) string {
 	home, _ := os.UserHomeDir()
 	runtime := cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", os.Getuid()))
-	named, sockets := os.Getenv("CONTAINER_HOST"), []string{"/run/podman/podman.sock"}
+	named := os.Getenv("CONTAINER_HOST")
+	sockets := []string{"/run/podman/podman.sock"}
 	if name == Docker {
 		named = cmp.Or(os.Getenv("DOCKER_HOST"), contextHost(cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))))
 		sockets = []string{"/var/run/docker.sock", runtime + "/docker.sock", home + "/.docker/run/docker.sock"}
@@ -92,41 +94,50 @@ func (e *Engine) Ping(ctx context.Context) (string, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.api == nil {
-		if !strings.HasPrefix(e.host, "unix://") {
-			return "", fmt.Errorf("%s is at %s, but it must be on this machine, at a unix:// address, to see the task's folders",
-				e.name, e.host)
-		}
-		api, err := client.New(client.WithHost(e.host))
-		if err != nil {
+		if err := e.connect(ctx); err != nil {
 			return "", err
 		}
-		patient, cancel := context.WithTimeout(ctx, e.patience)
-		defer cancel()
-		if e.version, err = api.ServerVersion(patient, client.ServerVersionOptions{}); err != nil {
-			fix := map[string]string{
-				Docker: "start it, or set DOCKER_HOST",
-				Podman: "run `podman system service -t 0`, or set CONTAINER_HOST",
-			}[e.name]
-			if strings.Contains(err.Error(), "permission denied") {
-				fix = "you may not use that socket; ask for access to it"
-			} else if errdefs.IsInvalidArgument(err) {
-				return "", fmt.Errorf("%s at %s speaks no API from %s to %s; update the older of it and reprise: %w",
-					e.name, e.host, client.MinAPIVersion, client.MaxAPIVersion, err)
-			}
-			return "", cmp.Or(ctx.Err(), fmt.Errorf("%s does not answer at %s; %s", e.name, e.host, fix))
-		}
-		e.api = api
 	}
 	return fmt.Sprintf("%s %s (API %s, %s) at %s", e.name, e.version.Version, e.version.APIVersion, e.version.Arch, e.host), nil
 }
 
-// isPodman also sees through a Podman that stands in for Docker.
+// connect asks the engine for its version, and sets e.api if it answers. The caller holds e.mu.
+func (e *Engine) connect(ctx context.Context) error {
+	if !strings.HasPrefix(e.host, "unix://") {
+		return fmt.Errorf("%s is at %s, but it must be on this machine, at a unix:// address, to see the task's folders", e.name, e.host)
+	}
+	api, err := client.New(client.WithHost(e.host))
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, e.patience)
+	defer cancel()
+	e.version, err = api.ServerVersion(limited, client.ServerVersionOptions{})
+	var fix string
+	switch {
+	case err == nil:
+		e.api = api
+		return nil
+	case strings.Contains(err.Error(), "permission denied"):
+		fix = "you may not use that socket; ask for access to it"
+	case errdefs.IsInvalidArgument(err):
+		return fmt.Errorf("%s at %s speaks no API from %s to %s; update the older of it and reprise: %w",
+			e.name, e.host, client.MinAPIVersion, client.MaxAPIVersion, err)
+	case e.name == Docker:
+		fix = "start it, or set DOCKER_HOST"
+	default:
+		fix = "run `podman system service -t 0`, or set CONTAINER_HOST"
+	}
+	return cmp.Or(ctx.Err(), fmt.Errorf("%s does not answer at %s; %s", e.name, e.host, fix))
+}
+
+// isPodman reports whether the engine is Podman, even if it listens at Docker's socket.
 func (e *Engine) isPodman() bool {
 	return len(e.version.Components) > 0 && strings.Contains(e.version.Components[0].Name, "Podman")
 }
 
-// abilities is slow on some engines, so it is asked once, and only when a limit is set.
-func (e *Engine) abilities(ctx context.Context) (*system.Info, error) {
+// systemInfo describes the engine's machine. That is slow on some engines, so it is asked once, and only when a limit is set.
+func (e *Engine) systemInfo(ctx context.Context) (*system.Info, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.info == nil {
@@ -139,8 +150,8 @@ func (e *Engine) abilities(ctx context.Context) (*system.Info, error) {
 	return e.info, nil
 }
 
-// patient returns a context for a call that must not be abandoned halfway, nor waited for for ever.
-func (e *Engine) patient() (context.Context, context.CancelFunc) {
+// callContext returns a context that only e.patience ends, for a call that must not be abandoned halfway.
+func (e *Engine) callContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), e.patience)
 }
 

@@ -17,8 +17,8 @@ func FuzzDockerfiles(f *testing.F) {
 	f.Add("# syntax=docker/dockerfile:1\nFROM a\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ReplaceAll(strings.ToValidUTF8(text, ""), "\r", "")
-		bases, buildKit := survey([]byte(text))
-		if got, gotBuildKit := survey([]byte("\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"))); !slices.Equal(got, bases) ||
+		bases, buildKit := scanDockerfile([]byte(text))
+		if got, gotBuildKit := scanDockerfile([]byte("\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"))); !slices.Equal(got, bases) ||
 			gotBuildKit != buildKit {
 			t.Errorf("%q, %t became %q, %t", bases, buildKit, got, gotBuildKit)
 		}

@@ -33,6 +33,7 @@ type Image struct {
 	Env           []string
 }
 
+// A pendingImage is locked while its image is pulled or built.
 type pendingImage struct {
 	sync.Mutex
 	image Image
@@ -100,6 +101,7 @@ func (e *Engine) Pull(ctx context.Context, reference string) (Image, error) {
 
 var loaded = regexp.MustCompile(`Loaded image(?: ID|\(s\))?: ([^\s,]+)`)
 
+// load loads an archive of `docker save` into the engine.
 func (e *Engine) load(ctx context.Context, archive string) (Image, error) {
 	f, err := os.Open(archive)
 	if err != nil {
@@ -154,16 +156,20 @@ func loginFor(reference string) (registry.AuthConfig, bool) {
 // follow reads and closes an engine's messages, showing progress. It returns an excerpt of them.
 func (e *Engine) follow(what string, messages io.ReadCloser) (string, error) {
 	defer func() { _ = messages.Close() }()
-	step, log := progress.Start(e.progress, what), plaintext.NewExcerpt(2000)
+	log := plaintext.NewExcerpt(2000)
+	step := progress.Start(e.progress, what)
 	defer step.Stop()
-	for decoder := json.NewDecoder(messages); ; {
+	decoder := json.NewDecoder(messages)
+	for {
 		var m struct {
 			Stream, Status, Progress, Error string
 			ErrorDetail                     struct{ Message string }
 		}
-		if err := decoder.Decode(&m); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&m)
+		if errors.Is(err, io.EOF) {
 			return log.String(), nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
 		if failure := cmp.Or(m.ErrorDetail.Message, m.Error); failure != "" {

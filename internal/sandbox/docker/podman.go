@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
@@ -21,7 +22,8 @@ func plainForPodman(m sandbox.Mount, scratch string) (string, error) {
 	const special = ",\"\n"
 	if strings.ContainsAny(m.Target, special) {
 		return "", fmt.Errorf("podman cannot mount at %q, which holds a comma, a quote or a newline; rename it", m.Target)
-	} else if !strings.ContainsAny(m.Source, special) {
+	}
+	if !strings.ContainsAny(m.Source, special) {
 		return m.Source, nil
 	}
 	dir, err := os.MkdirTemp(scratch, "link")
@@ -37,13 +39,15 @@ const loopbackService = "reprise-loopback"
 // shareLoopback replaces a project's networks by one loopback, to which every service's name leads.
 // Podman gives the host an address on an internal network, and may resolve no names there.
 func (p *project) shareLoopback(c *claim, image string, idle []string) error {
-	hosts, hostsFile := "127.0.0.1 localhost\n::1 localhost\n", filepath.Join(c.Dir, "hosts")
+	hosts := "127.0.0.1 localhost\n::1 localhost\n"
+	hostsFile := filepath.Join(c.Dir, "hosts")
 	shared := false
 	for name, service := range p.Services {
 		if service["networks"] == nil {
 			continue
 		}
-		hosts, shared = hosts+"127.0.0.1 "+name+"\n", true
+		shared = true
+		hosts += "127.0.0.1 " + name + "\n"
 		for network := range child(service, "networks") {
 			for _, alias := range items(child(child(service, "networks"), network)["aliases"]) {
 				hosts += fmt.Sprintln("127.0.0.1", alias)
@@ -70,11 +74,13 @@ func (p *project) shareLoopback(c *claim, image string, idle []string) error {
 	return os.WriteFile(hostsFile, []byte(hosts), 0o644)
 }
 
-// runHealthChecks runs those that are overdue, until ctx ends. Podman leaves them to systemd, and without that to nobody.
+// runHealthChecks runs the services' overdue health checks until ctx ends. Podman runs them only through systemd, which may be absent.
 func (b *box) runHealthChecks(ctx context.Context) {
-	api, dial := b.engine.api, b.engine.api.Dialer()
+	api := b.engine.api
+	dial := api.Dialer()
 	libpod := http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+		DisableKeepAlives: true,
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 	}}
 	for {
 		select {
@@ -85,20 +91,26 @@ func (b *box) runHealthChecks(ctx context.Context) {
 		list, _ := api.ContainerList(ctx, client.ContainerListOptions{Filters: client.Filters{}.Add("label", ownerLabel+"="+b.claim.ID)})
 		for _, item := range list.Items {
 			found, err := api.ContainerInspect(ctx, item.ID, client.ContainerInspectOptions{})
-			if c := found.Container; err == nil && c.Config.Healthcheck != nil && c.State.Health != nil &&
-				c.State.Health.Status != "healthy" {
-				last, _ := time.Parse(time.RFC3339Nano, c.State.StartedAt)
-				if log := c.State.Health.Log; len(log) > 0 {
-					last = log[len(log)-1].End
-				}
-				if time.Since(last) > cmp.Or(c.Config.Healthcheck.Interval, 30*time.Second)+time.Second {
-					request, _ := http.NewRequestWithContext(ctx, http.MethodGet,
-						"http://podman/v4.0.0/libpod/containers/"+item.ID+"/healthcheck", nil)
-					if reply, err := libpod.Do(request); err == nil { // Compose sees the result
-						_ = reply.Body.Close()
-					}
-				}
+			if err != nil || !healthCheckOverdue(found.Container) {
+				continue
+			}
+			url := "http://podman/v4.0.0/libpod/containers/" + item.ID + "/healthcheck"
+			request, _ := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+			if reply, err := libpod.Do(request); err == nil { // Compose sees the result
+				_ = reply.Body.Close()
 			}
 		}
 	}
+}
+
+// healthCheckOverdue reports whether a container is not yet healthy, and its check has not run within its interval.
+func healthCheckOverdue(c container.InspectResponse) bool {
+	if c.Config.Healthcheck == nil || c.State.Health == nil || c.State.Health.Status == "healthy" {
+		return false
+	}
+	last, _ := time.Parse(time.RFC3339Nano, c.State.StartedAt)
+	if log := c.State.Health.Log; len(log) > 0 {
+		last = log[len(log)-1].End
+	}
+	return time.Since(last) > cmp.Or(c.Config.Healthcheck.Interval, 30*time.Second)+time.Second
 }

@@ -59,34 +59,7 @@ func (p *project) confine(id string, spec sandbox.Spec) error {
 		if reach := reachesHost(service, allowed); reach != "" {
 			return fmt.Errorf("the service %s asks for %s, which would let the task out of its sandbox; remove that", name, reach)
 		}
-		child(service, "labels")[ownerLabel] = id
-		child(service, "environment")["NVIDIA_VISIBLE_DEVICES"] = "void"
-		// GPUs come by lease, and fixed names and ports would collide between trials.
-		delete(child(child(child(service, "deploy"), "resources"), "reservations"), "devices")
-		alias, _ := service["container_name"].(string)
-		for _, key := range []string{"ports", "container_name", "gpus", "runtime", "restart"} {
-			delete(service, key)
-		}
-		switch mode, _ := service["network_mode"].(string); {
-		case len(p.Services) == 1:
-			delete(service, "networks")
-			service["network_mode"] = "none"
-		case mode != "none" && !strings.HasPrefix(mode, "service:"):
-			delete(service, "network_mode")
-			networks := child(service, "networks")
-			if len(networks) == 0 {
-				networks["default"] = nil
-			}
-			for network := range networks {
-				if p.Networks[network] == nil {
-					p.Networks[network] = object{}
-				}
-				if settings := child(networks, network); alias != "" {
-					settings["aliases"] = append(items(settings["aliases"]), alias)
-				}
-			}
-			service["dns"] = []string{"127.0.0.1"} // or the engine would look outside names up for it
-		}
+		p.confineService(id, service)
 	}
 	if len(p.Services) == 1 {
 		p.Networks = nil
@@ -113,6 +86,39 @@ func (p *project) confine(id string, spec sandbox.Spec) error {
 	return nil
 }
 
+// confineService labels a service, and removes its GPUs, its published ports and any network but the project's own.
+func (p *project) confineService(id string, service object) {
+	child(service, "labels")[ownerLabel] = id
+	child(service, "environment")["NVIDIA_VISIBLE_DEVICES"] = "void"
+	// GPUs come by lease, and fixed names and ports would collide between trials.
+	delete(child(child(child(service, "deploy"), "resources"), "reservations"), "devices")
+	alias, _ := service["container_name"].(string)
+	for _, key := range []string{"ports", "container_name", "gpus", "runtime", "restart"} {
+		delete(service, key)
+	}
+	switch mode, _ := service["network_mode"].(string); {
+	case len(p.Services) == 1:
+		delete(service, "networks")
+		service["network_mode"] = "none"
+	case mode != "none" && !strings.HasPrefix(mode, "service:"):
+		delete(service, "network_mode")
+		networks := child(service, "networks")
+		if len(networks) == 0 {
+			networks["default"] = nil
+		}
+		for network := range networks {
+			if p.Networks[network] == nil {
+				p.Networks[network] = object{}
+			}
+			settings := child(networks, network)
+			if alias != "" {
+				settings["aliases"] = append(items(settings["aliases"]), alias)
+			}
+		}
+		service["dns"] = []string{"127.0.0.1"} // or the engine would look outside names up for it
+	}
+}
+
 // checkReads refuses a file that would have Compose itself read the host's files, which may hold keys.
 func checkReads(spec sandbox.Spec) error {
 	var file struct {
@@ -123,7 +129,8 @@ func checkReads(spec sandbox.Spec) error {
 	if err := cmp.Or(err, yaml.Unmarshal(text, &file)); err != nil {
 		return err
 	}
-	dir, allowed := filepath.Dir(spec.Compose.File), hostPaths(spec)
+	dir := filepath.Dir(spec.Compose.File)
+	allowed := hostPaths(spec)
 	names := []any{".env"}
 	for _, service := range file.Services {
 		if extended, _ := service["extends"].(object); extended["file"] != nil {
@@ -178,10 +185,10 @@ func hostPaths(spec sandbox.Spec) func(string) bool {
 
 // reachesHost names a setting that gives a service part of the host, if it has one.
 func reachesHost(service object, allowed func(string) bool) string {
-	for _, key := range []string{
-		"privileged", "devices", "device_cgroup_rules", "cgroup_parent", "use_api_socket", "provider", "post_start",
-		"pre_stop",
-	} {
+	refused := []string{
+		"privileged", "devices", "device_cgroup_rules", "cgroup_parent", "use_api_socket", "provider", "post_start", "pre_stop",
+	}
+	for _, key := range refused {
 		if value := service[key]; value != nil && value != false {
 			return key
 		}
@@ -198,8 +205,8 @@ func reachesHost(service object, allowed func(string) bool) string {
 	}
 	for _, key := range []string{"security_opt", "volumes_from"} {
 		for _, item := range items(service[key]) {
-			if text := fmt.Sprint(item); strings.HasPrefix(text, "container:") ||
-				key == "security_opt" && !strings.HasPrefix(text, "no-new-privileges") {
+			text := fmt.Sprint(item)
+			if strings.HasPrefix(text, "container:") || key == "security_opt" && !strings.HasPrefix(text, "no-new-privileges") {
 				return key + ": " + text
 			}
 		}
@@ -215,8 +222,8 @@ func reachesHost(service object, allowed func(string) bool) string {
 	return ""
 }
 
-// equipMain gives the main service the sandbox's mounts, devices and variables, and its limits where the file sets none.
-func (p *project) equipMain(host *container.HostConfig, env []string) {
+// configureMain gives the main service the sandbox's mounts, devices and variables, and its limits where the file sets none.
+func (p *project) configureMain(host *container.HostConfig, env []string) {
 	main := p.Services[sandbox.MainService]
 	literal := strings.NewReplacer("$", "$$").Replace
 	for _, variable := range env {

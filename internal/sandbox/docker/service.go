@@ -23,9 +23,12 @@ type service struct {
 
 func (b *box) newService(name, id, user, dir string) *service {
 	s := &service{engine: b.engine, id: id, user: user, dir: dir}
-	s.Link, s.Launch, s.Shell = b.link, s.launch, guest.Bash
+	s.Link = b.link
+	s.Launch = s.launch
+	s.Shell = guest.Bash
 	if name != sandbox.MainService {
-		s.Shell, s.Sidecar = []string{"sh"}, true
+		s.Shell = []string{"sh"}
+		s.Sidecar = true
 	} else if b.spec.Limits.MemoryMB > 0 {
 		s.MemoryKills = s.CgroupKills
 	}
@@ -33,7 +36,7 @@ func (b *box) newService(name, id, user, dir string) *service {
 }
 
 func (s *service) launch(r guest.Request) (guest.Process, error) {
-	ctx, cancel := s.engine.patient()
+	ctx, cancel := s.engine.callContext()
 	defer cancel()
 	created, err := s.engine.api.ExecCreate(ctx, s.id, client.ExecCreateOptions{
 		Cmd:          r.Args,
@@ -79,13 +82,13 @@ func (x *execution) Copy(stdout, stderr io.Writer) (err error) {
 }
 
 func (x *execution) Resize(size sandbox.WindowSize) {
-	ctx, cancel := x.in.engine.patient()
+	ctx, cancel := x.in.engine.callContext()
 	defer cancel()
 	_, _ = x.in.engine.api.ExecResize(ctx, x.id, client.ExecResizeOptions{Height: uint(size.Rows), Width: uint(size.Columns)})
 }
 
 func (x *execution) Code() (int, error) {
-	ctx, cancel := x.in.engine.patient()
+	ctx, cancel := x.in.engine.callContext()
 	defer cancel()
 	for !x.in.Link.IsGone() {
 		if state, err := x.in.engine.api.ExecInspect(ctx, x.id, client.ExecInspectOptions{}); err != nil || !state.Running {

@@ -26,15 +26,16 @@ const relayPath = "/dev/.reprise-relay"
 // orphans, and ends when its input does, which is when reprise does.
 const tetherScript = `trap '' HUP INT QUIT TERM USR1 USR2 ALRM PIPE; while read -r _; do :; done`
 
-// idle is the command that keeps a container up where the image's entry point has its input.
+// idle returns the command that keeps a container running when the image's own entry point is used, and tetherScript cannot be.
 func (e *Engine) idle() []string {
 	return []string{"sh", "-c", fmt.Sprintf("sleep %.0f", e.lifetime.Seconds())}
 }
 
 // Start implements sandbox.Backend.
 func (e *Engine) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	if _, err := e.Ping(ctx); cmp.Or(ctx.Err(), err) != nil {
-		return nil, cmp.Or(ctx.Err(), err)
+	_, err := e.Ping(ctx)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return nil, err
 	}
 	c, err := e.newClaim()
 	if err != nil {
@@ -91,7 +92,8 @@ func (b *box) create(ctx context.Context, host *container.HostConfig) error {
 		Env: b.containerEnv(), Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		Entrypoint: slices.Concat(b.image.Entrypoint, e.idle()[:1]), Cmd: e.idle()[1:], User: cmp.Or(b.image.User, "0"),
 	}
-	host.NetworkMode, host.ExtraHosts = "none", []string{"sandbox:127.0.0.1"}
+	host.NetworkMode = "none"
+	host.ExtraHosts = []string{"sandbox:127.0.0.1"}
 	host.LogConfig.Type = "none"
 	if !b.spec.Entrypoint {
 		config.Entrypoint = []string{"bash"}
@@ -107,9 +109,9 @@ func (b *box) create(ctx context.Context, host *container.HostConfig) error {
 		}
 	}
 	// A call that is abandoned may still make a container, after the clean-up has looked for it.
-	patient, cancel := e.patient()
+	call, cancel := e.callContext()
 	defer cancel()
-	created, err := e.api.ContainerCreate(patient, client.ContainerCreateOptions{Name: b.claim.ID, Config: config, HostConfig: host})
+	created, err := e.api.ContainerCreate(call, client.ContainerCreateOptions{Name: b.claim.ID, Config: config, HostConfig: host})
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
@@ -117,14 +119,14 @@ func (b *box) create(ctx context.Context, host *container.HostConfig) error {
 		b.downgrades.Add(downgrade.New(engineWarningKind(warning), "The container engine warned: %s", warning))
 	}
 	if config.OpenStdin {
-		tether, err := e.api.ContainerAttach(patient, created.ID, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true})
+		tether, err := e.api.ContainerAttach(call, created.ID, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true})
 		if err != nil {
 			return err
 		}
 		b.link.Track(tether.Conn)
 	}
 	b.main = b.newService(sandbox.MainService, created.ID, cmp.Or(b.image.User, "0"), b.image.Workdir)
-	if _, err = e.api.ContainerStart(patient, created.ID, client.ContainerStartOptions{}); err != nil || !config.NetworkDisabled {
+	if _, err = e.api.ContainerStart(call, created.ID, client.ContainerStartOptions{}); err != nil || !config.NetworkDisabled {
 		return err
 	}
 	return b.main.StillOffline()
@@ -165,7 +167,8 @@ func (b *box) containerEnv() []string {
 
 // hostConfig gives the spec's mounts, devices and limits in the engine's terms.
 func (b *box) hostConfig(ctx context.Context) (*container.HostConfig, error) {
-	e, limits := b.engine, b.spec.Limits
+	e := b.engine
+	limits := b.spec.Limits
 	program, err := relay.Program(e.version.Arch)
 	if err != nil {
 		return nil, err
@@ -198,7 +201,7 @@ func (b *box) hostConfig(ctx context.Context) (*container.HostConfig, error) {
 	host.Memory = limits.MemoryMB << 20
 	host.MemorySwap = limits.MemoryMB << 20
 	if limits.CPUs > 0 {
-		info, err := e.abilities(ctx)
+		info, err := e.systemInfo(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -207,7 +210,9 @@ func (b *box) hostConfig(ctx context.Context) (*container.HostConfig, error) {
 			b.downgrades.Add(downgrade.New(downgrade.CPULimit, "The container was given %g CPUs, and the task asks for %g.",
 				cpus, limits.CPUs))
 		}
-		host.CPUPeriod, host.CPUQuota = 100_000, int64(cpus*100_000)
+		const periodMicros = 100_000
+		host.CPUPeriod = periodMicros
+		host.CPUQuota = int64(cpus * periodMicros)
 	}
 	return host, nil
 }

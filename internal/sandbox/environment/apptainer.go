@@ -64,13 +64,14 @@ func (b apptainerBackend) provide(ctx context.Context, l *Local, env task.Enviro
 	if err != nil {
 		return Ready{}, "", err
 	}
-	cmd, searchPath := sandbox.Shell(`printf %s "$PATH"`), plaintext.NewExcerpt(64<<10)
+	searchPath := plaintext.NewExcerpt(64 << 10)
+	cmd := sandbox.Shell(`printf %s "$PATH"`)
 	cmd.Stdout = searchPath
 	_, err = box.Exec(ctx, cmd)
 	return ready, searchPath.String(), errors.Join(err, box.Close())
 }
 
-// digestFile reads a file only if it has changed since the last time, since every node of a cluster may ask.
+// digestFile returns a file's SHA-256. The result is cached until the file changes, since every node of a cluster may ask.
 func digestFile(ctx context.Context, file string) (string, error) {
 	f, err := os.Open(file)
 	if err != nil {

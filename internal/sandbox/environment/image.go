@@ -20,6 +20,7 @@ const DefaultImage = "python:3.12-slim-bookworm"
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+// pathIn returns the PATH that an image's variables set, else the usual one.
 func pathIn(env []string) string {
 	for _, variable := range slices.Backward(env) {
 		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
@@ -73,11 +74,15 @@ func (l *Local) unpack(ctx context.Context, env task.Environment, about string) 
 		var held docker.Image
 		var err error
 		if buildsImage(env) {
-			if held, err = engineImage(ctx, engine, env); err != nil {
+			held, err = engineImage(ctx, engine, env)
+			if err != nil {
 				return oci.Image{}, err
 			}
-		} else if held, err = engine.Find(ctx, env.Image); err != nil {
-			continue
+		} else {
+			held, err = engine.Find(ctx, env.Image)
+			if err != nil {
+				continue
+			}
 		}
 		return oci.FromEngine(ctx, held.ID, about, l.progress(), func() (io.ReadCloser, error) { return engine.Save(ctx, held) })
 	}

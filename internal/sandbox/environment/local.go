@@ -54,6 +54,7 @@ func (l *Local) Check(ctx context.Context, env task.Environment) error {
 
 func (l *Local) progress() io.Writer { return cmp.Or(l.Progress, io.Discard) }
 
+// say prints a line of progress, unless the same line was printed before.
 func (l *Local) say(format string, args ...any) {
 	line := plaintext.Printable(fmt.Sprintf(format, args...))
 	if _, before := l.said.LoadOrStore(line, true); !before {
@@ -79,18 +80,21 @@ func (l *Local) Provide(ctx context.Context, env task.Environment) (Ready, error
 		if err != nil {
 			return Ready{}, cmp.Or(context.Cause(building), err)
 		}
-		r, spec := env.Resources, &ready.Spec
+		r := env.Resources
+		spec := &ready.Spec
 		spec.Limits = sandbox.Limits{CPUs: r.CPUs, MemoryMB: r.MemoryMB, SharedMemoryMB: r.SharedMemoryMB}
 		spec.Workdir = cmp.Or(env.Workdir, spec.Workdir)
 		spec.User = cmp.Or(env.User, spec.User)
-		// Callers append to these, side by side.
+		// Concurrent callers append to these, so none may have spare capacity.
 		spec.Env = slices.Clip(sandbox.MergeEnv(spec.Env, env.Env))
 		spec.Mounts = slices.Clip(spec.Mounts)
-		spec.Compose.Env, ready.Inputs = slices.Clip(spec.Compose.Env), slices.Clip(inputs)
+		spec.Compose.Env = slices.Clip(spec.Compose.Env)
+		ready.Inputs = slices.Clip(inputs)
 		return ready, nil
 	})
 }
 
+// provideSoftware gets the environment's image from its backend, and installs its list of packages on top.
 func (l *Local) provideSoftware(ctx context.Context, env task.Environment) (ready Ready, err error) {
 	backend, err := l.choose(ctx, env)
 	if err != nil {

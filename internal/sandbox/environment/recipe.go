@@ -44,7 +44,8 @@ type recipe struct {
 	install, list string
 	// activate sets the variables that the prefix's programs need, in the shell that runs it.
 	activate string
-	tools    func() ([]sandbox.Mount, error)
+	// tools returns the mounts of the host's programs that the scripts need.
+	tools func() ([]sandbox.Mount, error)
 }
 
 var recipes = map[string]*recipe{
@@ -94,7 +95,8 @@ func recipeOf(env task.Environment) *recipe {
 
 // provide adds the packages that a file lists to an environment, building them unless the cache has them.
 func (r *recipe) provide(ctx context.Context, base Ready, env task.Environment, searchPath string, w io.Writer) (Ready, error) {
-	file, name := env.Recipe, filepath.Base(env.Recipe)
+	file := env.Recipe
+	name := filepath.Base(file)
 	base.Spec.Env = sandbox.MergeEnv(threadLimit(env.Resources.CPUs), base.Spec.Env, []string{"PATH=" + searchPath})
 	files, err := recipeFiles(file)
 	if err != nil {
@@ -131,7 +133,7 @@ func (r *recipe) provide(ctx context.Context, base Ready, env task.Environment, 
 	return base, nil
 }
 
-// hostSystem changes when packages that were built on the host's system folders may no longer fit them.
+// hostSystem identifies the host's distribution and Python. Packages built on them are built again when it changes.
 func hostSystem() string {
 	release, _ := os.ReadFile("/etc/os-release")
 	local, _ := filepath.EvalSymlinks("/usr/local/bin/python3")
@@ -144,7 +146,8 @@ var word = regexp.MustCompile(`[\pL\pM\w./+-]+`)
 // recipeFiles lists a recipe and the files and folders beside it that it names, such as
 // another list or a local package. Nothing else is shown to the build, or counts towards its key.
 func recipeFiles(file string) ([]string, error) {
-	dir, names := filepath.Dir(file), []string{filepath.Base(file)}
+	dir := filepath.Dir(file)
+	names := []string{filepath.Base(file)}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
@@ -172,8 +175,10 @@ func recipeFiles(file string) ([]string, error) {
 	return names, nil
 }
 
+// build installs a recipe's packages in a sandbox that is online, and writes the results to the cache entry dir.
 func (r *recipe) build(ctx context.Context, base Ready, file string, files []string, dir string, step io.Writer) error {
-	software, spec := filepath.Join(dir, "software"), base.Spec
+	software := filepath.Join(dir, "software")
+	spec := base.Spec
 	tools, err := r.tools()
 	if err := cmp.Or(err, os.Mkdir(software, 0o755)); err != nil {
 		return err
@@ -197,7 +202,8 @@ func (r *recipe) build(ctx context.Context, base Ready, file string, files []str
 		return err
 	}
 	defer func() { _ = m.Close() }()
-	resolved, variables := plaintext.NewExcerpt(1<<20), new(printedVariables)
+	resolved := plaintext.NewExcerpt(1 << 20)
+	variables := new(printedVariables)
 	// Installers write beside the recipe, so they get a copy.
 	install := sandbox.Command{
 		Args:   []string{"bash", "-ec", "cp -r " + recipeDir + " recipe; cd recipe\n" + r.install, "bash", filepath.Base(file)},
@@ -206,9 +212,11 @@ func (r *recipe) build(ctx context.Context, base Ready, file string, files []str
 	}
 	list := sandbox.Command{Args: []string{"bash", "-ec", r.list}, Stdout: resolved}
 	for _, cmd := range []sandbox.Command{install, list, r.activation(variables, step)} {
-		if done, err := m.Run(ctx, "", cmd, 3000); err != nil {
+		done, err := m.Run(ctx, "", cmd, 3000)
+		if err != nil {
 			return err
-		} else if done.ExitCode != 0 {
+		}
+		if done.ExitCode != 0 {
 			return fmt.Errorf("it failed with exit code %d:\n%s", done.ExitCode, done.Output)
 		}
 	}
@@ -221,28 +229,33 @@ func (r *recipe) build(ctx context.Context, base Ready, file string, files []str
 		os.WriteFile(filepath.Join(dir, activatedFile), []byte(strings.Join(activated, "\x00")), 0o644))
 }
 
+// The variables that name package indexes, and those that name a bundle of certificates.
+var (
+	indexVariables  = []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_DEFAULT_TIMEOUT", "CONDA_CHANNEL_ALIAS"}
+	bundleVariables = []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY", "GIT_SSL_CAINFO"}
+)
+
 // packageSettings returns the host's certificates and package indexes for a build. An address that holds a login stays outside.
 func packageSettings() (env []string, mounts []sandbox.Mount) {
 	env = []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1"}
-	for _, name := range []string{
-		"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_DEFAULT_TIMEOUT", "CONDA_CHANNEL_ALIAS",
-	} {
+	for _, name := range indexVariables {
 		if value := os.Getenv(name); value != "" && !strings.ContainsAny(value, "@?") && !strings.Contains(value, "/t/") {
 			env = append(env, name+"="+value)
 		}
 	}
-	for _, bundle := range []string{
-		os.Getenv("SSL_CERT_FILE"), os.Getenv("REQUESTS_CA_BUNDLE"), "/etc/ssl/certs/ca-certificates.crt",
-		"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem",
-	} {
-		if text, err := os.ReadFile(bundle); err == nil && !strings.Contains(string(text), "PRIVATE KEY") {
-			for _, name := range []string{
-				"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY", "GIT_SSL_CAINFO",
-			} {
-				env = append(env, name+"="+caBundle)
-			}
-			return env, []sandbox.Mount{{Source: bundle, Target: caBundle, ReadOnly: true}}
+	bundles := []string{
+		os.Getenv("SSL_CERT_FILE"), os.Getenv("REQUESTS_CA_BUNDLE"),
+		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem",
+	}
+	for _, bundle := range bundles {
+		text, err := os.ReadFile(bundle)
+		if err != nil || strings.Contains(string(text), "PRIVATE KEY") {
+			continue
 		}
+		for _, name := range bundleVariables {
+			env = append(env, name+"="+caBundle)
+		}
+		return env, []sandbox.Mount{{Source: bundle, Target: caBundle, ReadOnly: true}}
 	}
 	return env, nil
 }

@@ -78,7 +78,8 @@ func condaRecipe(t *testing.T) string {
 	channel := sandboxtest.Folder(t, map[string]string{
 		"source/bin/answer": "#!/bin/sh\necho 42", "source/info/index.json": record, "source/info/files": "bin/answer\n" + hook + "\n",
 		"source/" + hook: activate,
-		"source/info/paths.json": fmt.Sprintf(`{"paths_version": 1, "paths": [{"_path": "bin/answer", "path_type": "hardlink", "size_in_bytes": 17},
+		"source/info/paths.json": fmt.Sprintf(`{"paths_version": 1, "paths": [
+			{"_path": "bin/answer", "path_type": "hardlink", "size_in_bytes": 17},
 			{"_path": %q, "path_type": "hardlink", "size_in_bytes": %d}]}`, hook, len(activate)),
 		"lab/noarch/repodata.json": `{"packages": {"answer-1.2-0.tar.bz2": ` + record + `}}`,
 	})

@@ -26,7 +26,7 @@ func (v *printedVariables) Write(p []byte) (int, error) {
 }
 
 // activation prints the variables before and after the prefix is activated, with an empty one between.
-// Packages' scripts are not written for `bash -e`, and some of them talk.
+// Packages' scripts are not written for `bash -e`, and some of them print to standard output.
 func (r *recipe) activation(variables, log io.Writer) sandbox.Command {
 	script := "env -0; printf '\\0'\n{\n" + r.activate + "\n} >&2\nenv -0"
 	return sandbox.Command{Args: []string{"bash", "-c", script}, Stdout: variables, Stderr: log}

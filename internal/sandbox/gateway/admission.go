@@ -34,7 +34,8 @@ func newAdmission(meter, job *budget.Meter) *admission {
 func (a *admission) admit(ctx context.Context, worst cost) (done func(), err error) {
 	for {
 		a.mu.Lock()
-		err, freed := a.meter.Err(), a.freed
+		err := a.meter.Err()
+		freed := a.freed
 		admitted := err == nil && (a.inFlight == 0 || a.inFlight < maxCallsInFlight && a.hasRoom(a.meter) && a.hasRoom(a.job))
 		if admitted {
 			a.inFlight++
@@ -55,6 +56,7 @@ func (a *admission) admit(ctx context.Context, worst cost) (done func(), err err
 	}
 }
 
+// hasRoom reports whether a meter has more left than the calls in flight have reserved.
 func (a *admission) hasRoom(m *budget.Meter) bool {
 	if m == nil {
 		return true

@@ -1,6 +1,6 @@
 // Package gateway is a sandbox's only way out. It serves the trial's model
 // without giving away the key, and proxies the traffic that the task allows,
-// keeping the books of both.
+// recording both.
 package gateway
 
 import (
@@ -100,7 +100,7 @@ func (g *Gateway) Env() []string {
 	return env
 }
 
-// Failed is closed once the model's provider is found dead.
+// Failed returns a channel that is closed once a probe has shown that the model's provider does not work.
 func (g *Gateway) Failed() <-chan struct{} { return g.models.failed }
 
 // Err returns the *model.Error that closed Failed, or nil.
@@ -109,7 +109,7 @@ func (g *Gateway) Err() error { return g.models.err() }
 // Hosts lists the hosts that the sandbox was allowed to reach, sorted.
 func (g *Gateway) Hosts() []string { return g.proxy.hosts() }
 
-// Close ends every call and tunnel, and returns once they are booked.
+// Close ends every call and tunnel, and returns once they are recorded and charged.
 func (g *Gateway) Close() {
 	g.mu.Lock()
 	g.closed = true
@@ -120,6 +120,7 @@ func (g *Gateway) Close() {
 	g.proxy.transport.CloseIdleConnections()
 }
 
+// enter counts a handler for Close to wait for. It reports false if the gateway is closed.
 func (g *Gateway) enter() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()

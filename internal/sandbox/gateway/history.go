@@ -37,7 +37,7 @@ func newHistory(rec trace.Recorder) *history {
 	return &history{trace: rec, seed: maphash.MakeSeed(), seen: map[fingerprint]int{}, natives: map[fingerprint]json.RawMessage{}}
 }
 
-// fingerprint leaves out reasoning and arguments, which clients drop and rewrite.
+// fingerprint hashes a message. It leaves out reasoning and arguments, which clients drop and rewrite.
 func (h *history) fingerprint(m model.Message) fingerprint {
 	var sum maphash.Hash
 	sum.SetSeed(h.seed)
@@ -60,7 +60,7 @@ func (h *history) fingerprint(m model.Message) fingerprint {
 	return fingerprint(sum.Sum64())
 }
 
-// isNew reports whether a message has not yet occurred this often.
+// isNew reports whether a message has not yet occurred this often, and remembers that it has.
 func (h *history) isNew(f fingerprint, occurrence int) bool {
 	if h.seen[f] >= occurrence {
 		return false
@@ -72,6 +72,7 @@ func (h *history) isNew(f fingerprint, occurrence int) bool {
 	return true
 }
 
+// record writes to the trace those of a request's messages that it does not hold yet.
 func (h *history) record(req model.Request) {
 	messages := req.Messages
 	if req.System != "" {
@@ -92,6 +93,7 @@ func (h *history) record(req model.Request) {
 	}
 }
 
+// event converts a message for the trace, with its images as hashes.
 func event(m model.Message) trace.Message {
 	e := trace.Message{Role: string(m.Role), CallID: m.CallID}
 	var lines []string
@@ -110,7 +112,7 @@ func event(m model.Message) trace.Message {
 	return e
 }
 
-// remember marks a turn as the model's own, which its ModelCall records.
+// remember marks a reply as seen. Its ModelCall event holds it, so it is not recorded again when the client sends it back.
 func (h *history) remember(reply model.Message) {
 	f := h.fingerprint(reply)
 	h.mu.Lock()
@@ -133,12 +135,14 @@ func (h *history) keepNative(reply model.Message) {
 	h.natives[h.fingerprint(reply)] = reply.Native
 }
 
+// native returns what keepNative holds for a turn, if anything.
 func (h *history) native(turn model.Message) json.RawMessage {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.natives[h.fingerprint(turn)]
 }
 
+// noteOnce writes a note to the trace, unless the same text was noted before.
 func (h *history) noteOnce(topic, text string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

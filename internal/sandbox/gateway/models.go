@@ -90,6 +90,7 @@ type call struct {
 	held []wire.Frame
 }
 
+// protocolOf infers a request's protocol from its path and headers.
 func protocolOf(r *http.Request) model.Protocol {
 	switch path := strings.TrimPrefix(r.URL.Path, "/v1"); {
 	case strings.HasPrefix(path, model.Messages.Path()) || r.Header.Get("Anthropic-Version") != "" && r.Method == http.MethodGet:
@@ -121,6 +122,7 @@ func (s *modelService) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// post serves a model call: it screens the body, waits for room in the budget, and passes the call on or translates it.
 func (s *modelService) post(c *call, r *http.Request, countOnly bool) error {
 	body, release, err := s.read(r)
 	if err != nil {
@@ -153,6 +155,7 @@ func (s *modelService) post(c *call, r *http.Request, countOnly bool) error {
 	return err
 }
 
+// read reads a request's body once there is memory for it. release gives that memory back.
 func (s *modelService) read(r *http.Request) (body string, release func(), err error) {
 	tooLarge := func() error {
 		return refuse(http.StatusRequestEntityTooLarge, "a request may have at most %d MiB", maxRequestBytes>>20)
@@ -160,7 +163,8 @@ func (s *modelService) read(r *http.Request) (body string, release func(), err e
 	room := r.ContentLength
 	if room > maxRequestBytes {
 		return "", nil, tooLarge()
-	} else if room < 0 {
+	}
+	if room < 0 { // the length is unknown
 		room = maxRequestBytes + 1
 	}
 	if err := s.memory.Acquire(r.Context(), room); err != nil {
@@ -186,12 +190,14 @@ const bufferBytes = 32 << 10
 
 var buffers = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
 
+// parse screens a body, and fills in the call from it.
 func (s *modelService) parse(c *call, body string) error {
 	fields, dropped, err := screen(c.Protocol, body, s.online)
 	if err != nil {
 		return err
 	}
-	c.Request, c.fields = wire.ParseRequest(c.Protocol, body), fields
+	c.Request = wire.ParseRequest(c.Protocol, body)
+	c.fields = fields
 	if e := s.endpoint; c.Model != e.Name && c.Model != e.Info.ID && c.Model != "" {
 		return refuse(http.StatusForbidden, "only the model %s is served, not %q", e.Name, c.Model)
 	}
@@ -227,17 +233,20 @@ func (s *modelService) report(c *call, err error) {
 		status = r.status
 		s.ledger.Note("refused", r.reason)
 	} else if _, ok := errors.AsType[*budget.Exhausted](err); ok {
-		status, code = http.StatusPaymentRequired, "insufficient_quota"
+		status = http.StatusPaymentRequired
+		code = "insufficient_quota"
 		s.history.noteOnce("budget", "model calls are refused: "+err.Error())
 	} else if failure, ok := errors.AsType[*model.Error](err); ok {
-		status, code = wire.StatusFor(failure.Kind), string(failure.Kind)
+		status = wire.StatusFor(failure.Kind)
+		code = string(failure.Kind)
 		if failure.Kind == model.ContextOverflow {
 			// Programs compact their history when they see their own vendor's words for it.
 			code = "context_length_exceeded"
 			message = "prompt is too long for the model's maximum context length: " + err.Error()
 		}
 		if s.endpoint.Speaks(c.Protocol) && gjson.Valid(failure.Body) && (failure.Status == 0 || failure.Status >= http.StatusBadRequest) {
-			status, vendorBody = cmp.Or(failure.Status, status), []byte(failure.Body)
+			status = cmp.Or(failure.Status, status)
+			vendorBody = []byte(failure.Body)
 		}
 	}
 	switch {

@@ -49,7 +49,7 @@ func (s *modelService) pass(client context.Context, c *call) error {
 	started := time.Now()
 	reply, err := e.Retry(ctx, c.estimate, func() (model.Reply, error) {
 		if err := s.awaitProbe(); err != nil {
-			return model.Reply{}, fmt.Errorf("%w", err)
+			return model.Reply{}, fmt.Errorf("%w", err) // Retry does not repeat a call whose error is wrapped.
 		}
 		c.held = nil
 		reply, err := s.send(ctx, c.Protocol, c.header, body, func(f wire.Frame) {
@@ -67,6 +67,7 @@ func (s *modelService) pass(client context.Context, c *call) error {
 	return err
 }
 
+// forward sends a frame of the reply to the client, or holds it if it only opens the stream.
 func (c *call) forward(f wire.Frame) {
 	switch {
 	case !c.answering && f.Data == "":
@@ -100,10 +101,12 @@ func (c *call) release(f wire.Frame) {
 	}
 }
 
-func (s *modelService) send(
-	ctx context.Context, p model.Protocol, header http.Header, body []byte, forward func(wire.Frame),
-) (model.Reply, error) {
-	resp, err := s.upstream(ctx, p.Path(), header, body)
+// A frameFunc is given each frame of a reply as it arrives.
+type frameFunc = func(wire.Frame)
+
+// send makes one attempt at a call to the provider.
+func (s *modelService) send(ctx context.Context, p model.Protocol, h http.Header, body []byte, forward frameFunc) (model.Reply, error) {
+	resp, err := s.upstream(ctx, p.Path(), h, body)
 	if err != nil {
 		return model.Reply{}, err
 	}
@@ -154,7 +157,9 @@ func encode(fields wire.Object) []byte {
 		if !isRaw {
 			value, _ = json.Marshal(fields[key])
 		}
-		body = append(append(append(body, name...), ':'), value...)
+		body = append(body, name...)
+		body = append(body, ':')
+		body = append(body, value...)
 	}
 	return append(body, '}')
 }

@@ -32,6 +32,10 @@ type proxy struct {
 	reached map[string]bool
 }
 
+// defaultPorts holds the port of each scheme that is served.
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+// routeKey is the context key under which a request carries its route to the transport.
 type routeKey struct{}
 
 func newProxy(ctx context.Context, policy network.Policy, rec trace.Recorder, out outside) *proxy {
@@ -67,7 +71,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		scheme = "https"
 	}
 	host := network.Canonical(r.URL.Hostname())
-	port, err := strconv.ParseUint(cmp.Or(r.URL.Port(), map[string]string{"http": "80", "https": "443"}[scheme]), 10, 16)
+	port, err := strconv.ParseUint(cmp.Or(r.URL.Port(), defaultPorts[scheme]), 10, 16)
 	if err != nil {
 		port = 0
 	}

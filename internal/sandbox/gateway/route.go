@@ -103,6 +103,7 @@ func (p *proxy) plan(ctx context.Context, scheme, host string, port uint16) (rou
 	return r, nil
 }
 
+// looksLocal reports whether a name has no dot, or ends in a domain that is used on private networks.
 func looksLocal(name string) bool {
 	dot := strings.LastIndex(name, ".")
 	return dot < 0 || slices.Contains([]string{"localhost", "localdomain", "local", "internal", "lan", "arpa"}, name[dot+1:])
@@ -115,18 +116,20 @@ func isOwn(own []net.Addr, addr netip.Addr) bool {
 	})
 }
 
-// dialDirect starts on the next address if one is slow, as happens where IPv6 is dropped.
+// dialDirect connects to one of a route's addresses. It starts on the next if one is slow, as happens where IPv6 is dropped.
 func (p *proxy) dialDirect(ctx context.Context, r route) (net.Conn, error) {
 	const headStart = 300 * time.Millisecond
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	conns, failures := make(chan net.Conn), make(chan error, len(r.addrs))
+	conns := make(chan net.Conn)
+	failures := make(chan error, len(r.addrs))
 	var err error
 	for started, failed := 0, 0; failed < len(r.addrs); {
 		var next <-chan time.Time
 		if started < len(r.addrs) {
 			address := netip.AddrPortFrom(r.addrs[started], r.port).String()
-			started, next = started+1, time.After(headStart)
+			started++
+			next = time.After(headStart)
 			go func() {
 				conn, err := p.out.dial(ctx, "tcp", address)
 				if err != nil {

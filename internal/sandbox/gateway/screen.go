@@ -29,8 +29,8 @@ var (
 			max_tokens max_completion_tokens temperature top_p top_k min_p frequency_penalty presence_penalty repetition_penalty stop seed
 			logit_bias logprobs top_logprobs response_format reasoning_effort reasoning thinking verbosity chat_template_kwargs prediction
 			user safety_identifier prompt_cache_key prompt_cache_retention prompt_cache_options cache_control`),
-		model.Responses: strings.Fields(`model input instructions tools tool_choice parallel_tool_calls max_tool_calls stream stream_options store include
-			max_output_tokens temperature top_p top_logprobs reasoning text truncation context_management
+		model.Responses: strings.Fields(`model input instructions tools tool_choice parallel_tool_calls max_tool_calls stream stream_options
+			store include max_output_tokens temperature top_p top_logprobs reasoning text truncation context_management
 			user safety_identifier metadata prompt_cache_key prompt_cache_retention prompt_cache_options`),
 		model.Messages: strings.Fields(`model messages system tools tool_choice stream max_tokens temperature top_p top_k stop_sequences
 			thinking output_config output_format context_management metadata cache_control`),
@@ -46,8 +46,8 @@ var (
 	clientTools = regexp.MustCompile(
 		`^(|function|custom|namespace|local_shell|shell|apply_patch|tool_search|computer|computer_use_preview` +
 			`|(bash|text_editor|computer|computer_toolset|memory)_\d{8})$`)
-	clientBlocks = strings.Fields(`text input_text output_text reasoning_text refusal message reasoning thinking redacted_thinking encrypted_content
-		compaction compaction_trigger context_compaction configuration_update agent_message
+	clientBlocks = strings.Fields(`text input_text output_text reasoning_text refusal message reasoning thinking redacted_thinking
+		encrypted_content compaction compaction_trigger context_compaction configuration_update agent_message
 		image image_url input_image input_audio document file input_file search_result base64 content computer_screenshot
 		tool_use tool_result tool_reference additional_tools function_call function_call_output custom_tool_call custom_tool_call_output
 		local_shell_call local_shell_call_output shell_call shell_call_output apply_patch_call apply_patch_call_output
@@ -114,6 +114,7 @@ func (s *screener) fail(status int, format string, args ...any) {
 	}
 }
 
+// reachesOut refuses something that would have the provider use the network, unless the task grants the public one.
 func (s *screener) reachesOut(what string) {
 	if !s.online {
 		s.fail(http.StatusForbidden, "%s is refused: it reaches beyond this request, and the task does not grant the public network", what)
@@ -160,6 +161,7 @@ func (s *screener) objects(value gjson.Result, depth int, visit func(gjson.Resul
 	}
 }
 
+// tools checks a list of tools for those that the provider would run itself.
 func (s *screener) tools(list gjson.Result, depth int) {
 	s.objects(list, depth, func(tool gjson.Result) {
 		s.each(tool, func(key string, value gjson.Result) {
@@ -185,8 +187,10 @@ func (s *screener) tools(list gjson.Result, depth int) {
 	})
 }
 
+// toolDescriptions are the keys whose objects describe a client's tool.
 var toolDescriptions = []string{"input_schema", "cache_control", "function"}
 
+// blocks checks messages and their content for anything that the provider would fetch, or has stored.
 func (s *screener) blocks(content gjson.Result, depth int) {
 	s.objects(content, depth, func(block gjson.Result) {
 		var hasID, hasKind bool

@@ -18,6 +18,7 @@ import (
 // halfOpenTimeout is how long a server may go on sending after the client has finished.
 const halfOpenTimeout = time.Minute
 
+// tunnel serves a CONNECT request: it dials the route, and copies both ways until the server or the gateway ends.
 func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request, way route) {
 	connect := p.dialDirect
 	if way.via != nil {
@@ -33,7 +34,10 @@ func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request, way route) {
 		_ = server.Close()
 		return
 	}
-	end := func() { _, _ = client.Close(), server.Close() }
+	end := func() {
+		_ = client.Close()
+		_ = server.Close()
+	}
 	defer context.AfterFunc(p.ctx, end)()
 	var upload sync.WaitGroup
 	defer upload.Wait()
@@ -53,7 +57,7 @@ func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request, way route) {
 
 // dialThrough opens a tunnel through the host's own proxy.
 func (p *proxy) dialThrough(ctx context.Context, r route) (net.Conn, error) {
-	defaultPort := map[string]string{"http": "80", "https": "443"}[r.via.Scheme]
+	defaultPort := defaultPorts[r.via.Scheme]
 	if defaultPort == "" {
 		return nil, fmt.Errorf("the host's proxy must be http or https, not %s", r.via.Scheme)
 	}
@@ -68,23 +72,31 @@ func (p *proxy) dialThrough(ctx context.Context, r route) (net.Conn, error) {
 	if r.via.Scheme == "https" {
 		conn = tls.Client(raw, &tls.Config{ServerName: r.via.Hostname()})
 	}
+	if err := requestTunnel(conn, r); err != nil {
+		_ = raw.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// requestTunnel sends a CONNECT request to the host's own proxy, and reads its answer.
+func requestTunnel(conn net.Conn, r route) error {
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: r.hostPort()}, Host: r.hostPort(), Header: http.Header{}}
 	if user := r.via.User; user != nil {
 		password, _ := user.Password()
 		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
-	var resp *http.Response
-	if err = req.Write(conn); err == nil {
-		resp, err = http.ReadResponse(bufio.NewReader(oneByte{conn}), req)
+	if err := req.Write(conn); err != nil {
+		return err
 	}
-	if err == nil && resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the host's proxy answered %d", resp.StatusCode)
-	}
+	resp, err := http.ReadResponse(bufio.NewReader(oneByte{conn}), req)
 	if err != nil {
-		_ = raw.Close()
-		return nil, err
+		return err
 	}
-	return conn, nil
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("the host's proxy answered %d", resp.StatusCode)
+	}
+	return nil
 }
 
 // oneByte keeps a buffered reader from taking what follows the headers, which belongs to the tunnel.

@@ -65,7 +65,9 @@ func Discover(ctx context.Context, multipliers map[string]float64) ([]GPU, error
 	return gpus, nil
 }
 
+// query asks nvidia-smi for the machine's devices.
 func query(ctx context.Context) ([]reported, error) {
+	const fix = "check the driver, or set CUDA_VISIBLE_DEVICES to nothing to go without GPUs"
 	limited, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(limited, "nvidia-smi", "-q", "-x")
@@ -76,14 +78,11 @@ func query(ctx context.Context) ([]reported, error) {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case limited.Err() != nil:
-		return nil, fmt.Errorf(
-			"nvidia-smi did not answer in %v: check the driver, or set CUDA_VISIBLE_DEVICES to nothing to go without GPUs", queryTimeout)
+		return nil, fmt.Errorf("nvidia-smi did not answer in %v: %s", queryTimeout, fix)
 	case errors.Is(err, exec.ErrNotFound), exited && (exit.ExitCode() == exitNotFound || exit.ExitCode() == exitNoDriver):
 		return nil, nil
 	case exited:
-		return nil, fmt.Errorf(
-			"nvidia-smi failed (%w) with %.300q: check the driver, or set CUDA_VISIBLE_DEVICES to nothing to go without GPUs",
-			err, bytes.TrimSpace(append(output, exit.Stderr...)))
+		return nil, fmt.Errorf("nvidia-smi failed (%w) with %.300q: %s", err, bytes.TrimSpace(append(output, exit.Stderr...)), fix)
 	case err != nil:
 		return nil, fmt.Errorf("run nvidia-smi: %w", err)
 	}
@@ -120,6 +119,7 @@ func visible(devices []reported, selection string) (indexes []int, err error) {
 	return indexes, nil
 }
 
+// describe converts a device to a GPU, or says why it cannot be used.
 func (r reported) describe(index int, multipliers map[string]float64) (GPU, error) {
 	const leaveOut = "leave it out with CUDA_VISIBLE_DEVICES"
 	gpu := GPU{Index: index, Name: strings.TrimSpace(r.Name), UUID: strings.TrimSpace(r.UUID)}

@@ -44,7 +44,7 @@ type Pool interface {
 	Acquire(ctx context.Context, request Request, meter *budget.Meter) (*Lease, error)
 }
 
-// A Lease is the sole use of some GPUs.
+// A Lease is the exclusive use of some GPUs.
 type Lease struct {
 	GPUs []GPU
 	// Devices passes them into a sandbox.

@@ -42,9 +42,12 @@ func NewLocal(gpus []GPU) *Local {
 		standIn = absolute
 	}
 	return &Local{
-		// Not TMPDIR, which differs between the users and jobs that must meet here.
-		gpus: slices.Clone(gpus), devDir: cmp.Or(standIn, "/dev"), lockDir: cmp.Or(standIn, "/tmp"),
-		held: map[string]bool{}, changed: make(chan struct{}),
+		gpus:   slices.Clone(gpus),
+		devDir: cmp.Or(standIn, "/dev"),
+		// Not TMPDIR, which differs between the users and jobs that must see each other's locks.
+		lockDir: cmp.Or(standIn, "/tmp"),
+		held:    map[string]bool{},
+		changed: make(chan struct{}),
 	}
 }
 
@@ -104,7 +107,7 @@ func (l *Local) Acquire(ctx context.Context, request Request, meter *budget.Mete
 	if meter != nil {
 		endCharge = meter.Hold(rateOf(gpus))
 	}
-	return &Lease{GPUs: slices.Clone(gpus), Devices: l.devices(gpus), release: func() {
+	release := func() {
 		endCharge()
 		l.update(func() {
 			unlockAll(locks)
@@ -112,9 +115,11 @@ func (l *Local) Acquire(ctx context.Context, request Request, meter *budget.Mete
 				delete(l.held, gpu.UUID)
 			}
 		})
-	}}, nil
+	}
+	return &Lease{GPUs: slices.Clone(gpus), Devices: l.devices(gpus), release: release}, nil
 }
 
+// await queues a request and waits, with the meter paused, until it has its devices and their locks.
 func (l *Local) await(ctx context.Context, request *Request, meter *budget.Meter) ([]GPU, []*disk.Lock, error) {
 	l.update(func() { l.queue = append(l.queue, request) })
 	defer l.update(func() { l.queue = slices.DeleteFunc(l.queue, func(r *Request) bool { return r == request }) })
@@ -153,7 +158,8 @@ func (l *Local) take(request *Request) (gpus []GPU, locks []*disk.Lock, err erro
 		if lock == nil {
 			continue
 		}
-		gpus, locks = append(gpus, gpu), append(locks, lock)
+		gpus = append(gpus, gpu)
+		locks = append(locks, lock)
 		if len(gpus) == request.GPUs {
 			for _, gpu := range gpus {
 				l.held[gpu.UUID] = true
@@ -165,6 +171,7 @@ func (l *Local) take(request *Request) (gpus []GPU, locks []*disk.Lock, err erro
 	return nil, nil, err
 }
 
+// update changes the pool under its mutex, and wakes the requests that are waiting.
 func (l *Local) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -173,6 +180,7 @@ func (l *Local) update(change func()) {
 	l.changed = make(chan struct{})
 }
 
+// devices returns the device files and variables that give a sandbox these GPUs.
 func (l *Local) devices(gpus []GPU) sandbox.Devices {
 	nodes := []string{filepath.Join(l.devDir, "nvidiactl"), filepath.Join(l.devDir, "nvidia-uvm")}
 	tools := filepath.Join(l.devDir, "nvidia-uvm-tools")

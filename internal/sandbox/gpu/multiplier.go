@@ -61,7 +61,8 @@ func bestMatches(name string, table map[string]float64) (best []string) {
 			continue
 		}
 		if count > most {
-			best, most = nil, count
+			best = nil
+			most = count
 		}
 		best = append(best, key)
 	}

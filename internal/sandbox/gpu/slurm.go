@@ -32,10 +32,10 @@ type Node struct {
 	Devices sandbox.Devices `json:"devices"`
 }
 
-// Describe returns as many of the machine's GPUs as it has.
+// Describe returns all the GPUs of the pool, and what a sandbox needs to use them.
 func (l *Local) Describe() Node { return Node{l.gpus, l.devices(l.gpus)} }
 
-// Check leaves it to the cluster, which refuses at once what it can never grant.
+// Check accepts every request. Slurm itself refuses at once one that it can never grant.
 func (*Slurm) Check(Request) error { return nil }
 
 // Acquire implements Pool.
@@ -44,12 +44,8 @@ func (s *Slurm) Acquire(ctx context.Context, request Request, meter *budget.Mete
 		meter = budget.NewMeter(budget.Limits{}, nil)
 	}
 	defer meter.Pause()()
-	allocation, err := s.Settings.Allocate(ctx, s.Name, s.Comment, slurm.Needs{
-		CPUs:     request.CPUs,
-		MemoryMB: request.MemoryMB,
-		GPUs:     request.GPUs,
-		Time:     request.Time,
-	})
+	needs := slurm.Needs{CPUs: request.CPUs, MemoryMB: request.MemoryMB, GPUs: request.GPUs, Time: request.Time}
+	allocation, err := s.Settings.Allocate(ctx, s.Name, s.Comment, needs)
 	if err != nil {
 		return nil, err
 	}
@@ -66,16 +62,19 @@ func (s *Slurm) Acquire(ctx context.Context, request Request, meter *budget.Mete
 	}}, nil
 }
 
+// describe lists an allocation's GPUs from inside it, and checks that they are those requested.
 func (s *Slurm) describe(ctx context.Context, allocation *slurm.Allocation, request Request) (node Node, err error) {
-	step, said := allocation.Step(ctx, s.Describe...), plaintext.NewExcerpt(2000)
-	step.Stderr = said
+	step := allocation.Step(ctx, s.Describe...)
+	stderr := plaintext.NewExcerpt(2000)
+	step.Stderr = stderr
 	out, err := step.Output()
-	if err == nil { // the site's prolog may have printed something first
-		err = json.NewDecoder(bytes.NewReader(out[max(bytes.LastIndex(out, []byte(`{"gpus"`)), 0):])).Decode(&node)
+	if err == nil {
+		start := max(bytes.LastIndex(out, []byte(`{"gpus"`)), 0) // the site's prolog may have printed something first
+		err = json.NewDecoder(bytes.NewReader(out[start:])).Decode(&node)
 	}
 	switch {
 	case err != nil:
-		return node, fmt.Errorf("its GPUs could not be listed (%w): %s", err, plaintext.Line(said.String(), 2000))
+		return node, fmt.Errorf("its GPUs could not be listed (%w): %s", err, plaintext.Line(stderr.String(), 2000))
 	case len(node.GPUs) != request.GPUs:
 		return node, fmt.Errorf("the task needs %s, and the allocation shows %s; check what --slurm-arg asks for",
 			plaintext.Count(request.GPUs, "GPU"), plaintext.Count(len(node.GPUs), "GPU"))

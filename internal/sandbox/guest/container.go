@@ -16,6 +16,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/relay"
 )
 
+// keeperScript runs in the keeper: a shell in the container that stays up, and kills commands or answers questions for the host.
+//
 //go:embed keeper.sh
 var keeperScript string
 
@@ -37,14 +39,16 @@ type Container struct {
 	// closing says that commands now end because the sandbox does.
 	closing atomic.Bool
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// keeper is the input and output of the running keeperScript, or nil.
 	keeper  io.ReadWriteCloser
 	answers *bufio.Reader
 }
 
-// Closing has the commands that are cut short from now on report a lost sandbox.
+// Closing marks the container as shutting down. A command that is cut short after that reports a lost sandbox.
 func (c *Container) Closing() { c.closing.Store(true) }
 
+// start launches a process whose streams are closed when the link is cut, or by release.
 func (c *Container) start(r Request) (p Process, release func(), err error) {
 	if c.Link.IsGone() {
 		return nil, nil, ErrGone
@@ -100,9 +104,11 @@ func (c *Container) CgroupKills() string {
 
 // Enter makes the folder in which commands start, and so shows that the container answers.
 func (c *Container) Enter(dir string) error {
-	if said, err := c.Ask(fmt.Sprintf("[ -d %s ] || mkdir -p %[1]s || echo failed", Quote(dir))); err != nil {
+	said, err := c.Ask(fmt.Sprintf("[ -d %s ] || mkdir -p %[1]s || echo failed", Quote(dir)))
+	if err != nil {
 		return fmt.Errorf("the container ended at once, or its image has no bash: %w", err)
-	} else if said != "" {
+	}
+	if said != "" {
 		return fmt.Errorf("the working directory %s cannot be made", dir)
 	}
 	return nil

@@ -15,13 +15,13 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 )
 
-// Refuse ends a command as a shell ends one that it cannot start.
+// Refuse reports a command that cannot be started as a shell would: with the reason on its standard error, and the code 126.
 func Refuse(cmd sandbox.Command, why string) (sandbox.Exit, error) {
-	_, _ = fmt.Fprintln(cmp.Or(cmd.Stderr, io.Discard), why) // the exit code says as much
+	_, _ = fmt.Fprintln(cmp.Or(cmd.Stderr, io.Discard), why) // if this fails, the exit code still shows it
 	return sandbox.Exit{Code: 126}, nil
 }
 
-// CheckAlone refuses what a backend that has one container and one user cannot give.
+// CheckAlone returns an error if a spec needs more than one container of a named image, with root as its only user.
 func CheckAlone(spec sandbox.Spec) error {
 	switch {
 	case spec.Image == "":
@@ -32,7 +32,7 @@ func CheckAlone(spec sandbox.Spec) error {
 	return nil
 }
 
-// ExecAlone is Exec for such a backend, with the defaults of its spec.
+// ExecAlone is Exec for a backend with one container and one user. It fills in the spec's folder and variables.
 func (c *Container) ExecAlone(ctx context.Context, spec sandbox.Spec, cmd sandbox.Command) (sandbox.Exit, error) {
 	if cmd.InSidecar() || !sandbox.IsRoot(cmd.User) {
 		return Refuse(cmd, "this sandbox has no other services or users")
@@ -44,13 +44,13 @@ func (c *Container) ExecAlone(ctx context.Context, spec sandbox.Spec, cmd sandbo
 	return c.Exec(ctx, cmd)
 }
 
-// Exec is sandbox.Sandbox's, for a command whose Dir, User and Env are complete.
+// Exec implements sandbox.Sandbox.Exec for a command whose Dir, User and Env are complete.
 func (c *Container) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
 	if err := ctx.Err(); err != nil {
 		return sandbox.Exit{}, err
 	}
-	if complaint := unstartable(cmd); complaint != "" {
-		return Refuse(cmd, complaint)
+	if reason := unstartable(cmd); reason != "" {
+		return Refuse(cmd, reason)
 	}
 	kills := c.memoryKills()
 	exit, err := c.run(ctx, cmd)
@@ -71,8 +71,10 @@ func (c *Container) memoryKills() string {
 	return c.MemoryKills()
 }
 
+// run starts a command in its wrapper, and waits until its streams have delivered their end marks or closed.
 func (c *Container) run(ctx context.Context, cmd sandbox.Command) (exit sandbox.Exit, err error) {
-	tag, mark := firstTag+c.commands.Add(1), "\x1e"+rand.Text()
+	tag := firstTag + c.commands.Add(1)
+	mark := "\x1e" + rand.Text()
 	merged := cmd.Terminal != nil || (cmd.Stdout == nil || reflect.ValueOf(cmd.Stdout).Comparable()) && cmd.Stdout == cmd.Stderr
 	began := time.Now()
 	p, release, err := c.start(wrap(c.Shell, cmd, merged, tag, mark))
@@ -80,16 +82,19 @@ func (c *Container) run(ctx context.Context, cmd sandbox.Command) (exit sandbox.
 		// Podman refuses an unknown user here, where Docker lets the execution fail.
 		if errors.Is(err, ErrRefused) && c.lacksUser(cmd.User) {
 			return Refuse(cmd, "there is no user "+cmd.User)
-		} else if errors.Is(err, ErrNoRoom) {
+		}
+		if errors.Is(err, ErrNoRoom) {
 			return Refuse(cmd, err.Error())
 		}
 		return exit, err
 	}
-	stdout, stderr := newOutput(cmd.Stdout, mark), newOutput(cmd.Stderr, mark)
+	stdout := newOutput(cmd.Stdout, mark)
+	stderr := newOutput(cmd.Stderr, mark)
 	if merged {
 		stderr = stdout
 	}
-	closed, ended := make(chan struct{}), make(chan struct{})
+	closed := make(chan struct{})
+	ended := make(chan struct{})
 	go func() {
 		defer close(closed)
 		defer release()
@@ -117,16 +122,18 @@ func (c *Container) run(ctx context.Context, cmd sandbox.Command) (exit sandbox.
 		exit.Code, err = c.unmarkedCode(p)
 	}
 	if killed {
-		exit.Code, exit.TimedOut = 137, ctx.Err() == nil
+		exit.Code = 137
+		exit.TimedOut = ctx.Err() == nil
 		err = cmp.Or(ctx.Err(), err)
 	}
 	return exit, cmp.Or(err, stdout.err, stderr.err)
 }
 
+// lacksUser reports whether user is a name, and not a number, that the container does not know.
 func (c *Container) lacksUser(user string) bool {
 	name, _, _ := strings.Cut(user, ":")
-	said, _ := c.Ask("id -u " + Quote(name) + " >/dev/null; printf $?")
-	return said == "1" && strings.Trim(name, "0123456789") != ""
+	answer, _ := c.Ask("id -u " + Quote(name) + " >/dev/null; printf $?")
+	return answer == "1" && strings.Trim(name, "0123456789") != ""
 }
 
 // supervise waits for a command, and kills it and its descendants when its time or ctx ends.
@@ -141,9 +148,15 @@ func (c *Container) supervise(ctx context.Context, timeout time.Duration, tag in
 	case <-expired:
 	case <-ctx.Done():
 	}
+	return true, c.kill(tag, ended)
+}
+
+// kill has the keeper kill the processes with a command's tag. The command may not
+// have started yet, so this is repeated until it has ended, and then once more.
+func (c *Container) kill(tag int64, ended <-chan struct{}) error {
 	defer time.AfterFunc(c.Link.Patience, c.Link.Cut).Stop()
-	// The command may not have started yet, so this goes on until it has ended, and once more.
-	for last, tries := false, 0; ; tries++ {
+	last := false
+	for tries := 0; ; tries++ {
 		request := fmt.Sprint("end ", tag)
 		if tries > 50 && !last { // it has changed its tag, or stopped its wrapper
 			request = "end '[0-9]*'"
@@ -151,9 +164,10 @@ func (c *Container) supervise(ctx context.Context, timeout time.Duration, tag in
 		if _, err := c.Ask(request); err != nil {
 			c.Link.Cut()
 			<-ended
-			return true, err
-		} else if last {
-			return true, nil
+			return err
+		}
+		if last {
+			return nil
 		}
 		select {
 		case <-ended:
@@ -168,13 +182,15 @@ func (c *Container) unmarkedCode(p Process) (int, error) {
 	code, err := p.Code()
 	if c.Link.IsGone() || c.closing.Load() {
 		return 0, ErrGone
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 	_, err = c.Ask(":")           // it may have ended because the container did
 	return cmp.Or(code, 137), err // without its mark, a command has not succeeded
 }
 
+// feed copies a command's input to its process, and then ends that input.
 func feed(p Process, cmd sandbox.Command) {
 	if cmd.Stdin != nil {
 		_, _ = io.Copy(p, cmd.Stdin) // a command need not read it all

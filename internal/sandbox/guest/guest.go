@@ -55,7 +55,7 @@ func Lost(err error) error {
 
 // A Link is all the streams that the host has open to one sandbox.
 type Link struct {
-	// Patience is how long the sandbox may take over anything but a command.
+	// Patience is how long to wait for any answer from the sandbox, other than a command's end.
 	Patience time.Duration
 
 	gone chan struct{}
@@ -84,7 +84,7 @@ func (l *Link) IsGone() bool {
 	}
 }
 
-// Track has c closed when the link is cut, or sooner by the function that it returns.
+// Track closes c when the link is cut. The function that it returns closes c at once, and stops tracking it.
 func (l *Link) Track(c io.Closer) (closeNow func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

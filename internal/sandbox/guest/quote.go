@@ -16,6 +16,7 @@ func Quote(text string) string {
 	return `"$(printf '` + octal(text) + `')"`
 }
 
+// octal escapes every byte for printf.
 func octal(text string) string {
 	var escaped strings.Builder
 	for _, c := range []byte(text) {
@@ -42,7 +43,7 @@ var exportable = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 
 var bashOwns = regexp.MustCompile(`^(E?UID|PPID|BASHOPTS|SHELLOPTS|BASH_VERSINFO)=`)
 
-// Line returns one line with which bash becomes the process. A runtime that sends it
+// Line returns one line of bash that execs the requested process. A runtime that sends it
 // through a stream keeps the variables out of lists of processes and out of audit logs.
 func (r Request) Line() string {
 	var exports, odd, words strings.Builder

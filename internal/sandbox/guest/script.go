@@ -13,7 +13,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 )
 
-// Limits on file locks, by which the keeper tells processes apart. Each command has its own, from firstTag up.
+// A tag is a value of the resource limit on file locks, which has no other effect and which children inherit.
+// The keeper finds a command's processes by it. Each command has its own, from firstTag up.
 const (
 	wrapperTag = 2_000_000_000
 	firstTag   = 1_000_000_000
@@ -33,6 +34,7 @@ func wrap(shell []string, cmd sandbox.Command, merged bool, tag int64, mark stri
 	request := Request{Command: true, User: cmd.User, Terminal: cmd.Terminal != nil, Stdin: cmd.Stdin != nil || cmd.Terminal != nil}
 	var setup, words string
 	var args []string
+	// word passes text as an argument of the shell, and returns the expression that expands to it.
 	word := func(text string) string {
 		args = append(args, text)
 		if utf8.ValidString(text) {
@@ -45,8 +47,8 @@ func wrap(shell []string, cmd sandbox.Command, merged bool, tag int64, mark stri
 	var exports string
 	for _, variable := range cmd.Env {
 		// The wrapper itself needs the image's PATH, and bash -p would drop the others.
-		if name, _, _ := strings.Cut(variable, "="); !utf8.ValidString(variable) ||
-			slices.Contains([]string{"PATH", "CDPATH", "GLOBIGNORE", "PS1"}, name) {
+		name, _, _ := strings.Cut(variable, "=")
+		if !utf8.ValidString(variable) || slices.Contains([]string{"PATH", "CDPATH", "GLOBIGNORE", "PS1"}, name) {
 			exports += "export" + word(variable) + "; "
 		} else {
 			request.Env = append(request.Env, variable)
@@ -85,7 +87,8 @@ func unstartable(cmd sandbox.Command) string {
 		total += len(text)
 		if strings.ContainsRune(text, 0) {
 			return "an argument or a variable holds a NUL byte"
-		} else if len(text) > maxWord || total > maxTotal {
+		}
+		if len(text) > maxWord || total > maxTotal {
 			return "the argument list is too long"
 		}
 	}
@@ -121,7 +124,10 @@ func (o *output) Write(p []byte) (int, error) {
 	}
 	at := bytes.Index(data, o.mark)
 	if at < 0 {
-		for at = max(0, len(data)-len(o.mark)); !bytes.HasPrefix(o.mark, data[at:]); at++ {
+		// Hold back the longest ending that could be the start of the mark.
+		at = max(0, len(data)-len(o.mark))
+		for !bytes.HasPrefix(o.mark, data[at:]) {
+			at++
 		}
 	}
 	o.pass(data[:at])
@@ -129,7 +135,8 @@ func (o *output) Write(p []byte) (int, error) {
 		o.held = bytes.Clone(rest)
 	} else {
 		o.code, _ = strconv.Atoi(string(rest[len(o.mark):][:3]))
-		o.held, o.done = nil, true
+		o.held = nil
+		o.done = true
 		close(o.ended)
 	}
 	return len(p), nil

@@ -24,7 +24,7 @@ type box struct {
 	claim         *owner.Claim
 	spec          sandbox.Spec
 	arch, imageID string
-	// link is the helper's. Cutting it cuts main's too.
+	// link holds the streams to the helper container. Cutting it also cuts those to the main container.
 	link   *guest.Link
 	helper *guest.Container
 	main   atomic.Pointer[mainContainer]
@@ -46,7 +46,8 @@ type box struct {
 var _ sandbox.Copier = (*box)(nil)
 
 func (s *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
-	m, began := s.main.Load(), time.Now()
+	m := s.main.Load()
+	began := time.Now()
 	exit, err := m.ExecAlone(ctx, s.spec, cmd)
 	if !errors.Is(err, sandbox.ErrLost) {
 		return exit, err
@@ -58,8 +59,8 @@ func (s *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, erro
 	return exit, nil
 }
 
-// revive joins the main container again if the task's memory limit ended it, as a kubelet on cgroup v2 has
-// it do by default. That is the command's doing. Any other end is a fault of ours, and the pod is given up.
+// revive reconnects to the main container if the task's memory limit ended it: by default a kubelet on cgroup v2 kills
+// the whole container. That is the command's own failure. After any other end the pod is given up, and the error is ErrLost.
 func (s *box) revive(ctx context.Context, m *mainContainer, cause error) error {
 	s.reviving.Lock()
 	defer s.reviving.Unlock()
@@ -89,17 +90,20 @@ func (s *box) revive(ctx context.Context, m *mainContainer, cause error) error {
 // awaitMemoryRestart returns the number of main's next run, if a memory kill ends this one.
 func (s *box) awaitMemoryRestart(ctx context.Context, run int) (int, error) {
 	// A pod's status lags, and a kubelet waits up to five minutes before it restarts a container.
-	for began, limit := time.Now(), s.link.Patience/4; ; {
-		p, err := s.look(ctx)
+	began := time.Now()
+	limit := s.link.Patience / 4
+	for {
+		p, err := s.readPod(ctx)
 		if err != nil || s.spec.Limits.MemoryMB == 0 || s.link.IsGone() {
 			return run, err
 		}
 		status := p.container(mainName)
-		if end := cmp.Or(status.State.Terminated, status.LastState.Terminated); end != nil &&
-			(status.State.Running == nil || status.RestartCount > run) {
+		end := cmp.Or(status.State.Terminated, status.LastState.Terminated)
+		if end != nil && (status.State.Running == nil || status.RestartCount > run) {
 			if end.Reason != "OOMKilled" {
 				return run, fmt.Errorf("the container of the pod %s ended: %s %s", s.claim.ID, end.Reason, end.Message)
-			} else if status.State.Running != nil {
+			}
+			if status.State.Running != nil {
 				return status.RestartCount, nil
 			}
 			limit = 5*time.Minute + s.link.Patience
@@ -122,8 +126,8 @@ func (s *box) Halt(ctx context.Context) error {
 		}
 	}
 	err := cmp.Or(s.helper.StillOffline(), s.download(ctx, true))
-	// What is killed with its pod must not be taken for a result.
-	_, ended := s.look(ctx)
+	// If the pod has ended, its commands were killed, and their files are no result.
+	_, ended := s.readPod(ctx)
 	return cmp.Or(ctx.Err(), guest.Lost(cmp.Or(ended, err)))
 }
 
@@ -149,11 +153,10 @@ func (s *box) Downgrades() downgrade.List {
 }
 
 func (s *box) Restart(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	var changes *rootChanges
-	err := s.Halt(ctx)
-	if err == nil {
-		changes, err = s.main.Load().saveChanges(ctx, s.claim.Dir)
+	if err := s.Halt(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
+	changes, err := s.main.Load().saveChanges(ctx, s.claim.Dir)
 	if changes != nil {
 		defer changes.close()
 	}
@@ -188,6 +191,9 @@ func (s *box) Close() (err error) {
 func (s *box) awaitRemoval() {
 	ctx, cancel := context.WithTimeout(context.Background(), s.cluster.patience)
 	defer cancel()
-	for s.cluster.call(ctx, http.MethodGet, "/"+s.claim.ID, nil, nil) == nil && sleep(ctx, 300*time.Millisecond) {
+	for s.cluster.call(ctx, http.MethodGet, "/"+s.claim.ID, nil, nil) == nil {
+		if !sleep(ctx, 300*time.Millisecond) {
+			return
+		}
 	}
 }

@@ -21,23 +21,24 @@ import (
 )
 
 // download makes in the host's folders the changes that were made in the pod's copies, and no others:
-// what the host has removed since the last time stays removed. quiet says that no command is running.
-func (s *box) download(ctx context.Context, quiet bool) error {
+// what the host has removed since the last time stays removed. halted says that no command is running.
+func (s *box) download(ctx context.Context, halted bool) error {
 	s.copying.Lock()
 	defer s.copying.Unlock()
 	for _, sh := range s.shares {
 		if sh.ReadOnly {
 			continue
 		}
-		if err := s.downloadShare(ctx, sh, quiet); err != nil {
+		if err := s.downloadShare(ctx, sh, halted); err != nil {
 			return fmt.Errorf("copy %s out of the pod: %w", sh.Target, err)
 		}
 	}
 	return nil
 }
 
-func (s *box) downloadShare(ctx context.Context, sh *share, quiet bool) error {
-	now, err := list(ctx, s.helper, sh.inStore(), quiet)
+// downloadShare lists the pod's copy of one mount, and fetches what differs from the last listing.
+func (s *box) downloadShare(ctx context.Context, sh *share, halted bool) error {
+	now, err := list(ctx, s.helper, sh.inStore(), halted)
 	if err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func (s *box) downloadShare(ctx context.Context, sh *share, quiet bool) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	wanted, err := sh.reshape(root, now, quiet)
+	wanted, err := sh.reshape(root, now, halted)
 	if err != nil {
 		return err
 	}
@@ -61,23 +62,23 @@ func (s *box) downloadShare(ctx context.Context, sh *share, quiet bool) error {
 	sh.copied = maps.Clone(now)
 	missing := map[string]entry{}
 	for _, name := range wanted {
-		missing[name], sh.copied[name] = now[name], entry{kind: now[name].kind}
+		missing[name] = now[name]
+		sh.copied[name] = entry{kind: now[name].kind}
 	}
 	if len(wanted) > 0 {
 		const script = `tar --create --file - --format=posix --sparse --hard-dereference --ignore-failed-read --directory "$1" ` +
 			`--no-recursion --null --files-from -; (($? <= $2))`
-		err = consume(ctx, s.helper, names(wanted), func(r io.Reader) error {
-			return extract(root, r, missing)
-		}, script, sh.inStore(), worstCode(quiet))
+		read := func(r io.Reader) error { return extract(root, r, missing) }
+		err = consume(ctx, s.helper, names(wanted), read, script, sh.inStore(), worstCode(halted))
 	}
 	for _, name := range wanted {
 		if _, absent := missing[name]; !absent {
 			sh.copied[name] = now[name]
-		} else if quiet && err == nil {
+		} else if halted && err == nil {
 			err = fmt.Errorf("%s did not arrive", plaintext.Line(name, 200))
 		}
 	}
-	if quiet && err == nil {
+	if halted && err == nil {
 		sh.settled = sh.copied
 	}
 	return err
@@ -85,12 +86,12 @@ func (s *box) downloadShare(ctx context.Context, sh *share, quiet bool) error {
 
 // reshape removes what has gone and makes the folders. It returns the files and links that have changed.
 // Pipes, sockets and devices are no evidence, and stay behind.
-func (sh *share) reshape(root *os.Root, now listing, quiet bool) (wanted []string, err error) {
+func (sh *share) reshape(root *os.Root, now listing, halted bool) (wanted []string, err error) {
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(sh.copied))) {
 		if now[name].kind != sh.copied[name].kind {
 			// A folder stays if the host has something of its own in it.
-			if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTEMPTY) &&
-				!errors.Is(err, syscall.ENOTDIR) {
+			err := root.Remove(name)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTEMPTY) && !errors.Is(err, syscall.ENOTDIR) {
 				return nil, err
 			}
 		}
@@ -98,7 +99,7 @@ func (sh *share) reshape(root *os.Root, now listing, quiet bool) (wanted []strin
 	for _, name := range slices.Sorted(maps.Keys(now)) {
 		// A file that was copied while commands ran may have been written since, through a mapping, with no change of time.
 		switch e := now[name]; {
-		case e == sh.copied[name] && (!quiet || e == sh.settled[name]):
+		case e == sh.copied[name] && (!halted || e == sh.settled[name]):
 		case e.kind == 'd':
 			if err := cmp.Or(root.MkdirAll(name, 0o700), root.Chmod(name, e.mode|0o700)); err != nil {
 				return nil, err
@@ -110,19 +111,22 @@ func (sh *share) reshape(root *os.Root, now listing, quiet bool) (wanted []strin
 	return wanted, nil
 }
 
-// extract takes from an archive the files and links that are wanted, as what they were listed, and strikes them off.
+// extract writes the wanted files and links of an archive, and deletes each from wanted. It skips one whose type is not as listed.
 func extract(root *os.Root, r io.Reader, wanted map[string]entry) error {
 	buffer := make([]byte, 128<<10)
-	for archive := tar.NewReader(r); ; {
+	archive := tar.NewReader(r)
+	for {
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+		}
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return err
 		}
 		name := strings.TrimPrefix(h.Name, "./")
 		kind := wanted[name].kind
-		if asListed := kind == 'f' && h.Typeflag == tar.TypeReg || kind == 'l' && h.Typeflag == tar.TypeSymlink; !asListed {
+		asListed := kind == 'f' && h.Typeflag == tar.TypeReg || kind == 'l' && h.Typeflag == tar.TypeSymlink
+		if !asListed {
 			continue
 		}
 		if err = root.Remove(name); errors.Is(err, fs.ErrNotExist) {
@@ -151,9 +155,12 @@ func extractFile(root *os.Root, name string, h *tar.Header, content io.Reader, b
 	}
 	for at := int64(0); at < h.Size && err == nil; at += int64(len(buffer)) {
 		block := buffer[:min(int64(len(buffer)), h.Size-at)]
-		if _, err = io.ReadFull(content, block); err == nil && (block[0] != 0 || !bytes.Equal(block[1:], block[:len(block)-1])) {
+		if _, err = io.ReadFull(content, block); err == nil && !allZero(block) {
 			_, err = f.WriteAt(block, at)
 		}
 	}
 	return cmp.Or(err, f.Truncate(h.Size), f.Chmod(fs.FileMode(h.Mode).Perm()|0o600), f.Close(), root.Chtimes(name, h.ModTime, h.ModTime))
 }
+
+// allZero reports whether a block, which must not be empty, holds only zeros: the first byte is, and each equals the one before.
+func allZero(block []byte) bool { return block[0] == 0 && bytes.Equal(block[1:], block[:len(block)-1]) }

@@ -136,7 +136,8 @@ func (c onNode) isOffline(t *testing.T) {
 
 	// What a network plug-in might do to a pod that it takes for broken.
 	c.node.Must(t, `id=$(kubectl get -n reprise pod `+nameOf(box.Sandbox)+` -o 'jsonpath={.status.containerStatuses[0].containerID}')
-		nsenter --net --target $(ctr task list | grep ${id#*//} | awk '{print $2}') sh -c 'ip link set eth0 up; ip route add default via 10.88.0.1'`)
+		nsenter --net --target $(ctr task list | grep ${id#*//} | awk '{print $2}') \
+			sh -c 'ip link set eth0 up; ip route add default via 10.88.0.1'`)
 	box.Want(dialKubelet, "")
 	if err := box.Halt(t.Context()); !errors.Is(err, sandbox.ErrLost) || !strings.Contains(err.Error(), "route through eth0") {
 		t.Errorf("a pod that came online again: got %v", err)
@@ -160,7 +161,8 @@ func (c onNode) copiesOnlyChanges(t *testing.T) {
 	}
 	before := stat("same").Ctim
 	box := sandboxtest.Start(t, c, spec)
-	box.Want(`rm -r gone swapped file; ln -s $OUTSIDE swapped; mkdir file; echo -n new >edited; echo -n odd >$'file/-\n\xff*'; echo -n made >cleared
+	box.Want(`rm -r gone swapped file; ln -s $OUTSIDE swapped; mkdir file; echo -n new >edited
+		echo -n odd >$'file/-\n\xff*'; echo -n made >cleared
 		ln edited linked; mkfifo pipe; truncate -s 1G sparse; chmod 4000 edited
 		python3 -c 'import mmap, time; f = open("mapped", "w+b"); f.truncate(1); m = mmap.mmap(f.fileno(), 1); m[0] = 49
 open("/tmp/first", "w")
@@ -255,9 +257,11 @@ func (c onNode) mountsVolumes(t *testing.T) {
 	shared := c.node.Dir + "/shared"
 	c.node.Must(t, `mkdir -p `+shared+`/data `+shared+`/other; echo before >`+shared+`/data/file; kubectl apply -n reprise -f - <<END
 ---
-{apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadOnlyMany], hostPath: {path: `+shared+`}}}
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: data},
+  spec: {capacity: {storage: 1Gi}, accessModes: [ReadOnlyMany], hostPath: {path: `+shared+`}}}
 ---
-{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {resources: {requests: {storage: 1Gi}}, accessModes: [ReadOnlyMany], volumeName: data}}
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {resources: {requests: {storage: 1Gi}}, accessModes: [ReadOnlyMany], volumeName: data}}
 END`)
 	box := sandboxtest.Start(t, c.with(Config{Volumes: map[string]string{"data": shared}}),
 		sandbox.Spec{Mounts: []sandbox.Mount{{Source: shared + "/data", Target: "/data", ReadOnly: true}}})
@@ -304,7 +308,7 @@ func (c onNode) sweepsARunningOrphan(t *testing.T) {
 	must(t, err)
 	must(t, c.Orphan(orphan))
 	sandboxtest.Start(t, c.Successor(), sandbox.Spec{})
-	if _, err := orphan.(*box).look(t.Context()); err == nil || !strings.Contains(err.Error(), "was deleted") {
+	if _, err := orphan.(*box).readPod(t.Context()); err == nil || !strings.Contains(err.Error(), "was deleted") {
 		t.Errorf("the orphan: %v", err)
 	}
 }

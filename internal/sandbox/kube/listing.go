@@ -38,31 +38,35 @@ type entry struct {
 const tooDeep = '!'
 
 // worstCode is the highest exit code to accept of find or tar, which give 1 if files change under them.
-func worstCode(quiet bool) string {
-	if quiet {
+func worstCode(halted bool) string {
+	if halted {
 		return "0"
 	}
 	return "1"
 }
 
-// list follows no link and enters no other mount. quiet says that no command is running.
-func list(ctx context.Context, c *guest.Container, dir string, quiet bool) (found listing, err error) {
+// list lists a folder of a pod. It follows no link and enters no other mount. halted says that no command is running.
+func list(ctx context.Context, c *guest.Container, dir string, halted bool) (found listing, err error) {
 	const script = `cd -- "$1" && find --version >/dev/null || exit 2
 		find . -xdev -mindepth 1 -path "$2*" -printf '! 0 0 0 0 %P\0' -prune -o -printf '%y %m %s %i %C@ %P\0'; (($? <= $3))`
-	err = consume(ctx, c, nil, func(r io.Reader) (err error) {
+	read := func(r io.Reader) (err error) {
 		found, err = readListing(r)
 		return err
-	}, script, dir, strings.Repeat("?", maxPath), worstCode(quiet))
+	}
+	err = consume(ctx, c, nil, read, script, dir, strings.Repeat("?", maxPath), worstCode(halted))
 	return found, err
 }
 
+// readListing parses the records that list's script prints.
 func readListing(r io.Reader) (listing, error) {
 	found := listing{}
-	for records := bufio.NewReaderSize(r, 64<<10); ; {
+	records := bufio.NewReaderSize(r, 64<<10)
+	for {
 		record, err := records.ReadSlice(0)
 		if errors.Is(err, io.EOF) && len(record) == 0 {
 			return found, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		f := strings.SplitN(string(record[:len(record)-1]), " ", 6)
@@ -86,7 +90,7 @@ func readListing(r io.Reader) (listing, error) {
 // isBelow is fs.ValidPath for names that need not be UTF-8.
 func isBelow(name string) bool { return name != "." && fs.ValidPath(strings.ToValidUTF8(name, "?")) }
 
-// consume hands a chore's output to read as it comes. If both fail, the error is that of whichever did first.
+// consume runs a script and streams its output to read. If both fail, the error is that of whichever did first.
 func consume(ctx context.Context, c *guest.Container, stdin io.Reader, read func(io.Reader) error, script string, args ...string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -99,7 +103,7 @@ func consume(ctx context.Context, c *guest.Container, stdin io.Reader, read func
 		}
 		_, _ = io.Copy(io.Discard, reader)
 	}()
-	if err := c.Chore(ctx, stdin, writer, script, args...); err != nil {
+	if err := c.RunScript(ctx, stdin, writer, script, args...); err != nil {
 		cancel(err)
 	}
 	_ = writer.Close()

@@ -49,8 +49,8 @@ func TestAPullThatMaySucceedLaterIsWaitedFor(t *testing.T) {
 		"lab.example:5000/x: not found": true, "pull access denied": true, "": true,
 	} {
 		const backOff = `Back-off pulling image "x"`
-		if hopeless(&containerState{"ImagePullBackOff", backOff}, cause) != want ||
-			hopeless(&containerState{"ImagePullBackOff", backOff + ": ErrImagePull: " + cause}, "") != want {
+		if willNeverStart(&containerState{"ImagePullBackOff", backOff}, cause) != want ||
+			willNeverStart(&containerState{"ImagePullBackOff", backOff + ": ErrImagePull: " + cause}, "") != want {
 			t.Errorf("%q: want hopeless to be %v", cause, want)
 		}
 	}

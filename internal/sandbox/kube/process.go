@@ -31,27 +31,28 @@ const anyRun = -1
 
 var errReplaced = errors.New("its container ended")
 
-// attach returns the way into a container, after it has been restarted so many times.
+// attach returns a guest.Container for one of the pod's containers. run is its restart count, or anyRun:
+// no process is started in a container that has been restarted since.
 func (s *box) attach(name string, link *guest.Link, run int) *guest.Container {
-	var born atomic.Pointer[string]
+	var startTime atomic.Pointer[string]
 	launch := func(r guest.Request) (guest.Process, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), link.Patience)
 		defer link.Track(&canceller{cancel})()
 		for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 			p, started, err := s.connect(ctx, name, r.Terminal)
 			if err == nil {
-				born.CompareAndSwap(nil, &started)
-				if run != anyRun && *born.Load() != started {
+				startTime.CompareAndSwap(nil, &started)
+				if run != anyRun && *startTime.Load() != started {
 					return nil, errors.Join(errReplaced, p.Close())
 				}
 				return p, p.become(ctx, r)
 			}
-			state, ended := s.look(ctx)
-			if status := state.container(name); ended == nil && run != anyRun &&
-				(status.RestartCount != run || status.State.Running == nil) {
+			state, ended := s.readPod(ctx)
+			status := state.container(name)
+			if ended == nil && run != anyRun && (status.RestartCount != run || status.State.Running == nil) {
 				ended = errReplaced
 			}
-			if ended != nil || !api.Passing(err) || !sleep(ctx, pause) {
+			if ended != nil || !api.Transient(err) || !sleep(ctx, pause) {
 				return nil, cmp.Or(ended, err)
 			}
 		}
@@ -59,6 +60,7 @@ func (s *box) attach(name string, link *guest.Link, run int) *guest.Container {
 	return &guest.Container{Link: link, Launch: launch, Shell: guest.Bash}
 }
 
+// A canceller lets a guest.Link cancel a context.
 type canceller struct{ cancel context.CancelFunc }
 
 func (c *canceller) Close() error {
@@ -73,35 +75,37 @@ type process struct {
 	early bytes.Buffer
 }
 
+// connect starts the shell that will become a process, and returns the container's start time as that reports it.
 func (s *box) connect(ctx context.Context, container string, terminal bool) (p *process, started string, err error) {
 	script := pipeScript
 	if terminal {
 		script = terminalScript
 	}
 	p = &process{}
-	if p.Stream, err = s.cluster.api.Exec(ctx, s.claim.ID, container, terminal,
-		slices.Concat(guest.Bash, []string{"-c", script})); err != nil {
+	args := slices.Concat(guest.Bash, []string{"-c", script})
+	if p.Stream, err = s.cluster.api.Exec(ctx, s.claim.ID, container, terminal, args); err != nil {
 		return nil, "", err
 	}
 	started, err = p.line(ctx)
 	return p, started, err
 }
 
-// line reads one of the shell's. If that fails, the process is closed.
+// line reads one line of the shell's output. If that fails, the process is closed.
 func (p *process) line(ctx context.Context) (string, error) {
 	defer context.AfterFunc(ctx, func() { _ = p.Close() })()
-	complaint := plaintext.NewExcerpt(300)
+	stderr := plaintext.NewExcerpt(300)
 	for !bytes.ContainsRune(p.early.Bytes(), '\n') {
-		if p.early.Len() > 4096 || p.Next(&p.early, complaint) != nil {
+		if p.early.Len() > 4096 || p.Next(&p.early, stderr) != nil {
 			_ = p.Close()
 			_, err := p.Code()
-			return "", fmt.Errorf("%w %s", cmp.Or(err, errors.New("bash did not start")), complaint)
+			return "", fmt.Errorf("%w %s", cmp.Or(err, errors.New("bash did not start")), stderr)
 		}
 	}
 	line, err := p.early.ReadString('\n')
 	return strings.TrimSpace(line), err
 }
 
+// become has the shell exec the requested program.
 func (p *process) become(ctx context.Context, r guest.Request) error {
 	line := r.Line()
 	if !r.Stdin {
@@ -110,8 +114,9 @@ func (p *process) become(ctx context.Context, r guest.Request) error {
 	defer context.AfterFunc(ctx, func() { _ = p.Close() })()
 	if _, err := io.WriteString(p, line+"\n"); err != nil {
 		return errors.Join(err, p.Close())
-	} else if r.Terminal { // no key may be typed until the terminal is itself again
-		_, err = p.line(ctx)
+	}
+	if r.Terminal { // no input may be sent until the shell has restored the terminal's modes
+		_, err := p.line(ctx)
 		return err
 	}
 	return nil

@@ -24,7 +24,7 @@ type mainContainer struct {
 	created, started float64
 }
 
-// noteStart reads the node's clock as its files do, and returns the image's working directory.
+// noteStart sets created and started from the times of files in the pod, and returns the image's working directory.
 func (m *mainContainer) noteStart(ctx context.Context) (string, error) {
 	said, err := m.Output(ctx, `set -e; : >/dev/.now; find "$1" /dev/.now -printf '%C@ '; rm /dev/.now; echo; readlink /proc/1/cwd`,
 		signalsDir+readyFile)
@@ -40,14 +40,14 @@ func (m *mainContainer) noteStart(ctx context.Context) (string, error) {
 type rootChanges struct {
 	// archive has what was made or changed.
 	archive *os.File
-	// kinds has all that there was. The archive has the paths in changed, and the image those in original.
+	// kinds has the type of every path in the root. The archive holds the paths in changed, and the image those in original.
 	kinds             map[string]byte
 	changed, original []string
 }
 
 func (c *rootChanges) close() { _ = c.archive.Close() }
 
-// listRoot leaves out the mounts, and returns a test for being in one.
+// listRoot lists the root without its mounts. mounted reports whether a path lies in one of those.
 func (m *mainContainer) listRoot(ctx context.Context) (all listing, mounted func(string) bool, err error) {
 	mountinfo, err := m.Output(ctx, `cat /proc/self/mountinfo`)
 	if err != nil {
@@ -67,7 +67,7 @@ func (m *mainContainer) listRoot(ctx context.Context) (all listing, mounted func
 	return all, mounted, err
 }
 
-// saveChanges keeps its archive in dir, under no name.
+// saveChanges archives what commands changed in the root. The archive is an unlinked file in dir.
 func (m *mainContainer) saveChanges(ctx context.Context, dir string) (*rootChanges, error) {
 	all, _, err := m.listRoot(ctx)
 	if err != nil {
@@ -86,9 +86,10 @@ func (m *mainContainer) saveChanges(ctx context.Context, dir string) (*rootChang
 		return nil, err
 	}
 	const script = `tar --create --file - --format=posix --sparse --numeric-owner --directory / --no-recursion --null --files-from -`
-	return c, errors.Join(os.Remove(c.archive.Name()), m.Chore(ctx, names(c.changed), c.archive, script))
+	return c, errors.Join(os.Remove(c.archive.Name()), m.RunScript(ctx, names(c.changed), c.archive, script))
 }
 
+// applyChanges repeats saved changes in a new pod's root: it removes what was removed, and unpacks the archive.
 func (m *mainContainer) applyChanges(ctx context.Context, c *rootChanges) error {
 	fresh, mounted, err := m.listRoot(ctx)
 	if err != nil {
@@ -106,7 +107,7 @@ func (m *mainContainer) applyChanges(ctx context.Context, c *rootChanges) error 
 		}
 	}
 	if len(removed) > 0 {
-		if err := m.Chore(ctx, names(removed), nil, `xargs -0 rm -rf --`); err != nil {
+		if err := m.RunScript(ctx, names(removed), nil, `xargs -0 rm -rf --`); err != nil {
 			return err
 		}
 	}
@@ -120,6 +121,6 @@ func (m *mainContainer) applyChanges(ctx context.Context, c *rootChanges) error 
 			covered = append(covered, "--exclude=./"+name)
 		}
 	}
-	return m.Chore(ctx, c.archive, nil,
+	return m.RunScript(ctx, c.archive, nil,
 		`tar --extract --file - --preserve-permissions --numeric-owner --directory / --anchored --no-wildcards "$@"`, covered...)
 }

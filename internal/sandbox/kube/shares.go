@@ -72,7 +72,8 @@ func planShares(spec sandbox.Spec, volumes map[string]string) (shares []*share, 
 		}
 		for _, s := range shares {
 			if s.ReadOnly && len(s.hidden)+len(s.inner) == 0 && binds.Within(s.Source, dir) {
-				s.claim, s.subPath = claim, strings.TrimPrefix(s.Source[len(dir):], "/")
+				s.claim = claim
+				s.subPath = strings.TrimPrefix(s.Source[len(dir):], "/")
 			}
 		}
 	}
@@ -98,7 +99,7 @@ func (s *box) upload(ctx context.Context) error {
 		packed <- err
 		_ = writer.CloseWithError(err)
 	}()
-	err = s.helper.Chore(ctx, reader, nil,
+	err = s.helper.RunScript(ctx, reader, nil,
 		`tar --extract --file - --preserve-permissions --no-same-owner --warning=no-timestamp --directory "$1"`, storeDir)
 	_ = reader.Close()
 	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
@@ -113,21 +114,28 @@ func (s *box) upload(ctx context.Context) error {
 	return err
 }
 
+// pack writes the tar archive that fills the store: the relay's program, and the shares that are in no volume.
 func pack(w io.Writer, program []byte, shares []*share) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	archive := tar.NewWriter(buffered)
-	err := archive.WriteHeader(&tar.Header{Name: path.Base(relayPath), Mode: 0o755, Size: int64(len(program))})
-	if err == nil {
-		_, err = archive.Write(program)
+	if err := archive.WriteHeader(&tar.Header{Name: path.Base(relayPath), Mode: 0o755, Size: int64(len(program))}); err != nil {
+		return err
+	}
+	if _, err := archive.Write(program); err != nil {
+		return err
 	}
 	for _, s := range shares {
-		if err == nil && s.claim == "" {
-			err = s.pack(archive)
+		if s.claim != "" {
+			continue
+		}
+		if err := s.pack(archive); err != nil {
+			return err
 		}
 	}
-	return cmp.Or(err, archive.Close(), buffered.Flush())
+	return cmp.Or(archive.Close(), buffered.Flush())
 }
 
+// pack adds a share's files to the archive, without the hidden ones.
 func (s *share) pack(archive *tar.Writer) error {
 	empty := func(name string, isDir bool) error {
 		h := &tar.Header{Name: s.subPath + name, Typeflag: tar.TypeReg, Mode: 0o755}
@@ -182,9 +190,10 @@ func packEntry(archive *tar.Writer, file, name string, entry fs.DirEntry) error 
 		}
 		defer func() { _ = f.Close() }()
 		h.Size = info.Size()
-		if err = archive.WriteHeader(h); err == nil {
-			_, err = io.CopyN(archive, f, h.Size)
+		if err := archive.WriteHeader(h); err != nil {
+			return err
 		}
+		_, err = io.CopyN(archive, f, h.Size)
 		return err
 	default:
 		return nil

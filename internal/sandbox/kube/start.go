@@ -32,15 +32,17 @@ func (c *Backend) start(ctx context.Context, spec sandbox.Spec) (*box, error) {
 	spec, err := spec.Normalize()
 	if err := cmp.Or(err, guest.CheckAlone(spec)); err != nil {
 		return nil, fmt.Errorf("start a pod: %w", err)
-	} else if len(spec.Devices.Nodes) > 0 {
+	}
+	if len(spec.Devices.Nodes) > 0 {
 		return nil, errors.New("a pod cannot be given this machine's devices")
 	}
 	shares, err := planShares(spec, c.config.Volumes)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.Ping(ctx); cmp.Or(ctx.Err(), err) != nil {
-		return nil, cmp.Or(ctx.Err(), err)
+	_, err = c.Ping(ctx)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return nil, err
 	}
 	c.sweep.Do(c.sweepOrphans)
 	s := &box{cluster: c, spec: spec, shares: shares, link: guest.NewLink(c.patience)}
@@ -58,6 +60,7 @@ func (c *Backend) start(ctx context.Context, spec sandbox.Spec) (*box, error) {
 	return s, nil
 }
 
+// start creates the pod, prepares it through the helper, and connects to the main container.
 func (s *box) start(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, s.cluster.config.Wait)
 	defer cancel()
@@ -83,7 +86,7 @@ func (s *box) start(ctx context.Context) error {
 	return s.enter(ctx, 0)
 }
 
-// create waits its turn in the namespace's quota.
+// create creates the pod. While the namespace's quota is used up, it tries again until ctx ends.
 func (s *box) create(ctx context.Context) error {
 	c := s.cluster
 	for pause := time.Second; ; pause = min(2*pause, 15*time.Second) {
@@ -103,14 +106,15 @@ func (s *box) create(ctx context.Context) error {
 	}
 }
 
+// say tells the user why a pod is waiting, once for each reason.
 func (c *Backend) say(why string) {
 	if _, before := c.said.LoadOrStore(why, true); !before {
 		_, _ = fmt.Fprintln(c.config.Progress, "A pod is waiting:", plaintext.Line(why, 300))
 	}
 }
 
-// look reads the pod, and fails if it is over.
-func (s *box) look(ctx context.Context) (*pod, error) {
+// readPod fetches the pod's state. It fails if the pod has ended or is gone.
+func (s *box) readPod(ctx context.Context) (*pod, error) {
 	p := &pod{}
 	err := s.cluster.call(ctx, http.MethodGet, "/"+s.claim.ID, nil, p)
 	if api.Code(err) == http.StatusNotFound {
@@ -119,22 +123,26 @@ func (s *box) look(ctx context.Context) (*pod, error) {
 	return p, cmp.Or(err, p.ended())
 }
 
-// passingPull matches the failed pulls that the kubelet's own retries mend. By default it allows a node five pulls a second.
-var passingPull = regexp.MustCompile(
+// transientPull matches the failed pulls that the kubelet's own retries mend. By default it allows a node five pulls a second.
+var transientPull = regexp.MustCompile(
 	`(?i)QPS exceeded|too ?many ?requests|\b50[0234] [a-z]|connection reset|unexpected EOF|handshake timeout`)
 
-// hopeless reports whether a waiting container needs a person. A back-off may not repeat why the last pull failed.
-func hopeless(waiting *containerState, lastPull string) bool {
+// willNeverStart reports whether a waiting container will stay so until someone mends it.
+// lastPull is why the last pull failed, which the message of a back-off may not repeat.
+func willNeverStart(waiting *containerState, lastPull string) bool {
 	if waiting.Reason == "ImagePullBackOff" {
-		return !passingPull.MatchString(lastPull + waiting.Message)
+		return !transientPull.MatchString(lastPull + waiting.Message)
 	}
 	return slices.Contains([]string{"InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError"}, waiting.Reason)
 }
 
+// awaitRunning polls the pod until a container runs. It fails as soon as that cannot happen.
 func (s *box) awaitRunning(ctx context.Context, container string) (*pod, error) {
-	why, lastPull := "it did not start", ""
-	for began := time.Now(); ; {
-		p, err := s.look(ctx)
+	why := "it did not start"
+	lastPull := ""
+	began := time.Now()
+	for {
+		p, err := s.readPod(ctx)
 		status := p.container(container)
 		for _, condition := range p.Status.Conditions {
 			if condition.Type == "PodScheduled" && condition.Status == "False" {
@@ -156,7 +164,7 @@ func (s *box) awaitRunning(ctx context.Context, container string) (*pod, error) 
 			return p, fmt.Errorf("its container could not start, or its image has no bash: %s %s", failed.Reason, failed.Message)
 		case status.State.Running != nil:
 			return p, nil
-		case status.State.Waiting != nil && hopeless(status.State.Waiting, lastPull):
+		case status.State.Waiting != nil && willNeverStart(status.State.Waiting, lastPull):
 			return p, fmt.Errorf("the image %s: %s", s.spec.Image, why)
 		}
 		if !sleep(ctx, min(200*time.Millisecond+time.Since(began)/20, 15*time.Second)) {
@@ -165,7 +173,7 @@ func (s *box) awaitRunning(ctx context.Context, container string) (*pod, error) 
 	}
 }
 
-// renewLease tells the pod that its owner lives, and so also finds out if the pod does not.
+// renewLease signals the helper regularly, so that it keeps the pod running. That also detects a pod that has died.
 func (s *box) renewLease() {
 	for ticks := time.Tick(s.cluster.lease / 20); ; {
 		select {
@@ -177,7 +185,10 @@ func (s *box) renewLease() {
 	}
 }
 
-// prepare has the helper take in the files and go offline, and then lets main start.
+// goArch translates bash's HOSTTYPE.
+var goArch = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
+
+// prepare uploads the files and takes the pod offline through the helper, and then lets main start.
 func (s *box) prepare(ctx context.Context) error {
 	said, err := s.helper.Ask(`printf '%s ' "$HOSTTYPE"; while IFS=': ' read -r device counts; ` +
 		`do [[ $counts = *\|* || $device = lo ]] || printf '%s ' "$device"; done </proc/net/dev`)
@@ -185,7 +196,7 @@ func (s *box) prepare(ctx context.Context) error {
 		return err
 	}
 	machine, devices, _ := strings.Cut(said, " ")
-	s.arch = cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[machine], machine)
+	s.arch = cmp.Or(goArch[machine], machine)
 	if err := s.upload(ctx); err != nil {
 		return fmt.Errorf("copy the files in (the image needs GNU tar and find): %w", err)
 	}
@@ -200,7 +211,7 @@ func (s *box) prepare(ctx context.Context) error {
 	return err
 }
 
-// enter joins a run of the main container, in which no command has yet been.
+// enter connects to a run of the main container in which no command has run yet, and checks that it is offline.
 func (s *box) enter(ctx context.Context, run int) error {
 	link := guest.NewLink(s.link.Patience)
 	s.link.Track(link)

@@ -17,13 +17,13 @@ import (
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
-// Root is the user that does the harness's own chores.
+// Root is the user that runs the harness's own commands.
 const Root = "0"
 
-// choreTimeout bounds a chore, which the sandbox's contents could make hang.
+// choreTimeout is the default limit of Chore. What is in the sandbox could make such a command hang.
 const choreTimeout = time.Hour
 
-// A ChoreError is a chore that ran and failed.
+// A ChoreError reports that one of the harness's own commands ran and failed. Output is an excerpt of its standard error.
 type ChoreError struct {
 	Code   int
 	Output string
@@ -38,11 +38,12 @@ func Script(script string, args ...string) sandbox.Command {
 
 // Chore runs a command of the harness's own without recording it. Unless it exits 0, the error is a *ChoreError.
 func (m *Machine) Chore(ctx context.Context, cmd sandbox.Command) error {
-	complaint := plaintext.NewExcerpt(600)
-	cmd.Stderr, cmd.Timeout = complaint, cmp.Or(cmd.Timeout, choreTimeout)
+	stderr := plaintext.NewExcerpt(600)
+	cmd.Stderr = stderr
+	cmd.Timeout = cmp.Or(cmd.Timeout, choreTimeout)
 	exit, err := m.Exec(ctx, cmd)
 	if err == nil && (exit.Code != 0 || exit.TimedOut) {
-		return &ChoreError{Code: exit.Code, Output: plaintext.Line(complaint.String(), 600)}
+		return &ChoreError{Code: exit.Code, Output: plaintext.Line(stderr.String(), 600)}
 	}
 	return err
 }
@@ -56,7 +57,7 @@ type Upload struct {
 	Before, After string
 }
 
-// Upload needs tar in the sandbox.
+// Upload copies a host folder into the sandbox, which needs tar for that.
 func (m *Machine) Upload(ctx context.Context, u Upload) error {
 	script := fmt.Sprintf(`set -e; %s; mkdir -p -- "$1"; tar -xpof - -C "$1"; %s`, cmp.Or(u.Before, ":"), cmp.Or(u.After, ":"))
 	reader, writer := io.Pipe()
@@ -67,7 +68,8 @@ func (m *Machine) Upload(ctx context.Context, u Upload) error {
 		packed <- err
 	}()
 	cmd := Script(script, u.To)
-	cmd.Stdin, cmd.User = reader, u.Owner
+	cmd.Stdin = reader
+	cmd.User = u.Owner
 	err := m.Chore(ctx, cmd)
 	_ = reader.Close()
 	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
@@ -79,6 +81,7 @@ func (m *Machine) Upload(ctx context.Context, u Upload) error {
 	return nil
 }
 
+// pack writes a folder's files, folders and links as a tar archive, readable by all and without clutter.
 func pack(w io.Writer, dir string) error {
 	archive := tar.NewWriter(w)
 	err := filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
@@ -111,7 +114,8 @@ func pack(w io.Writer, dir string) error {
 				return err
 			}
 		case info.Mode().IsRegular():
-			h.Typeflag, h.Size = tar.TypeReg, info.Size()
+			h.Typeflag = tar.TypeReg
+			h.Size = info.Size()
 			return packFile(archive, h, name)
 		default:
 			return nil

@@ -48,9 +48,12 @@ type Machine struct {
 
 // Start starts a machine, which the caller must close.
 func Start(ctx context.Context, backend sandbox.Backend, spec Spec) (*Machine, error) {
-	m := &Machine{}
 	box, err := backend.Start(ctx, spec.Spec)
-	if err := m.adopt(ctx, box, err, spec.Gateway); err != nil {
+	if err != nil {
+		return nil, startError(ctx, err)
+	}
+	m := &Machine{}
+	if err := m.attach(ctx, box, spec.Gateway); err != nil {
 		return nil, err
 	}
 	return m, nil
@@ -63,13 +66,19 @@ func (m *Machine) Restart(ctx context.Context, spec Spec) error {
 	defer m.restarting.Unlock()
 	m.downgrades = m.Downgrades()
 	box, err := m.box.Restart(ctx, spec.Spec)
-	return m.adopt(ctx, box, err, spec.Gateway)
+	if err != nil {
+		return startError(ctx, err)
+	}
+	return m.attach(ctx, box, spec.Gateway)
 }
 
-func (m *Machine) adopt(ctx context.Context, box sandbox.Sandbox, startErr error, config gateway.Config) error {
-	if startErr != nil {
-		return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %w", ErrStart, startErr))
-	}
+// startError marks a backend's error with ErrStart, unless ctx has ended.
+func startError(ctx context.Context, err error) error {
+	return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %w", ErrStart, err))
+}
+
+// attach makes box the machine's sandbox and starts its gateway. It closes box if that fails.
+func (m *Machine) attach(ctx context.Context, box sandbox.Sandbox, config gateway.Config) error {
 	m.box = box
 	if err := m.Switch(ctx, m.user, config); err != nil {
 		return errors.Join(err, box.Close())
@@ -78,10 +87,11 @@ func (m *Machine) adopt(ctx context.Context, box sandbox.Sandbox, startErr error
 }
 
 // Switch changes who runs the commands that follow and what they reach, and ends no process.
-// The earlier gateway is closed, with its token, and its calls are booked. No command may be running.
+// The earlier gateway is closed, with its token, and its calls are recorded. No command may be running.
 func (m *Machine) Switch(ctx context.Context, user string, config gateway.Config) error {
 	m.closeGateway()
-	m.user, m.trace = user, config.Trace
+	m.user = user
+	m.trace = config.Trace
 	if config.Model == nil && config.Policy.Offline() && len(config.Routes) == 0 {
 		return nil
 	}
@@ -105,7 +115,8 @@ func (m *Machine) GatewayVariable(name string) string {
 	return ""
 }
 
-// Exec runs a command without recording it. If the gateway's model dies meanwhile, that is the error.
+// Exec runs a command without recording it. If the model's provider fails meanwhile,
+// the command is killed and that failure is the error.
 func (m *Machine) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
 	exit, err := m.exec(ctx, cmd)
 	if err == nil {
@@ -136,6 +147,7 @@ func (m *Machine) exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, 
 	return exit, cmp.Or(m.gateway.Err(), causeOf(ctx, err))
 }
 
+// causeOf replaces an error by the cause of ctx's end, if it has ended.
 func causeOf(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -149,7 +161,8 @@ func causeOf(ctx context.Context, err error) error {
 func (m *Machine) Run(ctx context.Context, label string, cmd sandbox.Command, limit int) (trace.Command, error) {
 	excerpt := plaintext.NewExcerpt(limit)
 	sameStream := cmd.Stdout == cmd.Stderr
-	cmd.Stdout, cmd.Stderr = tee(excerpt, cmd.Stdout), tee(excerpt, cmd.Stderr)
+	cmd.Stdout = tee(excerpt, cmd.Stdout)
+	cmd.Stderr = tee(excerpt, cmd.Stderr)
 	if sameStream {
 		cmd.Stderr = cmd.Stdout
 	}
@@ -192,7 +205,7 @@ func (m *Machine) Flush(ctx context.Context) error {
 	return nil
 }
 
-// Close ends the machine. Every model call made from it is booked by then.
+// Close ends the machine. Every model call made from it is recorded and charged by then.
 func (m *Machine) Close() error {
 	err := m.box.Close()
 	m.closeGateway()
@@ -204,7 +217,8 @@ func (m *Machine) closeGateway() {
 	defer m.mu.Unlock()
 	if m.gateway != nil {
 		m.gateway.Close()
-		m.hosts, m.gateway = union(m.hosts, m.gateway.Hosts()), nil
+		m.hosts = union(m.hosts, m.gateway.Hosts())
+		m.gateway = nil
 	}
 }
 
@@ -218,6 +232,7 @@ func (m *Machine) Downgrades() downgrade.List {
 	return slices.Compact(all)
 }
 
+// union returns the strings of both lists, sorted and without repeats.
 func union(a, b []string) []string {
 	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(a, b)), strings.Compare))
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -18,11 +17,12 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
+// patience is how long the first process may take to answer a request.
 const patience = time.Minute
 
 // Init never returns if this process was started as a sandbox's first process.
-// Call it first in main and TestMain. (To start faster, such a process normally
-// turns off sooner still, while packages are being initialised.)
+// Call it first in main and TestMain. Such a process normally does not get
+// this far, because package pid1 takes over during its own initialisation.
 func Init() { pid1.Main() }
 
 // New returns the native backend, whose root is the host's system folders or, as Spec.Image, a folder.
@@ -96,6 +96,7 @@ func (b *backend) startFrom(ctx context.Context, spec sandbox.Spec, before *box)
 	return s, nil
 }
 
+// start starts a sandbox under one identity, with its scratch folder in parent. If that fails, nothing is left behind.
 func (b *backend) start(ctx context.Context, spec sandbox.Spec, parent string, who identity, before *box) (_ *box, err error) {
 	s := &box{backend: b, who: who, workdir: spec.Workdir, patience: b.patience}
 	defer func() {
@@ -151,19 +152,19 @@ func (s *box) configure(config pid1.Config, who identity) error {
 	if err != nil {
 		return err
 	}
-	config.Confinement.CgroupFiles, config.Confinement.CgroupV2 = len(files), s.group.V2
-	var trees []int
+	defer func() { pid1.CloseAll(files...) }()
+	config.Confinement.CgroupFiles = len(files)
+	config.Confinement.CgroupV2 = s.group.V2
+	toMap := [][]pid1.Mount{config.Mounts}
 	if len(config.Root.Mounts) > 0 && config.Root.Mounts[0].Target == "/" { // an image, whose files are the caller's
-		trees, err = who.prepare(config.Root.Mounts, s.first.pid())
-		files = append(files, trees...)
+		toMap = [][]pid1.Mount{config.Root.Mounts, config.Mounts}
 	}
-	if err == nil {
-		trees, err = who.prepare(config.Mounts, s.first.pid())
+	for _, mounts := range toMap {
+		trees, err := who.prepare(mounts, s.first.pid())
 		files = append(files, trees...)
-	}
-	defer pid1.CloseAll(files...)
-	if err != nil {
-		return err
+		if err != nil {
+			return err
+		}
 	}
 
 	// If sending fails the first process has gone, and its last reply says why.
@@ -184,7 +185,7 @@ func (s *box) configure(config pid1.Config, who identity) error {
 	return nil
 }
 
-// storageDowngrades names what the host's file systems keep the sandbox from being.
+// storageDowngrades lists the downgrades that are due to the host's file systems.
 func storageDowngrades(spec sandbox.Spec, config pid1.Config) (list downgrade.List) {
 	if spec.Limits.MemoryMB > 0 && scratch.InMemory(config.Scratch) {
 		list.Add(downgrade.New(downgrade.TempInMemory, "Files in the sandbox's /tmp count as memory, because TMPDIR is not on a disk."))
@@ -203,12 +204,4 @@ func storageDowngrades(spec sandbox.Spec, config pid1.Config) (list downgrade.Li
 			"because root runs reprise and ID-mapped mounts are not available; run it as an ordinary user."))
 	}
 	return list
-}
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }

@@ -34,7 +34,7 @@ type box struct {
 
 func (s *box) Downgrades() downgrade.List { return slices.Clone(s.downgrades) }
 
-// ask sends a request and waits, though not for ever, for its first reply. The
+// ask sends a request and waits up to s.patience for its first reply. The
 // caller closes the connection and the descriptors.
 func (s *box) ask(request pid1.Request) (*pid1.Conn, []int, error) {
 	conn, theirs, err := pid1.Pair()
@@ -44,12 +44,11 @@ func (s *box) ask(request pid1.Request) (*pid1.Conn, []int, error) {
 	defer time.AfterFunc(s.patience, s.first.giveUp).Stop()
 	err = s.first.control.Send(request, theirs)
 	pid1.CloseAll(theirs)
-	var fds []int
 	if err != nil {
-		err = s.first.lost(err)
-	} else {
-		_, fds, err = s.receive(conn)
+		conn.Close()
+		return nil, nil, s.first.lost(err)
 	}
+	_, fds, err := s.receive(conn)
 	if err != nil {
 		conn.Close()
 		return nil, nil, err
@@ -57,6 +56,7 @@ func (s *box) ask(request pid1.Request) (*pid1.Conn, []int, error) {
 	return conn, fds, nil
 }
 
+// receive reads one reply. Any error wraps sandbox.ErrLost.
 func (s *box) receive(conn *pid1.Conn) (reply pid1.Reply, fds []int, err error) {
 	if fds, err = conn.Receive(&reply); err != nil {
 		return reply, nil, s.first.lost(err)

@@ -20,7 +20,8 @@ func (s *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, erro
 	if cmd.Service != "" || !slices.Contains([]string{"", "root", "0", "0:0"}, cmd.User) {
 		return sandbox.Exit{}, fmt.Errorf("%w: the native sandbox has one user and no sidecars; use --sandbox docker", sandbox.ErrLost)
 	}
-	began, kills := time.Now(), s.group.MemoryKills()
+	began := time.Now()
+	kills := s.group.MemoryKills()
 	conn, fds, err := s.ask(pid1.Request{Verb: pid1.Exec, Command: s.describe(cmd)})
 	if err != nil {
 		return sandbox.Exit{}, err
@@ -46,14 +47,14 @@ func (s *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, erro
 	case streamErr != nil:
 		return exit, fmt.Errorf("%w: %w", sandbox.ErrLost, streamErr)
 	}
-	if complaints := errorWriter(cmd); reply.Complaint != "" && complaints != nil {
-		_, _ = fmt.Fprintln(complaints, reply.Complaint) // the exit code says as much
+	if stderr := errorWriter(cmd); reply.StartError != "" && stderr != nil {
+		_, _ = fmt.Fprintln(stderr, reply.StartError) // if this fails, the exit code still shows it
 	}
 	return exit, nil
 }
 
-// supervise passes on a cancellation, and gives the sandbox up if the command
-// outlives that, or its timeout, by more than killing it can take.
+// supervise passes a cancellation on to the first process. It kills the whole sandbox
+// if the command is still running s.patience after that, or after its timeout.
 func (s *box) supervise(ctx context.Context, conn *pid1.Conn, timeout time.Duration, ended <-chan struct{}) {
 	var expired <-chan time.Time
 	if timeout > 0 {
@@ -73,6 +74,7 @@ func (s *box) supervise(ctx context.Context, conn *pid1.Conn, timeout time.Durat
 	}
 }
 
+// describe converts a command for the first process, with the sandbox's defaults filled in.
 func (s *box) describe(cmd sandbox.Command) pid1.Command {
 	c := pid1.Command{Args: cmd.Args, Dir: cmd.Dir, Timeout: cmd.Timeout, Merged: sameWriter(cmd.Stdout, cmd.Stderr)}
 	if !path.IsAbs(c.Dir) {
@@ -92,6 +94,7 @@ func (s *box) describe(cmd sandbox.Command) pid1.Command {
 	return c
 }
 
+// errorWriter returns where a command's errors go, which on a terminal is its output.
 func errorWriter(cmd sandbox.Command) io.Writer {
 	if cmd.Terminal != nil {
 		return cmd.Stdout
@@ -99,7 +102,7 @@ func errorWriter(cmd sandbox.Command) io.Writer {
 	return cmd.Stderr
 }
 
-// sameWriter is ==, but for not panicking on writers that cannot be compared.
+// sameWriter reports whether a == b, and does not panic on writers that cannot be compared.
 func sameWriter(a, b io.Writer) bool {
 	return (a == nil || reflect.ValueOf(a).Comparable()) && a == b
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
 )
 
-// timeToDie allows for giving back a large machine's memory.
+// timeToDie is how long killed processes may take to end. Freeing a large machine's memory takes minutes.
 const timeToDie = 5 * time.Minute
 
 // A firstProcess is the host's handle on the process that is PID 1 of a sandbox.
@@ -28,10 +28,11 @@ type firstProcess struct {
 	control *pid1.Conn
 	// dead is closed once it has been reaped, by when the kernel has ended every other process.
 	dead      chan struct{}
-	lastWords bytes.Buffer
+	stderr    bytes.Buffer
 	abandoned atomic.Bool
 }
 
+// startFirstProcess runs this program again in new namespaces. It then waits for its pid1.Config.
 func startFirstProcess(who identity, scratch string) (*firstProcess, error) {
 	program, err := ownProgram(scratch)
 	if err != nil {
@@ -47,7 +48,7 @@ func startFirstProcess(who identity, scratch string) (*firstProcess, error) {
 	p := &firstProcess{control: control, dead: make(chan struct{})}
 	p.cmd = &exec.Cmd{
 		Path: program, Args: []string{pid1.Name}, Env: []string{"GOMAXPROCS=1"},
-		Stderr: &p.lastWords, ExtraFiles: []*os.File{theirs},
+		Stderr: &p.stderr, ExtraFiles: []*os.File{theirs},
 		SysProcAttr: &syscall.SysProcAttr{
 			Setsid: true,
 			Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
@@ -66,6 +67,7 @@ func startFirstProcess(who identity, scratch string) (*firstProcess, error) {
 	return p, nil
 }
 
+// explainStart adds the fix to an error of creating the namespaces. It returns errNoIDMapping if another identity may work.
 func explainStart(err error, who identity) error {
 	cause, _ := errors.AsType[syscall.Errno](err)
 	switch {
@@ -138,9 +140,9 @@ func (p *firstProcess) lost(cause error) error {
 	if p.abandoned.Load() {
 		return fmt.Errorf("%w: it stopped answering", sandbox.ErrLost)
 	}
-	words, _, _ := strings.Cut(p.lastWords.String(), "\n")
-	if words == "" {
-		words = cause.Error()
+	message, _, _ := strings.Cut(p.stderr.String(), "\n")
+	if message == "" {
+		message = cause.Error()
 	}
-	return fmt.Errorf("%w: its first process ended (%v): %s", sandbox.ErrLost, p.cmd.ProcessState, words)
+	return fmt.Errorf("%w: its first process ended (%v): %s", sandbox.ErrLost, p.cmd.ProcessState, message)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/reprise-eval/reprise/internal/sandbox/binds"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
 )
 
@@ -32,6 +33,7 @@ var etcNames = []string{
 	"python3*", "java*", "R", "texmf", "matplotlibrc", "ImageMagick-*", "octave.conf", "openmpi", "OpenCL",
 }
 
+// generatedEntries are the files and folders that a sandbox gets in place of the host's own.
 var generatedEntries = []pid1.Entry{
 	{Path: "/tmp", Mode: unix.S_IFDIR | 0o1777},
 	{Path: "/var/tmp", Mode: unix.S_IFDIR | 0o1777},
@@ -50,8 +52,8 @@ func textFile(path, content string) pid1.Entry {
 // hostRoot is the rootSource that shows the host's system folders.
 func hostRoot(hide []string) (pid1.Root, []string, error) {
 	// Some sites keep home folders under /usr, and some system accounts call /usr/sbin home.
-	if home, err := realPath(os.Getenv("HOME")); err == nil && os.Getenv("HOME") != "" &&
-		inside(home, filepath.SplitList(searchPath)) == nil {
+	home, err := binds.RealPath(os.Getenv("HOME"))
+	if err == nil && os.Getenv("HOME") != "" && inside(home, filepath.SplitList(searchPath)) == nil {
 		hide = append(slices.Clip(hide), home)
 	}
 	// reprise holds the solutions of its bundled tasks.

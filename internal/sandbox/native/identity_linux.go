@@ -20,8 +20,8 @@ type identity int
 const (
 	// asCaller makes it the user who runs reprise.
 	asCaller identity = iota
-	// asNobody, for when root runs reprise, has root and nobody trade places, so
-	// that commands own nothing on the host. In the spec's mounts they trade back.
+	// asNobody is for when root runs reprise. It swaps the ids of root and nobody, so that commands
+	// own nothing on the host. The spec's mounts are ID-mapped, which swaps them back there.
 	asNobody
 )
 
@@ -29,6 +29,7 @@ const nobody = 65534
 
 var errNoIDMapping = errors.New("ID-mapped mounts are not available")
 
+// preferredIdentity is asNobody for the host's real root, and otherwise asCaller.
 func preferredIdentity() identity {
 	uids, _ := os.ReadFile("/proc/self/uid_map")
 	if os.Geteuid() == 0 && slices.Equal(strings.Fields(string(uids)), []string{"0", "0", "4294967295"}) {
@@ -44,6 +45,7 @@ func (who identity) isHostRoot() bool {
 	return who == asCaller && os.Geteuid() == 0 && (unix.Stat("/proc/version", &stat) != nil || stat.Uid == 0)
 }
 
+// apply sets the id maps of the first process's user namespace.
 func (who identity) apply(attr *syscall.SysProcAttr) {
 	if who == asCaller {
 		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}

@@ -13,18 +13,19 @@ import (
 // imageRoot is the rootSource that shows an unpacked image.
 func imageRoot(dir string) rootSource {
 	return func([]string) (pid1.Root, []string, error) {
-		return pid1.Root{
+		root := pid1.Root{
 			Mounts: []pid1.Mount{{Source: dir, Target: "/", Access: pid1.ThrowAway}},
 			Entries: []pid1.Entry{
 				{Path: "/tmp", Mode: unix.S_IFDIR | 0o1777},
 				{Path: "/root", Mode: unix.S_IFDIR | 0o700},
 				textFile("/etc/hosts", "127.0.0.1 localhost "+pid1.Hostname+"\n::1 localhost\n"),
 			},
-		}, []string{"PATH=" + searchPath, "HOME=/root"}, nil
+		}
+		return root, []string{"PATH=" + searchPath, "HOME=/root"}, nil
 	}
 }
 
-// supported says what a spec asks for that only a container engine gives.
+// supported returns an error if a spec asks for something that only a container engine provides.
 func supported(spec sandbox.Spec) error {
 	switch {
 	case spec.Compose.File != "" || spec.Entrypoint:

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/binds"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
 )
 
@@ -31,11 +32,12 @@ func planMounts(spec sandbox.Spec, hide []string) ([]pid1.Mount, error) {
 		mounts = append(mounts, pid1.Mount{Source: node, Target: node, Access: pid1.Device})
 	}
 	for i, m := range mounts {
-		source, err := realPath(m.Source)
+		source, err := binds.RealPath(m.Source)
 		if err != nil {
 			return nil, fmt.Errorf("show %s at %s: %w", m.Source, m.Target, err)
 		}
-		mounts[i].Source, mounts[i].Hide = source, inside(source, hide)
+		mounts[i].Source = source
+		mounts[i].Hide = inside(source, hide)
 	}
 	return mounts, nil
 }
@@ -43,7 +45,7 @@ func planMounts(spec sandbox.Spec, hide []string) ([]pid1.Mount, error) {
 // realPaths resolves the links in paths, and drops those that lead nowhere.
 func realPaths(paths []string) (resolved []string, err error) {
 	for _, path := range paths {
-		switch found, err := realPath(path); {
+		switch found, err := binds.RealPath(path); {
 		case err == nil:
 			resolved = append(resolved, found)
 		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, unix.ENOTDIR):

@@ -26,13 +26,15 @@ var watchFilter = sync.OnceValue(func() []syscall.SockFilter {
 		return nil
 	}
 	const (
-		load, equal, anyOf, give = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_JMP | unix.BPF_JSET, unix.BPF_RET
+		load  = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+		equal = unix.BPF_JMP | unix.BPF_JEQ
+		anyOf = unix.BPF_JMP | unix.BPF_JSET
 		// The low half of an argument comes first on every machine that the sandbox runs on.
 		firstArgument = 16
 		notReading    = unix.O_WRONLY | unix.O_DIRECTORY | unix.O_PATH
 	)
-	notify := syscall.SockFilter{Code: give, K: unix.SECCOMP_RET_USER_NOTIF}
-	allow := syscall.SockFilter{Code: give, K: unix.SECCOMP_RET_ALLOW}
+	notify := syscall.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF}
+	allow := syscall.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}
 	program := []syscall.SockFilter{{Code: load}} // the call's number; the confining filter refuses foreign ABIs
 	for _, call := range []uint32{unix.SYS_EXECVE, unix.SYS_EXECVEAT} {
 		program = append(program, syscall.SockFilter{Code: equal, K: call, Jf: 1}, notify)
@@ -47,7 +49,8 @@ var watchFilter = sync.OnceValue(func() []syscall.SockFilter {
 	return append(program, allow)
 })
 
-// canListen tries what watching needs. A listener is refused under another one, as some containers have.
+// canListen reports whether the kernel gives us a seccomp listener, and lets us read other
+// processes' memory. It refuses a listener under another one, as some containers have.
 func canListen() bool {
 	var name unix.Utsname
 	var major, minor int
@@ -55,8 +58,8 @@ func canListen() bool {
 		return false
 	}
 	// Before Linux 5.5 a call that was stopped cannot be let through.
-	if _, err := fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d",
-		&major, &minor); err != nil || major < 5 || major == 5 && minor < 5 {
+	release := unix.ByteSliceToString(name.Release[:])
+	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err != nil || major < 5 || major == 5 && minor < 5 {
 		return false
 	}
 	if _, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0); err != nil {

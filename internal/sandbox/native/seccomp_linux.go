@@ -44,11 +44,13 @@ var modeArgument = map[string]uint32{
 	"openat":    3,
 }
 
+// errno is the action that makes a call fail with e.
 func errno(e unix.Errno) seccomp.Action { return seccomp.Action(unix.SECCOMP_RET_ERRNO | uint32(e)) }
 
 // feign stands in for errno(0), which the library would turn into EPERM.
 const feign = unix.Errno(0xfff)
 
+// rules lists the filter's rules, for the system calls that this architecture has.
 func rules(known map[string]int) []seccomp.SyscallGroup {
 	always := func(e unix.Errno, names []string) seccomp.SyscallGroup {
 		unknown := func(name string) bool { _, ok := known[name]; return !ok }
@@ -128,6 +130,7 @@ func filterProgram() ([]bpf.Instruction, error) {
 	return append(program, bpf.RetConstant{Val: uint32(seccomp.ActionAllow)}), nil
 }
 
+// filter returns the assembled filter that confines every command.
 var filter = sync.OnceValues(func() ([]syscall.SockFilter, error) {
 	program, err := filterProgram()
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 
 const (
 	chunkSize = 64 << 10
-	// terminalBacklog is more than a terminal holds beyond what it admits to.
+	// terminalBacklog bounds the bytes that a terminal holds beyond those that TIOCINQ counts.
 	terminalBacklog = 1 << 20
 	endOfFile       = "\x04"
 )
@@ -76,7 +76,7 @@ func (s *streams) finish() (err error) {
 	}
 }
 
-// feed may outlive the command, because a read of stdin cannot be interrupted.
+// feed copies stdin to the command. It may outlive the command, because a read of stdin cannot be interrupted.
 func (s *streams) feed(stdin io.Reader) {
 	chunk := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(chunk)
@@ -114,10 +114,12 @@ func (s *streams) drain(output *os.File, to io.Writer) {
 			}
 		}
 	}
-	for err := error(nil); err == nil; {
-		var n int
-		n, err = output.Read(chunk[:])
+	for {
+		n, err := output.Read(chunk[:])
 		deliver(n)
+		if err != nil {
+			break
+		}
 	}
 
 	// Take what was waiting when the command exited, and not what may keep coming.
@@ -141,7 +143,7 @@ func (s *streams) drain(output *os.File, to io.Writer) {
 
 	for {
 		_, err := output.Read(chunk[:])
-		if errors.Is(err, os.ErrDeadlineExceeded) { // set by finish, to get our attention
+		if errors.Is(err, os.ErrDeadlineExceeded) { // finish set it, to interrupt the first loop
 			err = output.SetReadDeadline(time.Time{})
 		}
 		if err != nil {

@@ -1,4 +1,4 @@
-// Package owner tells what a live process has made in an engine or a cluster from what a dead one left there.
+// Package owner records which process owns each container or pod, so that those of a killed process can be found and removed.
 package owner
 
 import (
@@ -23,6 +23,7 @@ type Claim struct {
 	lock    *disk.Lock
 }
 
+// claimsDir returns the folder for the claims of this user and machine in a place, and creates it.
 func claimsDir(place string) (string, error) {
 	root, err := cache.Dir()
 	if err != nil {
@@ -72,8 +73,8 @@ func Orphans(place string) (claims []*Claim) {
 	return claims
 }
 
-// Release ends a claim, given how removing its sandbox went, and returns that.
-// After a failure the claim stays, unlocked, for the next sweep.
+// Release ends a claim. removal is the error, if any, of removing its sandbox, and is returned.
+// After such a failure the claim's folder stays, unlocked, so that the next sweep tries again.
 func (c *Claim) Release(removal error) error {
 	defer c.lock.Unlock()
 	if removal != nil {

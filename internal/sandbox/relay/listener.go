@@ -14,18 +14,25 @@ import (
 	"time"
 )
 
-// Linux's numbers.
+// Linux's values of the socket constants, which the host's own may differ from.
 const (
-	inet, stream, nonBlocking = 2, 1, 0x800
-	socketLevel, reuseAddress = 1, 2
-	bytesWaiting              = 0x541b
-	noSignal                  = 0x4000
-	shutWrite, shutBoth       = 1, 2
+	afInet       = 2
+	sockStream   = 1
+	sockDgram    = 2
+	sockNonblock = 0x800
+	solSocket    = 1
+	soReuseaddr  = 2
+	fionread     = 0x541b
+	siocsifflags = 0x8914
+	msgNosignal  = 0x4000
+	shutWrite    = 1
+	shutBoth     = 2
 )
 
 // maxConnections keeps a container from using up the host's descriptors and memory.
 const maxConnections = 600
 
+// A listener accepts, on the host, the connections that are made to a port inside a container.
 type listener struct {
 	calls  calls
 	launch func() (io.ReadWriteCloser, error)
@@ -51,21 +58,28 @@ func Listen(arch string, launch func() (io.ReadWriteCloser, error)) (net.Listene
 		return nil, err
 	}
 	l.port = port
-	go func() {
-		defer func() { _ = l.Close() }()
-		for err == nil {
-			l.serve(p, fd)
-			select {
-			case <-l.closed:
-				return
-			case <-time.After(50 * time.Millisecond):
-				p, fd, _, err = l.open()
-			}
-		}
-	}()
+	go l.run(p, fd)
 	return l, nil
 }
 
+// run serves connections, and launches the program again whenever it ends, until that fails or the listener is closed.
+func (l *listener) run(p *process, socket int) {
+	defer func() { _ = l.Close() }()
+	for {
+		l.serve(p, socket)
+		select {
+		case <-l.closed:
+			return
+		case <-time.After(50 * time.Millisecond):
+		}
+		var err error
+		if p, socket, _, err = l.open(); err != nil {
+			return
+		}
+	}
+}
+
+// open launches the program and has it listen on the listener's port, or on any free one if that is 0.
 func (l *listener) open() (p *process, fd, port int, err error) {
 	pipe, err := l.launch()
 	if err != nil {
@@ -74,10 +88,12 @@ func (l *listener) open() (p *process, fd, port int, err error) {
 	p = newProcess(l.calls, pipe)
 	l.current.Store(p)
 	defer time.AfterFunc(time.Minute, p.end).Stop()
-	address := []byte{inet, 0, byte(l.port >> 8), byte(l.port), 127, 0, 0, 1, 15: 0, 16: 16, 19: 0} // then its length
-	fd = p.call(nil, nil, p.socket, inet, stream|nonBlocking)
+	// A sockaddr_in of 16 bytes for 127.0.0.1, and then its length for getsockname.
+	address := []byte{afInet, 0, byte(l.port >> 8), byte(l.port), 127, 0, 0, 1, 15: 0, 16: 16, 19: 0}
+	fd = p.call(nil, nil, p.socket, afInet, sockStream|sockNonblock)
+	// The calls are made in order, and any failure is negative.
 	result := min(fd,
-		p.call([]byte{1, 0, 0, 0}, nil, p.setsockopt, fd, socketLevel, reuseAddress, dataAddress, 4),
+		p.call([]byte{1, 0, 0, 0}, nil, p.setsockopt, fd, solSocket, soReuseaddr, dataAddress, 4),
 		p.call(address, nil, p.bind, fd, dataAddress, 16),
 		p.call(nil, nil, p.listen, fd, 1024),
 		p.call(address, address, p.getsockname, fd, dataAddress, dataAddress+16))
@@ -97,7 +113,7 @@ func (l *listener) serve(p *process, socket int) {
 		case <-l.closed:
 			return
 		}
-		fd := p.when(socket, pollIn, func() int { return p.call(nil, nil, p.accept4, socket, 0, 0, nonBlocking) })
+		fd := p.whenReady(socket, pollIn, func() int { return p.call(nil, nil, p.accept4, socket, 0, 0, sockNonblock) })
 		ours, theirs, err := socketPair()
 		if err != nil {
 			return
@@ -121,41 +137,50 @@ func (l *listener) serve(p *process, socket int) {
 // carry copies both ways between a socket inside and one of the host.
 func (p *process) carry(fd int, conn *net.UnixConn) {
 	var inward sync.WaitGroup
-	inward.Go(func() {
-		buffer := make([]byte, 64<<10)
-		_, err := io.CopyBuffer(sender{p, fd}, struct{ io.Reader }{conn}, buffer)
-		how := shutWrite
-		if _, gone := conn.Write(nil); cmp.Or(err, gone) != nil {
-			how = shutBoth
-		}
-		p.call(nil, nil, p.shutdown, fd, how)
-	})
-	for {
-		var data []byte
-		n := p.when(fd, pollIn, func() int {
-			var waiting [4]byte
-			p.call(nil, waiting[:], p.ioctl, fd, bytesWaiting, dataAddress)
-			data = make([]byte, min(max(binary.LittleEndian.Uint32(waiting[:]), 1), maxData))
-			return p.call(nil, data, p.read, fd, dataAddress, len(data))
-		})
-		if n == 0 {
-			_ = conn.CloseWrite()
-			break
-		}
-		if n > 0 && n <= len(data) {
-			if _, err := conn.Write(data[:n]); err != nil {
-				break // the host has closed, and what it sent is still to be delivered
-			}
-			continue
-		}
-		_ = conn.Close()
-		break
-	}
+	inward.Go(func() { p.copyIn(fd, conn) })
+	p.copyOut(fd, conn)
 	inward.Wait()
 	_ = conn.Close()
 	p.call(nil, nil, p.close, fd)
 }
 
+// copyIn copies from the host's socket to the one inside, and then shuts that down.
+func (p *process) copyIn(fd int, conn *net.UnixConn) {
+	buffer := make([]byte, 64<<10)
+	_, err := io.CopyBuffer(sender{p, fd}, struct{ io.Reader }{conn}, buffer)
+	how := shutWrite
+	// An empty write fails if the host has closed its socket, and not only its own direction.
+	if _, gone := conn.Write(nil); cmp.Or(err, gone) != nil {
+		how = shutBoth
+	}
+	p.call(nil, nil, p.shutdown, fd, how)
+}
+
+// copyOut copies from the socket inside to the host's, until either ends.
+func (p *process) copyOut(fd int, conn *net.UnixConn) {
+	for {
+		var data []byte
+		n := p.whenReady(fd, pollIn, func() int {
+			var waiting [4]byte
+			p.call(nil, waiting[:], p.ioctl, fd, fionread, dataAddress)
+			data = make([]byte, min(max(binary.LittleEndian.Uint32(waiting[:]), 1), maxData))
+			return p.call(nil, data, p.read, fd, dataAddress, len(data))
+		})
+		if n == 0 {
+			_ = conn.CloseWrite()
+			return
+		}
+		if n < 0 || n > len(data) {
+			_ = conn.Close()
+			return
+		}
+		if _, err := conn.Write(data[:n]); err != nil {
+			return // the host has closed, and what it sent is still to be delivered
+		}
+	}
+}
+
+// A sender writes to a socket inside the container.
 type sender struct {
 	*process
 	fd int
@@ -164,7 +189,7 @@ type sender struct {
 func (s sender) Write(data []byte) (sent int, err error) {
 	for sent < len(data) {
 		rest := data[sent:]
-		n := s.when(s.fd, pollOut, func() int { return s.call(rest, nil, s.sendto, s.fd, dataAddress, len(rest), noSignal) })
+		n := s.whenReady(s.fd, pollOut, func() int { return s.call(rest, nil, s.sendto, s.fd, dataAddress, len(rest), msgNosignal) })
 		if n <= 0 || n > len(rest) {
 			return sent, io.ErrClosedPipe
 		}

@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// Linux's numbers, which the host's own may not be.
+// Linux's results for EINTR and EAGAIN, and its poll events. The host's own may differ.
 const (
 	errInterrupted, errAgain = -4, -11
 	pollIn, pollOut          = 1, 4
@@ -16,8 +16,8 @@ const (
 
 var errEnded = errors.New("the relay ended")
 
-// A process is the running program. Calls queue up; none blocks but the poll,
-// which also watches for the next request, and so gives way to it.
+// A process is the running program, which makes one call at a time. Only ppoll
+// blocks, and it also watches the program's input, so the next request ends it.
 type process struct {
 	calls
 	stream io.ReadWriteCloser
@@ -32,6 +32,7 @@ type process struct {
 	changed chan struct{}
 }
 
+// A waiter is a goroutine that waits for events on a descriptor inside.
 type waiter struct {
 	fd, events int
 	ready      chan struct{}
@@ -52,6 +53,7 @@ func (p *process) call(in, out []byte, number int, args ...int) int {
 	return p.callAndUnlock(in, out, number, args...)
 }
 
+// callAndUnlock is call for a caller that holds p.sending. That is released once the request has been sent.
 func (p *process) callAndUnlock(in, out []byte, number int, args ...int) int {
 	words := [8]int{0: number, 6: len(in), 7: 8 + len(out)}
 	copy(words[1:6], args)
@@ -59,7 +61,8 @@ func (p *process) callAndUnlock(in, out []byte, number int, args ...int) int {
 	for _, word := range words {
 		request = binary.LittleEndian.AppendUint64(request, uint64(word))
 	}
-	turn, done := p.lastReply, make(chan struct{})
+	turn := p.lastReply
+	done := make(chan struct{})
 	defer close(done)
 	p.lastReply = done
 	_, sendErr := p.stream.Write(append(request, in...))
@@ -80,8 +83,8 @@ func (p *process) callAndUnlock(in, out []byte, number int, args ...int) int {
 	return int(int64(binary.LittleEndian.Uint64(result[:])))
 }
 
-// when repeats a call that would have blocked each time that fd has the events.
-func (p *process) when(fd, events int, try func() int) int {
+// whenReady makes a non-blocking call and returns its result. If the call would block, it waits for the events on fd and tries again.
+func (p *process) whenReady(fd, events int, try func() int) int {
 	for {
 		if result := try(); result != errAgain && result != errInterrupted {
 			return result
@@ -102,6 +105,7 @@ func (p *process) when(fd, events int, try func() int) int {
 	}
 }
 
+// poll runs ppoll inside on behalf of all waiters, and wakes those whose events have come, until the process ends.
 func (p *process) poll() {
 	for {
 		p.sending.Lock()

@@ -32,19 +32,22 @@ type box struct {
 // A link is the connection to one run of Serve.
 type link struct {
 	session *yamux.Session
-	// end hangs up, waits for the server to clear away, and returns what it printed.
+	// end closes the connection, waits for the server to exit, and returns its standard error.
 	end       func() string
 	listeners sync.Map // by address
 }
 
+// dial runs Serve on the spec's host, and has it start a sandbox with the named backend.
 func dial(ctx context.Context, backend string, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	cmd, said := spec.Devices.Host.Serve(), plaintext.NewExcerpt(2000)
+	cmd := spec.Devices.Host.Serve()
+	stderr := plaintext.NewExcerpt(2000)
 	out, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	cmd.Stdout, cmd.Stderr = theirs, said
+	cmd.Stdout = theirs
+	cmd.Stderr = stderr
 	in, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -60,7 +63,7 @@ func dial(ctx context.Context, backend string, spec sandbox.Spec) (sandbox.Sandb
 		_ = cmd.Wait()
 		_ = out.Close()
 		_ = b.session.Close()
-		return plaintext.Line(said.String(), 2000)
+		return plaintext.Line(stderr.String(), 2000)
 	})
 	_ = theirs.Close()
 	go b.accept()
@@ -71,6 +74,7 @@ func (b *box) Restart(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, 
 	return b.replace(ctx, message{Kind: restart}, spec)
 }
 
+// replace sends a start or restart request, and returns the box that takes over the link.
 func (b *box) replace(ctx context.Context, request message, spec sandbox.Spec) (sandbox.Sandbox, error) {
 	request.Spec, _ = json.Marshal(spec) // it holds only text and finite numbers
 	reply, err := b.ask(ctx, request)
@@ -96,10 +100,12 @@ func (b *box) Close() error {
 	return nil
 }
 
+// lost ends the link, and returns an ErrLost with the server's standard error.
 func (b *box) lost(err error) error {
 	return fmt.Errorf("%w: its node stopped answering, or its allocation ended (%v) %s", sandbox.ErrLost, err, b.end())
 }
 
+// open starts a call by sending its request.
 func (b *box) open(request message) (*call, error) {
 	if b.replaced.Load() {
 		return nil, sandbox.ErrLost
@@ -115,6 +121,7 @@ func (b *box) open(request message) (*call, error) {
 	return c, nil
 }
 
+// ask makes a call that has one reply.
 func (b *box) ask(ctx context.Context, request message) (message, error) {
 	c, err := b.open(request)
 	if err != nil {
@@ -178,6 +185,7 @@ func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, erro
 	}
 }
 
+// sendInput answers wantInput with the next chunk, which is empty at the end of the input.
 func sendInput(c *call, from io.Reader) {
 	chunk := make([]byte, 64<<10)
 	n, _ := io.ReadAtLeast(from, chunk, 1)

@@ -21,6 +21,7 @@ func (b backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox,
 	return b.start(ctx, spec, nil)
 }
 
+// start starts a sandbox where the spec's devices are. parked, if not nil, is a halted one on this machine.
 func (b backend) start(ctx context.Context, spec sandbox.Spec, parked sandbox.Sandbox) (_ sandbox.Sandbox, err error) {
 	f := &follower{backend: b, host: spec.Devices.Host}
 	switch {
@@ -41,6 +42,7 @@ func (b backend) start(ctx context.Context, spec sandbox.Spec, parked sandbox.Sa
 	return f, nil
 }
 
+// A follower is a sandbox that moves to another machine when a restart puts its devices there.
 type follower struct {
 	sandbox.Sandbox
 	backend backend

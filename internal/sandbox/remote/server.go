@@ -70,25 +70,32 @@ func (s *server) answer(ctx context.Context, c *call) {
 	}
 }
 
+// replace answers a start or restart request.
 func (s *server) replace(ctx context.Context, request message) message {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var spec sandbox.Spec
-	earlier, err := s.box, cmp.Or(ctx.Err(), json.Unmarshal(request.Spec, &spec))
-	var next sandbox.Sandbox
-	if err == nil && earlier != nil {
-		next, err = earlier.Restart(ctx, spec)
-	} else if err == nil {
-		var backend sandbox.Backend
-		if backend, err = s.backend(request.Backend); err == nil {
-			next, err = backend.Start(ctx, spec)
-		}
-	}
+	next, err := s.startNext(ctx, request)
 	if err != nil {
 		return failed(err)
 	}
 	s.box = next
 	return message{Kind: done, Downgrades: next.Downgrades()}
+}
+
+// startNext restarts the server's sandbox, or starts its first.
+func (s *server) startNext(ctx context.Context, request message) (sandbox.Sandbox, error) {
+	var spec sandbox.Spec
+	if err := cmp.Or(ctx.Err(), json.Unmarshal(request.Spec, &spec)); err != nil {
+		return nil, err
+	}
+	if s.box != nil {
+		return s.box.Restart(ctx, spec)
+	}
+	backend, err := s.backend(request.Backend)
+	if err != nil {
+		return nil, err
+	}
+	return backend.Start(ctx, spec)
 }
 
 // listen opens a stream for each connection, headed by the listener's address, until the call is closed.
@@ -112,6 +119,7 @@ func (s *server) listen(ctx context.Context, box sandbox.Sandbox, c *call) {
 	}
 }
 
+// carry copies both ways between a connection in the sandbox and a new stream to the client.
 func (s *server) carry(conn net.Conn, address net.Addr) {
 	defer conn.Close()
 	stream, err := s.session.OpenStream()
@@ -126,6 +134,7 @@ func (s *server) carry(conn net.Conn, address net.Addr) {
 	_, _ = io.Copy(conn, stream)
 }
 
+// addressBytes is the size of the listener's address, padded with spaces, that starts a connection's stream.
 const addressBytes = 64
 
 // run runs a command, and kills it if the caller closes its side.
@@ -165,7 +174,7 @@ func run(ctx context.Context, box sandbox.Sandbox, c *call, request message) mes
 	if err == nil {
 		err = sandbox.Shutdown(ctx, exit)
 	}
-	if ctx.Err() != nil { // a caller that asked for it goes by its own context
+	if ctx.Err() != nil { // a client that cancelled reports its own context's error instead
 		err = sandbox.ErrLost
 	}
 	reply := failed(err)
@@ -173,6 +182,7 @@ func run(ctx context.Context, box sandbox.Sandbox, c *call, request message) mes
 	return reply
 }
 
+// An output sends what a command writes to the client.
 type output struct {
 	call *call
 	kind kind

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,8 +35,10 @@ const (
 
 func (l *lines) Write(p []byte) (int, error) {
 	var text []byte
-	for rest := p; len(rest) > 0; rest = rest[min(len(rest), lineBytes):] {
-		text = append(base64.StdEncoding.AppendEncode(append(text, mark...), rest[:min(len(rest), lineBytes)]), '\n')
+	for chunk := range slices.Chunk(p, lineBytes) {
+		text = append(text, mark...)
+		text = base64.StdEncoding.AppendEncode(text, chunk)
+		text = append(text, '\n')
 	}
 	if _, err := l.out.Write(text); err != nil {
 		return 0, err
@@ -63,6 +66,7 @@ func (l *lines) Close() error { return l.out.Close() }
 // patience is how long the other side may leave a ping unanswered.
 const patience = 2 * time.Minute
 
+// connect starts one side of a session: side is yamux.Client or yamux.Server.
 func connect(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), in io.Reader, out io.WriteCloser) *yamux.Session {
 	config := yamux.DefaultConfig()
 	config.LogOutput = io.Discard
@@ -73,7 +77,7 @@ func connect(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error
 	return session
 }
 
-// Each call has a stream, on which both sides send messages. The caller's first says what to do, and the server's last is done.
+// A message is what both sides send on a call's stream. The client's first says what to do, and the server's last is of kind done.
 type message struct {
 	Kind kind
 	Data []byte
@@ -118,6 +122,7 @@ type command struct {
 	Stdin, OneOutput, OnTerminal, IsObserved bool
 }
 
+// failed returns a call's last message, which carries err if that is not nil.
 func failed(err error) message {
 	if err == nil {
 		return message{Kind: done}
@@ -135,6 +140,7 @@ func (m message) err() error {
 	return nil
 }
 
+// A call is one request and its replies, on a stream of their own.
 type call struct {
 	net.Conn
 	decoder *gob.Decoder

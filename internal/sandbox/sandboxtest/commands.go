@@ -26,10 +26,8 @@ func (s suite) exitCodes(t *testing.T) {
 			t.Errorf("%s: got %+v and %q, want only the code %d", script, exit, output, want)
 		}
 	}
-	if _, exit := box.Run(sandbox.Command{
-		Args:    []string{"sleep", "0.1"},
-		Timeout: time.Hour,
-	}); exit.Duration < 100*time.Millisecond || exit.TimedOut {
+	sleep := sandbox.Command{Args: []string{"sleep", "0.1"}, Timeout: time.Hour}
+	if _, exit := box.Run(sleep); exit.Duration < 100*time.Millisecond || exit.TimedOut {
 		t.Errorf("sleep 0.1: got %+v", exit)
 	}
 }
@@ -131,7 +129,7 @@ func (s suite) unreadInput(t *testing.T) {
 	}
 }
 
-// The command is long gone by the time the writer takes its last words.
+// slowWriter checks that all output is delivered even if the command exits long before the writer has taken it.
 func (s suite) slowWriter(t *testing.T) {
 	box := s.start(t, sandbox.Spec{})
 	output := on("first", func() { time.Sleep(300 * time.Millisecond) })

@@ -13,7 +13,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 )
 
-// family leaves a descendant of each kind, says "ready" and waits.
+// family is a script that starts three descendants (a child, one in its own session, and an orphan), prints "ready" and waits.
 var family = `trap '' TERM HUP
 	sleep 7001 & setsid sleep 7001 & (setsid env -i bash -c 'sleep 7001 &' >/dev/null 2>&1 &)
 	` + awaitSleepers("7001", "3") + `; echo ready; wait`
@@ -66,10 +66,8 @@ func (s suite) background(t *testing.T) {
 	// Neither a background flood nor orphans outstay the command.
 	box.Want(`for i in {1..20}; do (true &); done; until ! grep -qs '^State:.Z' /proc/[0-9]*/status || ((SECONDS > 100)); `+
 		`do sleep 0.01; done; ((SECONDS <= 100))`, "")
-	if exit, err := box.Exec(t.Context(), sandbox.Command{
-		Args:   []string{"bash", "-c", "yes & sleep 0.02"},
-		Stdout: io.Discard,
-	}); err != nil || exit.Code != 0 {
+	cmd = sandbox.Command{Args: []string{"bash", "-c", "yes & sleep 0.02"}, Stdout: io.Discard}
+	if exit, err := box.Exec(t.Context(), cmd); err != nil || exit.Code != 0 {
 		t.Errorf("got %+v, %v", exit, err)
 	}
 }
@@ -175,10 +173,8 @@ func (s suite) killed(t *testing.T) {
 func (s suite) frozen(t *testing.T) {
 	breaker, box := s.breaker(t), s.start(t, sandbox.Spec{})
 	check(t, breaker.Freeze(box.Sandbox))
-	if exit, err := box.Exec(t.Context(), sandbox.Command{
-		Args:    []string{"true"},
-		Timeout: time.Millisecond,
-	}); !errors.Is(err, sandbox.ErrLost) {
+	cmd := sandbox.Command{Args: []string{"true"}, Timeout: time.Millisecond}
+	if exit, err := box.Exec(t.Context(), cmd); !errors.Is(err, sandbox.ErrLost) {
 		t.Errorf("got %+v, %v; want ErrLost", exit, err)
 	}
 }

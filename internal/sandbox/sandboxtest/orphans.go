@@ -26,7 +26,8 @@ func awaitHoldings(t *testing.T, backend Sweeper, after string, wantExisting, wa
 		check(t, err)
 		if len(existing) == wantExisting && len(running) == wantRunning {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			t.Fatalf("after %s, %v exist and %v run; want %d and %d", after, existing, running, wantExisting, wantRunning)
 		}
 	}

@@ -167,6 +167,7 @@ func readFile(t *testing.T, path ...string) string {
 	return string(content)
 }
 
+// canary returns a text that cannot turn up by chance.
 func canary() string { return "canary-" + rand.Text() }
 
 // patience bounds waits that end at once unless the backend is wrong.
@@ -180,6 +181,7 @@ type cue struct {
 	got    bytes.Buffer
 }
 
+// on returns a cue that runs action when text has been written to it.
 func on(text string, action func()) *cue { return &cue{text: text, action: action} }
 
 func (c *cue) Write(p []byte) (int, error) {

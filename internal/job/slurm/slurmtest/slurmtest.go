@@ -36,8 +36,8 @@ func Run(t *testing.T, test func(*testing.T)) {
 	if _, subtests, ok := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); ok {
 		pattern += "/" + subtests
 	}
-	cmd := exec.CommandContext(t.Context(), "unshare", "--net", "--mount",
-		"--pid", "--uts", "--ipc", "--fork", "--kill-child", "--mount-proc",
+	cmd := exec.CommandContext(t.Context(),
+		"unshare", "--net", "--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child", "--mount-proc",
 		"tini", "--", "bash", "-c", script, "cluster", dir, self, "-test.run", pattern, "-test.parallel", "4", "-test.timeout", "12m")
 	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + dir, Folder + "=" + dir}
 	if out, err := cmd.CombinedOutput(); err != nil {

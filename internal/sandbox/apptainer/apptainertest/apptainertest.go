@@ -16,9 +16,9 @@ var script string
 // imageVariable is set, by the script, only in the ordinary user's copy of the test.
 const imageVariable = "REPRISE_TEST_ROOT"
 
-// AsUser returns a folder that holds Debian's essential packages and python3, if the test is running
-// as that user, who has apptainer on the PATH and two stand-in GPUs in /dev.
-// If not, it has just run that way, and should return.
+// AsUser runs a test again as an ordinary user, who has apptainer on the PATH and two stand-in GPUs in /dev.
+// In that run it returns a folder that holds Debian's essential packages and python3. In the outer one ok is
+// false, and the test should return.
 func AsUser(t *testing.T) (root string, ok bool) {
 	t.Helper()
 	if root := os.Getenv(imageVariable); root != "" {

@@ -58,8 +58,8 @@ func StartFrom(tb testing.TB, name, programs string) Engine {
 // Import makes an image of a root file system's archive.
 func (e Engine) Import(tb testing.TB, name string, root io.Reader) {
 	tb.Helper()
-	reply, err := e.Client.ImageImport(tb.Context(),
-		client.ImageImportSource{Source: root, SourceName: "-"}, name, client.ImageImportOptions{})
+	source := client.ImageImportSource{Source: root, SourceName: "-"}
+	reply, err := e.Client.ImageImport(tb.Context(), source, name, client.ImageImportOptions{})
 	if err != nil {
 		tb.Fatal(err)
 	}

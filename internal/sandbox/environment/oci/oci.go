@@ -45,8 +45,8 @@ func FromRegistry(ctx context.Context, reference string, w io.Writer) (Image, er
 		return Image{}, err
 	}
 	fetch := func(reference name.Reference) (v1.Image, error) {
-		return remote.Image(reference, remote.WithContext(ctx),
-			remote.WithPlatform(platform), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+		login := remote.WithAuthFromKeychain(authn.DefaultKeychain)
+		return remote.Image(reference, remote.WithContext(ctx), remote.WithPlatform(platform), login)
 	}
 	var pin struct{ Manifest, ID v1.Hash }
 	dir, err := cache.EntryContext(ctx, "tags", cache.Key(parsed.Name(), platform.Architecture), func(dir string) error {
@@ -59,10 +59,10 @@ func FromRegistry(ctx context.Context, reference string, w io.Writer) (Image, er
 		pin.ID, idErr = image.ConfigName()
 		return errors.Join(err, idErr, writeJSON(dir, &pin), cache.Describe(dir, reference+" is "+pin.Manifest.String()))
 	})
-	if err == nil {
-		err = readJSON(dir, &pin)
-	}
 	if err != nil {
+		return Image{}, err
+	}
+	if err := readJSON(dir, &pin); err != nil {
 		return Image{}, err
 	}
 	return unpack(ctx, pin.ID, reference, w, func(string) (v1.Image, error) {
@@ -107,10 +107,13 @@ func FromEngine(ctx context.Context, id, about string, w io.Writer, save func() 
 	})
 }
 
+// open opens the one image for this platform in an archive or an OCI layout folder.
 func open(file string) (v1.Image, error) {
-	if info, err := os.Stat(file); err != nil {
+	info, err := os.Stat(file)
+	if err != nil {
 		return nil, err
-	} else if !info.IsDir() {
+	}
+	if !info.IsDir() {
 		return tarball.Image(func() (io.ReadCloser, error) { return OpenTar(file) }, nil)
 	}
 	index, err := layout.ImageIndexFromPath(file)
@@ -118,11 +121,11 @@ func open(file string) (v1.Image, error) {
 		return nil, err
 	}
 	images, err := partial.FindImages(index, func(d v1.Descriptor) bool { return d.Platform == nil || d.Platform.Satisfies(platform) })
-	if err == nil && len(images) != 1 {
-		err = fmt.Errorf("it has %d for %s", len(images), platform)
-	}
 	if err != nil {
 		return nil, err
+	}
+	if len(images) != 1 {
+		return nil, fmt.Errorf("it has %d for %s", len(images), platform)
 	}
 	return images[0], nil
 }
@@ -148,10 +151,11 @@ func OpenTar(file string) (io.ReadCloser, error) {
 	}{unzipped, f}, nil
 }
 
-// unpack returns the cache's copy of an image. If there is none, get may use scratch as a file's name.
-func unpack(
-	ctx context.Context, id v1.Hash, about string, w io.Writer, get func(scratch string) (v1.Image, error),
-) (unpacked Image, err error) {
+// An imageSource opens an image. It may use scratch as the name of a temporary file.
+type imageSource func(scratch string) (v1.Image, error)
+
+// unpack returns the cache's copy of an image, and unpacks it from get if there is none.
+func unpack(ctx context.Context, id v1.Hash, about string, w io.Writer, get imageSource) (unpacked Image, err error) {
 	// The files must belong to whoever runs the sandbox, so users who share a cache do not share these.
 	dir, err := cache.EntryContext(ctx, "images", fmt.Sprint(id.Hex, "-", os.Getuid()), func(dir string) error {
 		step := progress.Start(w, "unpacking "+about)
@@ -172,11 +176,8 @@ func unpack(
 		if err := applyLayers(ctx, image, config, filepath.Join(dir, "root"), step); err != nil {
 			return err
 		}
-		return errors.Join(writeJSON(dir, Image{
-			ID:      id.String(),
-			Env:     config.Config.Env,
-			Workdir: config.Config.WorkingDir,
-		}), cache.Describe(dir, about))
+		description := Image{ID: id.String(), Env: config.Config.Env, Workdir: config.Config.WorkingDir}
+		return errors.Join(writeJSON(dir, description), cache.Describe(dir, about))
 	})
 	if err != nil {
 		return Image{}, err
@@ -191,7 +192,8 @@ func applyLayers(ctx context.Context, image v1.Image, config *v1.ConfigFile, dir
 	layers, err := image.Layers()
 	if err != nil {
 		return err
-	} else if len(layers) != len(config.RootFS.DiffIDs) {
+	}
+	if len(layers) != len(config.RootFS.DiffIDs) {
 		return errors.New("its layers are not those that its configuration lists")
 	}
 	tree, err := OpenTree(dir)
@@ -204,7 +206,8 @@ func applyLayers(ctx context.Context, image v1.Image, config *v1.ConfigFile, dir
 		if err != nil {
 			return err
 		}
-		stop, hash := context.AfterFunc(ctx, func() { _ = content.Close() }), sha256.New()
+		stop := context.AfterFunc(ctx, func() { _ = content.Close() })
+		hash := sha256.New()
 		err = tree.Apply(bufio.NewReaderSize(io.TeeReader(step.Count(content, 0), hash), 1<<20))
 		if stop() {
 			_ = content.Close()

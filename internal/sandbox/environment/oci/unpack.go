@@ -48,15 +48,18 @@ func (t *Tree) Close() error { return t.root.Close() }
 // Apply lays a tar archive over what is there, honouring its whiteouts.
 func (t *Tree) Apply(layer io.Reader) error {
 	own := map[string]bool{} // what this layer made, which its own whiteouts spare
-	for archive := tar.NewReader(layer); ; {
+	archive := tar.NewReader(layer)
+	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			_, err = io.Copy(io.Discard, layer) // a digest is checked at the very end
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		t.entries, t.bytes = t.entries+1, t.bytes+min(header.Size, maxBytes+1)
+		t.entries++
+		t.bytes += min(header.Size, maxBytes+1)
 		if t.entries > maxEntries || t.bytes > maxBytes {
 			return fmt.Errorf("it holds more than %d files or %d TiB", maxEntries, maxBytes>>40)
 		}
@@ -66,6 +69,7 @@ func (t *Tree) Apply(layer io.Reader) error {
 	}
 }
 
+// add applies one member of a layer. own holds the paths that this layer has made.
 func (t *Tree) add(header *tar.Header, content io.Reader, own map[string]bool) error {
 	name, err := t.locate(header.Name)
 	if err != nil || name == "." {
@@ -75,7 +79,8 @@ func (t *Tree) add(header *tar.Header, content io.Reader, own map[string]bool) e
 	if hidden, ok := strings.CutPrefix(base, whiteout); ok {
 		if base == opaque {
 			return t.clear(dir, own)
-		} else if hidden == "" || hidden == "." || hidden == ".." {
+		}
+		if hidden == "" || hidden == "." || hidden == ".." {
 			return errors.New("it is a whiteout of nothing")
 		}
 		return t.erase(path.Join(dir, hidden), own)
@@ -123,10 +128,12 @@ func (t *Tree) locate(name string) (string, error) {
 	return path.Join(dir, path.Base(name)), err
 }
 
+// folder resolves the links in a folder's name within the tree, and makes the folder. links counts those followed so far.
 func (t *Tree) folder(name string, links int) (string, error) {
 	if name == "." {
 		return name, nil
-	} else if known, ok := t.folders[name]; ok {
+	}
+	if known, ok := t.folders[name]; ok {
 		return known, nil
 	}
 	parent, err := t.folder(path.Dir(name), links)
@@ -134,11 +141,13 @@ func (t *Tree) folder(name string, links int) (string, error) {
 		return "", err
 	}
 	real := path.Join(parent, path.Base(name))
-	if link, notLink := t.root.Readlink(real); notLink != nil {
+	link, notLink := t.root.Readlink(real)
+	switch {
+	case notLink != nil:
 		err = t.root.MkdirAll(real, 0o755)
-	} else if links >= maxLinks {
+	case links >= maxLinks:
 		err = errors.New("its links go round in a circle")
-	} else {
+	default:
 		if !path.IsAbs(link) {
 			link = path.Join("/", parent, link)
 		}
@@ -159,12 +168,14 @@ func (t *Tree) remove(name string) error {
 func (t *Tree) erase(name string, own map[string]bool) error {
 	if !own[name] {
 		return t.remove(name)
-	} else if info, err := t.root.Lstat(name); err != nil || !info.IsDir() {
+	}
+	if info, err := t.root.Lstat(name); err != nil || !info.IsDir() {
 		return nil
 	}
 	return t.clear(name, own)
 }
 
+// clear removes what earlier layers put in a folder.
 func (t *Tree) clear(dir string, own map[string]bool) error {
 	f, err := t.root.Open(dir)
 	if err != nil {

@@ -63,8 +63,8 @@ func Code(err error) int {
 	return 0
 }
 
-// Passing reports whether the same request may succeed a little later.
-func Passing(err error) bool {
+// Transient reports whether the same request may succeed a little later.
+func Transient(err error) bool {
 	code := Code(err)
 	return err != nil && (code == 0 || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError)
 }

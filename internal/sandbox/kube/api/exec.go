@@ -106,7 +106,8 @@ func (s *Stream) Next(stdout, stderr io.Writer) error {
 	}
 	if _, err := io.ReadFull(message, s.buffer[:1]); errors.Is(err, io.EOF) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	to := io.Discard
@@ -134,7 +135,8 @@ func (s *Stream) Code() (int, error) {
 	}
 	if json.Unmarshal(s.status, &status) != nil {
 		return 0, errors.New("the connection to the pod broke")
-	} else if status.Status == "Success" {
+	}
+	if status.Status == "Success" {
 		return 0, nil
 	}
 	for _, cause := range status.Details.Causes {

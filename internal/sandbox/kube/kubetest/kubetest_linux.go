@@ -24,7 +24,7 @@ const Base = "localhost/base:1"
 //go:embed node.sh
 var script []byte
 
-// A Node is a running cluster, with one GPU that exists only in the scheduler's books.
+// A Node is a running cluster, with one GPU that is declared to the scheduler and does not exist.
 type Node struct {
 	testhost.Host
 	programs string
@@ -119,11 +119,11 @@ func (n *Node) Run(script string) (string, error) {
 		"PATH=" + n.programs + ":/usr/sbin:/usr/bin", "HOME=" + n.Dir, "KUBECONFIG=" + n.Dir + "/admin.yaml",
 		"CONTAINERD_ADDRESS=" + n.Dir + "/containerd.sock", "CONTAINERD_NAMESPACE=k8s.io",
 	}
-	var complaints strings.Builder
-	cmd.Stderr = &complaints
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", script, err, &complaints)
+		return "", fmt.Errorf("%s: %w\n%s", script, err, &stderr)
 	}
 	return strings.TrimSpace(string(output)), nil
 }

@@ -43,6 +43,7 @@ func Find() Delegation {
 	return find(string(membership), mounts, writeFile)
 }
 
+// find locates this process's own groups, given the text of /proc/self/cgroup and the mounts.
 func find(membership string, mounts []pid1.MountInfo, write func(path, value string) error) Delegation {
 	d := Delegation{parents: map[Controller]string{}, write: write}
 	var unified string
@@ -85,7 +86,7 @@ func (d Delegation) enable(own string) {
 		return
 	}
 	self := strconv.Itoa(os.Getpid())
-	// Only the root has no cgroup.type, and only the root is exempt from the rule.
+	// Only the root group, which has no cgroup.type, may both hold processes and hand on controllers.
 	if members := words(own, "cgroup.procs"); len(members) > 0 && len(words(own, "cgroup.type")) > 0 {
 		if !slices.Equal(members, []string{self}) {
 			return // the other processes are not ours to move
@@ -102,6 +103,7 @@ func (d Delegation) enable(own string) {
 	}
 }
 
+// words returns the fields of one of a group's files, or none if it cannot be read.
 func words(dir, name string) []string {
 	text, _ := os.ReadFile(filepath.Join(dir, name))
 	return strings.Fields(string(text))

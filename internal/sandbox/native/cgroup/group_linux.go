@@ -29,12 +29,14 @@ type Group struct {
 	enforced map[Controller]string   // the folder of each limit that was set
 }
 
+// A setting is a value to write to one of a group's files.
 type setting struct {
 	file, value string
 	// optional settings exist only on some kernels.
 	optional bool
 }
 
+// settings translates limits into each controller's settings.
 func (d Delegation) settings(limits sandbox.Limits) map[Controller][]setting {
 	all := map[Controller][]setting{}
 	if limits.Processes > 0 {
@@ -100,9 +102,11 @@ func (g *Group) Enforces(c Controller) bool { return g.enforced[c] != "" }
 // [pid1.Confinement] describes them. The caller closes them.
 func (g *Group) Open() (fds []int, err error) {
 	for _, dir := range g.dirs {
-		path, flags := filepath.Join(dir.Path, "tasks"), unix.O_WRONLY
+		path := filepath.Join(dir.Path, "tasks")
+		flags := unix.O_WRONLY
 		if g.V2 {
-			path, flags = dir.Path, unix.O_PATH
+			path = dir.Path
+			flags = unix.O_PATH
 		}
 		fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0)
 		if err != nil {

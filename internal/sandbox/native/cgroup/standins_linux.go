@@ -15,7 +15,7 @@ import (
 // maxOpenFiles keeps programs that close every possible descriptor from taking minutes over it.
 const maxOpenFiles = 1 << 16
 
-// StandIns are the limits that a sandbox's processes carry themselves.
+// StandIns are the per-process limits that replace those which a group cannot enforce.
 type StandIns struct {
 	Rlimits map[int]uint64
 	// Cores, if any, are those to run on.
@@ -70,6 +70,7 @@ var (
 	coresTaken atomic.Uint32
 )
 
+// chooseCores picks up to count of the cores that this process may use.
 func chooseCores(count int) ([]int, error) {
 	var set unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &set); err != nil {

@@ -99,12 +99,7 @@ func (c *Conn) Receive(message any) ([]int, error) {
 	if parts, err := unix.ParseSocketControlMessage(rights[:size]); err == nil && len(parts) > 0 {
 		fds, _ = unix.ParseUnixRights(&parts[0])
 	}
-	if _, err = io.ReadFull(c.socket, header[n:]); err == nil {
-		data := make([]byte, binary.BigEndian.Uint32(header[:]))
-		if _, err = io.ReadFull(c.socket, data); err == nil {
-			err = gob.NewDecoder(bytes.NewReader(data)).Decode(message)
-		}
-	}
+	err = c.readMessage(header, n, message)
 	if err == nil && flags&unix.MSG_CTRUNC != 0 {
 		err = unix.EMFILE
 	}
@@ -113,6 +108,18 @@ func (c *Conn) Receive(message any) ([]int, error) {
 		return nil, err
 	}
 	return fds, nil
+}
+
+// readMessage reads and decodes the rest of a message, of whose header n bytes have arrived.
+func (c *Conn) readMessage(header [headerSize]byte, n int, message any) error {
+	if _, err := io.ReadFull(c.socket, header[n:]); err != nil {
+		return err
+	}
+	data := make([]byte, binary.BigEndian.Uint32(header[:]))
+	if _, err := io.ReadFull(c.socket, data); err != nil {
+		return err
+	}
+	return gob.NewDecoder(bytes.NewReader(data)).Decode(message)
 }
 
 // SendFile sends a message that is only a descriptor.

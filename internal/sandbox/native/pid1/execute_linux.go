@@ -22,7 +22,7 @@ func execute(command Command, conn *Conn, processes *processTable) error {
 	err = conn.Send(Reply{}, ends.host...)
 	CloseAll(ends.host...)
 	var child *process
-	w := &watcher{conn: conn, watched: processes.watched, told: map[Sighting]bool{}}
+	w := &watcher{conn: conn, watched: processes.watched, reported: map[Sighting]bool{}}
 	if err == nil {
 		child, err = processes.start(command, ends.stdio(), w)
 	}
@@ -33,7 +33,8 @@ func execute(command Command, conn *Conn, processes *processTable) error {
 		reply, err = await(child, command.Timeout, conn)
 	}
 	if refusal, ok := errors.AsType[*startError](err); ok {
-		reply, err = Reply{Code: refusal.code, Complaint: refusal.Error()}, nil
+		reply = Reply{Code: refusal.code, StartError: refusal.Error()}
+		err = nil
 	}
 	seen, watchErr := w.end()
 	if err := errors.Join(err, watchErr); err != nil {
@@ -43,6 +44,7 @@ func execute(command Command, conn *Conn, processes *processTable) error {
 	return conn.Send(reply)
 }
 
+// await waits for a command to exit. It kills the command and its descendants at the timeout, or when the host hangs up.
 func await(child *process, timeout time.Duration, conn *Conn) (Reply, error) {
 	defer child.release()
 	var expired <-chan time.Time
@@ -107,10 +109,11 @@ func openStreams(command Command) (s streams, err error) {
 		if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
 			return s, err
 		}
-		if i == 0 {
+		if i == 0 { // the input, which the host writes
 			slices.Reverse(pipe[:])
 		}
-		s.host, s.child = append(s.host, pipe[0]), append(s.child, pipe[1])
+		s.host = append(s.host, pipe[0])
+		s.child = append(s.child, pipe[1])
 	}
 	_, _ = unix.FcntlInt(uintptr(s.host[1]), unix.F_SETPIPE_SZ, pipeSize) // refused beyond the user's quota
 	return s, nil

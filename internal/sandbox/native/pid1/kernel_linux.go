@@ -11,14 +11,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// inert are the flags of a mount from which nothing can be run and no device opened.
 const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 
 // mountKernel makes /proc, /dev and /sys.
 func (b *builder) mountKernel(config Config) error {
-	for _, part := range []struct {
+	parts := []struct {
 		path  string
 		mount func(string, Config) error
-	}{{"/proc", b.mountProc}, {"/dev", b.mountDev}, {"/sys", b.mountSys}} {
+	}{{"/proc", b.mountProc}, {"/dev", b.mountDev}, {"/sys", b.mountSys}}
+	for _, part := range parts {
 		dir, err := b.place(part.path, true)
 		if err == nil {
 			err = part.mount(dir, config)
@@ -30,11 +32,13 @@ func (b *builder) mountKernel(config Config) error {
 	return nil
 }
 
+// mountProc mounts a new /proc, with the kernel's settings read-only and its secrets hidden.
 func (b *builder) mountProc(dir string, config Config) error {
 	if err := unix.Mount("proc", dir, "proc", inert, ""); err != nil {
 		return forbiddenError{err}
 	}
-	readOnly, hidden := []string{"sys"}, []string{"keys", "cmdline"}
+	readOnly := []string{"sys"}
+	hidden := []string{"keys", "cmdline"}
 	if config.HostRoot {
 		// The kernel's settings are guarded only by their owner, who is now the command.
 		entries, err := os.ReadDir(dir)
@@ -69,6 +73,7 @@ func (b *builder) mountProc(dir string, config Config) error {
 	return nil
 }
 
+// mountDev makes a /dev that has only the harmless devices, terminals and shared memory.
 func (b *builder) mountDev(dir string, config Config) error {
 	if err := b.mountEmpty(dir); err != nil {
 		return err
@@ -77,9 +82,8 @@ func (b *builder) mountDev(dir string, config Config) error {
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 		err = errors.Join(err, b.mount(Mount{Source: "/dev/" + name, Target: "/dev/" + name, Access: Device}))
 	}
-	for name, target := range map[string]string{
-		"fd": "/proc/self/fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2", "ptmx": "pts/ptmx",
-	} {
+	links := map[string]string{"fd": "/proc/self/fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2", "ptmx": "pts/ptmx"}
+	for name, target := range links {
 		err = errors.Join(err, os.Symlink(target, dir+"/"+name))
 	}
 	return errors.Join(err,

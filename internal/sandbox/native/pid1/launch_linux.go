@@ -27,11 +27,13 @@ type launch struct {
 	outcome outcome
 }
 
+// A call is a system call with its arguments.
 type call struct {
 	number uintptr
 	args   [4]uintptr
 }
 
+// An outcome is the system call at which a launch failed, and its error.
 type outcome struct {
 	number uintptr
 	errno  syscall.Errno
@@ -79,6 +81,7 @@ func prepareThread(confinement Confinement) error {
 	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 }
 
+// newLaunch lays out the calls that start a command. toWatcher is the socket for the listener of command.Watch, if that is set.
 func newLaunch(command Command, stdio [3]int, toWatcher int, confinement Confinement, cgroups []int) (*launch, error) {
 	if len(command.Args) == 0 || command.Args[0] == "" {
 		return nil, &startError{127, "", errNotFound}
@@ -130,7 +133,8 @@ func newLaunch(command Command, stdio [3]int, toWatcher int, confinement Confine
 		}
 	}
 	l.add(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, pin(l, new(unix.Sigset_t)), 0, sigsetSize)
-	args, env := l.texts(command.Args), l.texts(command.Env)
+	args := l.texts(command.Args)
+	env := l.texts(command.Env)
 	for _, program := range candidates(command) {
 		l.add(unix.SYS_EXECVE, l.text(program), args, env)
 	}
@@ -159,13 +163,16 @@ func (l *launch) add(number uintptr, args ...uintptr) {
 	l.calls = append(l.calls, c)
 }
 
+// pin keeps a value in place until the launch is released, and returns its address.
 func pin[T any](l *launch, pointer *T) uintptr {
 	l.pinner.Pin(pointer)
 	return uintptr(unsafe.Pointer(pointer))
 }
 
+// text returns the address of a C string.
 func (l *launch) text(s string) uintptr { return pin(l, &append([]byte(s), 0)[0]) }
 
+// texts returns the address of an array of C strings that ends in a null pointer.
 func (l *launch) texts(list []string) uintptr {
 	pointers := make([]uintptr, len(list)+1)
 	for i, s := range list {
@@ -220,7 +227,7 @@ func (l *launch) forkAndRun() (uintptr, syscall.Errno) {
 	}
 }
 
-// failure says, once the fork has exited, why the program did not start, if it did not.
+// failure returns why the program did not start, or nil if it did. Call it once the fork has exited.
 func (l *launch) failure() error {
 	var o outcome
 	_, _ = unix.Read(l.report[0], unsafe.Slice((*byte)(unsafe.Pointer(&o)), unsafe.Sizeof(o))) // empty after a start
@@ -229,6 +236,7 @@ func (l *launch) failure() error {
 
 var errNotFound = errors.New("command not found")
 
+// explain turns an outcome into a *startError if the command is to blame, and otherwise into a fault of the sandbox.
 func (l *launch) explain(o outcome) error {
 	switch {
 	case o.errno == 0:

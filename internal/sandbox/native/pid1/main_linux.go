@@ -34,19 +34,28 @@ func Main() {
 		_ = control.Send(Reply{Fault: err.Error(), Forbidden: errors.As(err, new(forbiddenError))})
 		unix.Exit(1)
 	}
-	for err = control.Send(Reply{}); err == nil; {
-		var request Request
-		var fds []int
-		if fds, err = control.Receive(&request); err == nil {
-			go serve(request, newConn(fds[0]), processes)
-		}
+	if control.Send(Reply{}) == nil {
+		serveAll(control, processes)
 	}
 	unix.Exit(0)
+}
+
+// serveAll answers requests, each on its own connection, until the control connection ends.
+func serveAll(control *Conn, processes *processTable) {
+	for {
+		var request Request
+		fds, err := control.Receive(&request)
+		if err != nil {
+			return
+		}
+		go serve(request, newConn(fds[0]), processes)
+	}
 }
 
 // A forbiddenError is a failure of a step that works wherever user namespaces are allowed.
 type forbiddenError struct{ error }
 
+// setUp receives the Config and builds the sandbox that it describes.
 func setUp(control *Conn) (*processTable, error) {
 	var config Config
 	if _, err := control.Receive(&config); err != nil {
@@ -100,7 +109,7 @@ func serve(request Request, conn *Conn, processes *processTable) {
 	}
 }
 
-// closeInherited closes what the host's own parent left open for it.
+// closeInherited closes the descriptors that reprise's own parent left open, so that no command gets them.
 func closeInherited() error {
 	entries, err := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {

@@ -77,7 +77,8 @@ func remount(name string, flags uintptr) error {
 func restrictHolder(name string, flags uintptr) error {
 	for {
 		err := remount(name, flags)
-		if notMountPoint := errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT); !notMountPoint || name == "/" {
+		notMountPoint := errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT)
+		if !notMountPoint || name == "/" {
 			return err
 		}
 		name = path.Dir(name)
@@ -102,7 +103,9 @@ func Mounted() ([]MountInfo, error) {
 	var mounts []MountInfo
 	for line := range strings.Lines(string(table)) {
 		before, after, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " - ")
-		if place, system := strings.Split(before, " "), strings.Split(after, " "); len(place) > 4 && len(system) > 2 {
+		place := strings.Split(before, " ")
+		system := strings.Split(after, " ")
+		if len(place) > 4 && len(system) > 2 {
 			mounts = append(mounts, MountInfo{unescape(place[3]), unescape(place[4]), system[0], strings.Split(system[2], ",")})
 		}
 	}

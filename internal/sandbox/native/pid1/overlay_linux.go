@@ -21,9 +21,11 @@ func (b *builder) mountImage(source int, detached bool) error {
 	return nil
 }
 
+// overlay shows the folder lower at target, and keeps writes in the scratch folder. own is as Mount.Own.
 func (b *builder) overlay(lower int, target string, own []string) error {
 	b.overlays++
-	upper, work := upperPrefix+strconv.Itoa(b.overlays), "work"+strconv.Itoa(b.overlays)
+	upper := upperPrefix + strconv.Itoa(b.overlays)
+	work := "work" + strconv.Itoa(b.overlays)
 	if isDir(upper) { // an earlier sandbox's, whose links must not be followed here
 		own = nil
 	}

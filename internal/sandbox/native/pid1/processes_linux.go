@@ -17,7 +17,7 @@ import (
 type processTable struct {
 	confinement Confinement
 	cgroups     []int
-	// watched lists the mounts in which a watcher tells what is opened.
+	// watched lists the mounts in which a watcher reports the files that are opened.
 	watched []string
 	// jobs run one at a time on the thread that forks.
 	jobs chan func()
@@ -63,6 +63,7 @@ func (t *processTable) onForkingThread(job func() error) error {
 	return <-done
 }
 
+// start forks a command, with stdio as its standard streams. w serves its Watch filter, if it has one.
 func (t *processTable) start(command Command, stdio [3]int, w *watcher) (*process, error) {
 	toWatcher := -1
 	if command.Watch != nil {
@@ -91,7 +92,8 @@ func (t *processTable) start(command Command, stdio [3]int, w *watcher) (*proces
 		if p.pid, err = l.fork(); err != nil {
 			return err
 		}
-		t.commands[p.pid], t.empty = p, false
+		t.commands[p.pid] = p
+		t.empty = false
 		t.started++
 		t.changed.Broadcast()
 		return nil
@@ -103,6 +105,7 @@ func (t *processTable) start(command Command, stdio [3]int, w *watcher) (*proces
 	return p, nil
 }
 
+// reap collects every process that exits, orphans too, and notes when none is left. It never returns.
 func (t *processTable) reap() {
 	t.mu.Lock()
 	for {
@@ -156,7 +159,7 @@ func (p *process) killTree() error {
 		_ = unix.Kill(p.pid, unix.SIGKILL)
 	}
 	// A process that ended before we could look may have left a child that is not
-	// in our list, so look again; but other commands' processes may never be still.
+	// in our list, so look again; but not for ever, since other commands may keep forking.
 	const maxDoubtfulPasses = 200
 	seen := map[int]bool{}
 	for doubtful := 0; doubtful < maxDoubtfulPasses; {

@@ -119,7 +119,8 @@ type Command struct {
 	Watch []syscall.SockFilter
 }
 
-// A Sighting is a sandbox.Access.
+// A Sighting is a program that a watched command ran, or a file that it opened.
+// It repeats sandbox.Access, which this package may not import.
 type Sighting struct {
 	Program bool
 	Path    string
@@ -135,8 +136,8 @@ type Reply struct {
 
 	Code     int
 	TimedOut bool
-	// Complaint says why a program could not be started.
-	Complaint string
+	// StartError says why a program could not be started.
+	StartError string
 
 	Seen []Sighting
 	// More is set on a reply that comes before the command has ended.

@@ -84,6 +84,7 @@ func buildRoot(config Config, control *Conn) error {
 	return enterRoot()
 }
 
+// enterRoot makes the finished root this process's own, and detaches the host's.
 func enterRoot() error {
 	// A command begins as a fork of this process, so it could name /proc/self/exe
 	// as its interpreter and then read reprise, bundled solutions and all. The
@@ -133,12 +134,7 @@ func (b *builder) mount(m Mount) error {
 		return err
 	}
 
-	flags := map[Access]uintptr{
-		ReadOnly:  unix.MS_NODEV | unix.MS_RDONLY,
-		ThrowAway: unix.MS_NODEV | unix.MS_RDONLY,
-		ReadWrite: unix.MS_NODEV,
-		Device:    unix.MS_RDONLY, // stops chmod, and not the use of the device
-	}[m.Access] | unix.MS_NOSUID
+	flags := m.Access.flags()
 	switch {
 	case m.Target == "/":
 		err = b.mountImage(source, m.Prepared)
@@ -148,7 +144,10 @@ func (b *builder) mount(m Mount) error {
 		if err = unix.MoveMount(source, "", unix.AT_FDCWD, target, unix.MOVE_MOUNT_F_EMPTY_PATH); err == nil {
 			err = restrict(target, flags)
 		}
-	case m.Access == ThrowAway && b.overlay(source, target, m.Own) == nil:
+	case m.Access == ThrowAway:
+		if err = b.overlay(source, target, m.Own); err != nil { // where overlays are refused, it is read-only
+			err = bind(fdPath(source), target, flags)
+		}
 	default:
 		err = bind(fdPath(source), target, flags)
 	}
@@ -158,6 +157,19 @@ func (b *builder) mount(m Mount) error {
 		}
 	}
 	return err
+}
+
+// flags returns the restrictions on a bind mount with this access.
+func (a Access) flags() uintptr {
+	switch a {
+	case ReadOnly, ThrowAway:
+		return unix.MS_NOSUID | unix.MS_NODEV | unix.MS_RDONLY
+	case ReadWrite:
+		return unix.MS_NOSUID | unix.MS_NODEV
+	case Device:
+		return unix.MS_NOSUID | unix.MS_RDONLY // stops chmod, and not the use of the device
+	}
+	return unix.MS_NOSUID
 }
 
 // cover hides a file or folder under an empty one.
@@ -184,6 +196,7 @@ func (b *builder) mountEmpty(name string) error {
 	return err
 }
 
+// make creates an entry. A link or file replaces whatever is at its path.
 func (b *builder) make(entry Entry) error {
 	dir, err := b.place(path.Dir(entry.Path), true)
 	if err != nil {
@@ -215,10 +228,12 @@ func (b *builder) make(entry Entry) error {
 // them, and so never out of the root.
 func (b *builder) place(name string, dir bool) (string, error) {
 	const maxLinks = 40
-	at, links := "/", 0
+	at := "/"
+	links := 0
 	for rest := strings.Split(name, "/"); len(rest) > 0; {
 		parent := at
-		at, rest = path.Join(at, rest[0]), rest[1:]
+		at = path.Join(at, rest[0])
+		rest = rest[1:]
 		link, err := os.Readlink(rootDir + at)
 		switch {
 		case err == nil:
@@ -226,7 +241,8 @@ func (b *builder) place(name string, dir bool) (string, error) {
 			if links > maxLinks {
 				return "", unix.ELOOP
 			}
-			at, rest = parent, slices.Concat(strings.Split(link, "/"), rest)
+			at = parent
+			rest = slices.Concat(strings.Split(link, "/"), rest)
 			if path.IsAbs(link) {
 				at = "/"
 			}
@@ -263,18 +279,23 @@ func (b *builder) makeRoom(dir string) error {
 		return err
 	}
 	for _, entry := range entries {
-		from, to := fdPath(original)+"/"+entry.Name(), path.Join(dir, entry.Name())
-		link, err := os.Readlink(from)
-		if err == nil {
-			err = os.Symlink(link, to)
-		} else if err = create(to, entry.IsDir()); err == nil {
-			err = bind(from, to, 0)
-		}
-		if err != nil {
+		from := fdPath(original) + "/" + entry.Name()
+		if err := mirror(from, path.Join(dir, entry.Name()), entry.IsDir()); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// mirror shows from at the new path to: a link as a copy, and anything else as a bind mount.
+func mirror(from, to string, dir bool) error {
+	if link, err := os.Readlink(from); err == nil {
+		return os.Symlink(link, to)
+	}
+	if err := create(to, dir); err != nil {
+		return err
+	}
+	return bind(from, to, 0)
 }
 
 func create(name string, dir bool) error {

@@ -31,14 +31,14 @@ const (
 // waits on anything that a command controls: it opens nothing but regular files, and those without blocking.
 type watcher struct {
 	conn *Conn
-	// watched holds the folders and files whose opening is told.
+	// watched holds the folders and files whose opening is reported.
 	watched []string
 
-	mu      sync.Mutex
-	told    map[Sighting]bool
-	pending []Sighting
-	ended   bool
-	fault   error
+	mu       sync.Mutex
+	reported map[Sighting]bool
+	pending  []Sighting
+	ended    bool
+	fault    error
 }
 
 // handOver adds to a launch the calls that install a filter and send its listener over a socket.
@@ -108,22 +108,25 @@ func receiveListener(socket int) (int, error) {
 	return -1, unix.EMFILE
 }
 
+// serve notes each call that the listener reports and lets it continue, until no process uses the filter.
 func (w *watcher) serve(listener int) error {
 	// Hands the processor straight over and back; kernels before 6.6 refuse, and are only slower.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	buffer := make([]byte, unix.PathMax)
 	ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 	for {
-		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
+		_, err := unix.Poll(ready, -1)
+		switch {
+		case errors.Is(err, unix.EINTR):
 			continue
-		} else if err != nil || ready[0].Revents&unix.POLLHUP != 0 {
+		case err != nil || ready[0].Revents&unix.POLLHUP != 0:
 			return err
-		} else if ready[0].Revents&unix.POLLIN == 0 {
+		case ready[0].Revents&unix.POLLIN == 0:
 			continue
 		}
 		var n notification
-		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener),
-			unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))); errno {
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n)))
+		switch errno {
 		case 0:
 		case unix.EINTR, unix.ENOENT: // the caller was interrupted or killed
 			continue
@@ -139,32 +142,56 @@ func (w *watcher) serve(listener int) error {
 	}
 }
 
-// accesses says what a call is about to use, which is nothing if it will fail for want of the file.
+// accesses returns what a call is about to use: a watched file, or a program and the interpreters of its "#!" lines.
+// It is empty if the call will fail for want of the file.
 func (w *watcher) accesses(n notification, buffer []byte) (found []Sighting) {
-	dir, address := int32(unix.AT_FDCWD), n.args[0]
+	dir := int32(unix.AT_FDCWD)
+	address := n.args[0]
 	if n.call == unix.SYS_OPENAT || n.call == unix.SYS_EXECVEAT {
-		dir, address = int32(n.args[0]), n.args[1]
+		dir = int32(n.args[0])
+		address = n.args[1]
 	}
-	name, ok := readString(int(n.pid), uintptr(address), buffer)
 	program := n.call == unix.SYS_EXECVE || n.call == unix.SYS_EXECVEAT
-	for ; ok && len(found) <= maxInterpreters; dir = unix.AT_FDCWD {
+	name, more := readString(int(n.pid), uintptr(address), buffer)
+	for more && len(found) <= maxInterpreters {
 		fd, err := openPath(asSeenBy(int(n.pid), int(dir), name))
 		if err != nil {
 			break
 		}
-		var stat unix.Stat_t
-		size, err := unix.Readlink(fdPath(fd), buffer)
-		real := string(buffer[:max(size, 0)])
-		wanted := err == nil && (program || w.watches(real)) && unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG
-		if ok = wanted && program && unix.Access(fdPath(fd), unix.X_OK) == nil; ok {
-			found = append(found, Sighting{Program: true, Path: real, Changed: time.Unix(stat.Ctim.Unix())})
-			name, ok = interpreter(fd, buffer)
-		} else if wanted && !program {
-			found = append(found, Sighting{Path: real})
+		sighting, ok := w.identify(fd, program, buffer)
+		if ok {
+			found = append(found, sighting)
+		}
+		more = ok && program
+		if more {
+			name, more = interpreter(fd, buffer)
+			dir = unix.AT_FDCWD
 		}
 		CloseAll(fd)
 	}
 	return found
+}
+
+// identify describes the file behind a descriptor, if it is to be reported:
+// a regular file that is an executable program or, if it is only opened, is watched.
+func (w *watcher) identify(fd int, program bool, buffer []byte) (Sighting, bool) {
+	size, err := unix.Readlink(fdPath(fd), buffer)
+	if err != nil {
+		return Sighting{}, false
+	}
+	real := string(buffer[:size])
+	if !program && !w.watches(real) {
+		return Sighting{}, false
+	}
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return Sighting{}, false
+	}
+	if !program {
+		return Sighting{Path: real}, true
+	}
+	executable := unix.Access(fdPath(fd), unix.X_OK) == nil
+	return Sighting{Program: true, Path: real, Changed: time.Unix(stat.Ctim.Unix())}, executable
 }
 
 func (w *watcher) watches(path string) bool {
@@ -223,17 +250,19 @@ func interpreter(file int, buffer []byte) (string, bool) {
 	return "", false
 }
 
+// note queues the accesses that are new, and sends them to the host once there are watchBatch.
 func (w *watcher) note(accesses []Sighting) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, a := range accesses {
-		if w.ended || w.told[a] {
+		if w.ended || w.reported[a] {
 			continue
 		}
-		if len(w.told) == watchMemory {
-			clear(w.told)
+		if len(w.reported) == watchMemory {
+			clear(w.reported)
 		}
-		w.told[a], w.pending = true, append(w.pending, a)
+		w.reported[a] = true
+		w.pending = append(w.pending, a)
 	}
 	if len(w.pending) >= watchBatch {
 		_ = w.conn.Send(Reply{More: true, Seen: w.pending}) // if the host has gone, the last reply fails too
@@ -241,11 +270,13 @@ func (w *watcher) note(accesses []Sighting) {
 	}
 }
 
-// end returns what is yet to be told. Later accesses are let through unnoted.
+// end returns the accesses that have not been sent yet. Later ones are let through and not reported.
 func (w *watcher) end() (seen []Sighting, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	seen, w.pending, w.ended = w.pending, nil, true
+	seen = w.pending
+	w.pending = nil
+	w.ended = true
 	if w.fault != nil {
 		err = fmt.Errorf("watch the command: %w", w.fault)
 	}

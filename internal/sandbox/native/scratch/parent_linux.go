@@ -8,7 +8,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/binds"
 )
 
-// Parent prefers a folder that is on disk and lets programs run.
+// Parent returns the folder in which to make scratch folders. It prefers one that is on disk and lets programs run.
 func Parent() string {
 	temp, err := binds.RealPath(os.TempDir())
 	if err != nil {

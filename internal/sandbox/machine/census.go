@@ -2,7 +2,6 @@ package machine
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,17 +11,20 @@ import (
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
-// A Census is the processes and listening sockets of a sandbox at one moment, as told from inside it.
+// A Census is the processes and listening sockets of a sandbox at one moment, as its own /proc shows them.
 type Census struct {
 	processes map[int]*process
+	// listening holds the sockets that accept connections, as "socket:[inode]".
 	listening map[string]bool
 	// taker is the process that took the census.
 	taker int
 }
 
 type process struct {
-	parent        int
-	name, started string
+	parent int
+	name   string
+	// started is the start time, which tells a process from an earlier one with the same id.
+	started string
 	// files has what each descriptor leads to, and is nil if they could not be seen.
 	files map[string]string
 }
@@ -30,7 +32,7 @@ type process struct {
 const censusScript = `echo "taker $$"; cat /proc/[0-9]*/stat; echo sockets; cat /proc/net/tcp /proc/net/tcp6 /proc/net/unix; ` +
 	`echo files; ls -l /proc/[0-9]*/fd /dev/null; true`
 
-// Census looks as the machine's current user, since not even root may see other users' open files.
+// Census lists the sandbox's processes. It runs as the machine's current user, since not even root may see other users' open files.
 func (m *Machine) Census(ctx context.Context) (Census, error) {
 	out := plaintext.NewExcerpt(16 << 20)
 	cmd := Script(censusScript)
@@ -42,6 +44,7 @@ func (m *Machine) Census(ctx context.Context) (Census, error) {
 	return parseCensus(out.String()), err
 }
 
+// parseCensus reads the output of censusScript, and skips any line that it does not understand.
 func parseCensus(text string) Census {
 	c := Census{processes: map[int]*process{}, listening: map[string]bool{}}
 	var section string
@@ -55,11 +58,8 @@ func parseCensus(text string) Census {
 		case section == "" && f[0] == "taker" && len(f) == 2:
 			c.taker, _ = strconv.Atoi(f[1])
 		case section == "":
-			open, end := strings.IndexByte(line, '('), strings.LastIndexByte(line, ')')
-			pid, err := strconv.Atoi(f[0])
-			if rest := strings.Fields(line[end+1:]); err == nil && open > 0 && end > open && len(rest) > 19 && rest[0] != "Z" {
-				parent, _ := strconv.Atoi(rest[1])
-				c.processes[pid] = &process{parent: parent, name: line[open+1 : end], started: rest[19]}
+			if pid, p := parseStat(line); p != nil {
+				c.processes[pid] = p
 			}
 		case section == "sockets" && len(f) > 9 && f[3] == "0A": // TCP's LISTEN
 			c.listening["socket:["+f[9]+"]"] = true
@@ -78,17 +78,35 @@ func parseCensus(text string) Census {
 	return c
 }
 
+// parseStat reads a line of /proc/PID/stat. The process is nil if it is a zombie, or the line is malformed.
+func parseStat(line string) (pid int, p *process) {
+	// The name is in brackets, and may itself hold brackets and spaces.
+	open := strings.IndexByte(line, '(')
+	end := strings.LastIndexByte(line, ')')
+	const state, parent, startTime = 0, 1, 19 // among the fields after the name
+	fields := strings.Fields(line[end+1:])
+	pid, err := strconv.Atoi(strings.Fields(line)[0])
+	if err != nil || open <= 0 || end <= open || len(fields) <= startTime || fields[state] == "Z" {
+		return 0, nil
+	}
+	p = &process{name: line[open+1 : end], started: fields[startTime]}
+	p.parent, _ = strconv.Atoi(fields[parent])
+	return pid, p
+}
+
 // lineage returns a process and its ancestors.
 func (c Census) lineage(pid int) (line []int) {
 	for c.processes[pid] != nil && !slices.Contains(line, pid) {
-		line, pid = append(line, pid), c.processes[pid].parent
+		line = append(line, pid)
+		pid = c.processes[pid].parent
 	}
 	return line
 }
 
 // since returns the processes that commands have started since an earlier census.
-// The children of a service that ran then are the service's.
+// It leaves out the new children of a service that was already running then.
 func (c Census) since(before Census) (started []int) {
+	// Orphans go to the first process, or to whatever started the census's own command.
 	adopters := append(c.lineage(c.taker), 1)
 	old := func(pid int) bool {
 		return before.processes[pid] != nil && before.processes[pid].started == c.processes[pid].started
@@ -134,52 +152,4 @@ func (c Census) servers(started []int, before Census) []int {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(started), func(pid int) bool { return !kept[pid] })
-}
-
-// A Sweep ends the processes that were started since a census.
-type Sweep struct {
-	Before Census
-	// Servers spares those that listen on a socket.
-	Servers bool
-	// Gently is set if earlier commands may have left services running, which Halt would end too.
-	Gently bool
-}
-
-// Sweep returns the names of the servers that it spared. Where the sandbox's own account of
-// its processes is not needed, or cannot be had, or they will not die, it halts the machine.
-func (m *Machine) Sweep(ctx context.Context, s Sweep) (spared []string, err error) {
-	const rounds = 10
-	for round := 0; round < rounds && (s.Servers || s.Gently); round++ {
-		now, err := m.Census(ctx)
-		if _, failed := errors.AsType[*ChoreError](err); failed {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		started := now.since(s.Before)
-		var kept []int
-		if s.Servers {
-			kept = now.servers(started, s.Before)
-		}
-		if len(kept) == 0 && !s.Gently || len(now.processes) == 0 {
-			break
-		}
-		var names, victims []string
-		for _, pid := range started {
-			if slices.Contains(kept, pid) {
-				names = append(names, now.processes[pid].name)
-			} else {
-				victims = append(victims, strconv.Itoa(pid))
-			}
-		}
-		if len(victims) == 0 {
-			return union(names, nil), nil
-		}
-		if _, err := m.Exec(ctx, Script(`kill -9 "$@"`, victims...)); err != nil {
-			return nil, err
-		}
-		// What ran the command above must be gone too, or the next census would count it.
-		time.Sleep(time.Duration(round+1) * 50 * time.Millisecond)
-	}
-	return nil, m.Halt(ctx)
 }

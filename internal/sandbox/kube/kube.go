@@ -41,7 +41,7 @@ type Config struct {
 	Context, Namespace string
 	// Nodes and GPUNodes are the labels that a node must have, for every pod and for one with GPUs.
 	Nodes, GPUNodes map[string]string
-	// Tolerations are the keys of the taints to put up with.
+	// Tolerations are the keys of the taints to tolerate.
 	Tolerations []string
 	PullSecrets []string
 	// RuntimeClass is optional.
@@ -60,7 +60,7 @@ type Backend struct {
 	config Config
 	// patience is how long the cluster may take over anything but a command or a pod's start.
 	patience time.Duration
-	// lease is how long a pod outlives the last word from its owner.
+	// lease is how long a pod keeps running after its owner's last renewal.
 	lease time.Duration
 
 	mu    sync.Mutex
@@ -71,7 +71,7 @@ type Backend struct {
 	said  sync.Map
 }
 
-// New returns a cluster. It reads and contacts nothing yet.
+// New returns the backend for a cluster. It reads and contacts nothing yet.
 func New(config Config) *Backend {
 	config.Wait = cmp.Or(config.Wait, DefaultWait)
 	config.Deadline = cmp.Or(config.Deadline, DefaultDeadline)
@@ -121,20 +121,19 @@ func (c *Backend) Ping(ctx context.Context) (string, error) {
 // rights are all that deploy/kubernetes.yaml grants.
 var rights = []string{"create pods", "get pods", "list pods", "delete pods", "get pods/exec", "create pods/exec"}
 
+// checkRights asks the cluster whether the user has each of the rights, and names those that are missing.
 func checkRights(ctx context.Context, client *api.Client) error {
 	var missing []string
 	for _, right := range rights {
 		verb, what, _ := strings.Cut(right, " ")
 		resource, subresource, _ := strings.Cut(what, "/")
-		question := object{
-			"spec": object{
-				"resourceAttributes": object{"namespace": client.Namespace, "verb": verb, "resource": resource, "subresource": subresource},
-			},
-		}
+		attributes := object{"namespace": client.Namespace, "verb": verb, "resource": resource, "subresource": subresource}
+		question := object{"spec": object{"resourceAttributes": attributes}}
 		var answer struct{ Status struct{ Allowed bool } }
 		if err := client.Do(ctx, http.MethodPost, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", question, &answer); err != nil {
 			return fmt.Errorf("ask what you may do at %s: %w", client.Server, err)
-		} else if !answer.Status.Allowed {
+		}
+		if !answer.Status.Allowed {
 			missing = append(missing, right)
 		}
 	}
@@ -145,7 +144,7 @@ func checkRights(ctx context.Context, client *api.Client) error {
 	return nil
 }
 
-// checkAdmission asks whether a pod like ours would be let in. Only the refusals that no task could avoid count.
+// checkAdmission creates a typical pod as a dry run. It reports only the refusals that every task would meet.
 func (c *Backend) checkAdmission(ctx context.Context, client *api.Client) error {
 	spec, _ := sandbox.Spec{Image: "reprise.invalid/trial:1"}.Normalize()
 	err := client.Do(ctx, http.MethodPost, client.Pods()+"?dryRun=All", c.manifest("reprise-trial", spec, nil), nil)
@@ -191,7 +190,7 @@ func pin(name, imageID string) string {
 	return name + "@" + digest
 }
 
-// place tells this cluster's claims from others.
+// place identifies this cluster and namespace to package owner.
 func (c *Backend) place() string { return c.api.Server + c.api.Pods() }
 
 // sweepOrphans removes the pods of this machine's killed processes, and those of any
@@ -210,12 +209,13 @@ func (c *Backend) sweepOrphans() {
 	}
 }
 
-// call makes a request about pods, and sits out a short outage.
+// call makes a request about pods, and retries transient failures for up to c.patience.
 func (c *Backend) call(ctx context.Context, method, path string, in, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, c.patience)
 	defer cancel()
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
-		if err := c.api.Do(ctx, method, c.api.Pods()+path, in, out); !api.Passing(err) || !sleep(ctx, pause) {
+		err := c.api.Do(ctx, method, c.api.Pods()+path, in, out)
+		if !api.Transient(err) || !sleep(ctx, pause) {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 // KubePool is the Pool of a backend whose own scheduler hands out GPUs, all of one kind, as sandboxes start.
 type KubePool struct {
-	// Name is the kind, which only the user can tell.
+	// Name is the kind of GPU. The cluster does not report it, so the user gives it.
 	Name string
 	// Multipliers are as for Multiplier.
 	Multipliers map[string]float64
@@ -52,7 +52,8 @@ func (c KubePool) Acquire(_ context.Context, request Request, meter *budget.Mete
 	}
 	if meter != nil {
 		var waited sync.Once
-		resume, endCharge := meter.Pause(), func() {}
+		resume := meter.Pause()
+		endCharge := func() {}
 		order.Filled = func() {
 			waited.Do(func() {
 				resume()
