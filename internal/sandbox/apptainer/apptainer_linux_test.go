@@ -91,7 +91,7 @@ print(c.syscall({"x86_64": 250, "aarch64": 219}[platform.machine()], 0, -4, 1), 
 	}); got != "given" {
 		t.Errorf("/dev/stdin gave %q", got)
 	}
-	if said := box.Downgrades(); len(said) > 0 && !strings.HasPrefix(said[0], "Shared memory") {
+	if said := box.Downgrades().Texts(); len(said) > 0 && !strings.HasPrefix(said[0], "Shared memory") {
 		t.Errorf("with no limit asked for: %q", said)
 	}
 }
@@ -150,7 +150,7 @@ func TestIntegrationApptainerAsRoot(t *testing.T) {
 	}
 	box := sandboxtest.Start(t, onRoot{New(os.Getenv("REPRISE_TEST_APPTAINER") + "/bin/apptainer"), root},
 		sandbox.Spec{Limits: sandbox.Limits{MemoryMB: 64, CPUs: 1}})
-	if said := strings.Join(box.Downgrades(), " "); !strings.Contains(said, "host's root") || strings.Contains(said, "cgroup") {
+	if said := strings.Join(box.Downgrades().Texts(), " "); !strings.Contains(said, "host's root") || strings.Contains(said, "cgroup") {
 		t.Errorf("the downgrades are %q", said)
 	}
 	box.Want(`grep CapEff /proc/self/status; [ -w /proc/sys/kernel/core_pattern ] || echo locked; ls /sys`,

@@ -230,7 +230,8 @@ func (c onNode) outlivesAMemoryKill(t *testing.T) {
 	})
 	_, exit := box.Run(sandbox.Shell(`echo kept >result; touch /marker; echo 1000 >/proc/1/oom_score_adj; echo 0 >/proc/self/oom_score_adj
 		for i in {1..40}; do dd if=/dev/zero bs=2M count=1 status=none | sleep 1000 & done; wait`))
-	if exit.Code != 137 || !exit.OutOfMemory || !strings.Contains(strings.Join(box.Downgrades(), " "), "ended the whole container") {
+	if exit.Code != 137 || !exit.OutOfMemory ||
+		!strings.Contains(strings.Join(box.Downgrades().Texts(), " "), "ended the whole container") {
 		t.Errorf("got %+v and %q", exit, box.Downgrades())
 	}
 	box.Want(`cat result; ls /marker 2>/dev/null; true`, "kept")
