@@ -44,13 +44,14 @@ type Endpoint struct {
 	variables string        // the prefix of its environment variables
 	timeout   time.Duration
 	transport http.RoundTripper
-	retries   *retries
+	retries   *retryPolicy
 }
 
 type vendor struct {
 	protocol Protocol
 	url      string
-	hosted   bool
+	// hosted is set for a vendor whose own address needs a key.
+	hosted bool
 }
 
 var vendors = map[string]vendor{
@@ -74,7 +75,7 @@ func Resolve(id string, s Settings, getenv func(string) string) (e *Endpoint, wa
 	if err != nil {
 		return nil, nil, err
 	}
-	provider, name, _ := split(id)
+	provider, name, _ := splitID(id)
 	v := vendors[provider]
 	variables := strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToUpper(provider))
 	key := strings.TrimSpace(getenv(variables + "_API_KEY"))
@@ -103,7 +104,7 @@ func Resolve(id string, s Settings, getenv func(string) string) (e *Endpoint, wa
 		key: func() string { return key }, variables: variables,
 		timeout:   budget.Duration(cmp.Or(s.RequestTimeoutSec, 600)),
 		transport: newTransport(),
-		retries: &retries{
+		retries: &retryPolicy{
 			limit:   *cmp.Or(s.MaxRetries, new(6)),
 			delay:   budget.Duration(cmp.Or(s.RetryDelaySec, 0.5)),
 			maxWait: budget.Duration(cmp.Or(s.MaxWaitSec, 900)),

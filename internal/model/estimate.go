@@ -37,8 +37,7 @@ func contentTokens(m Message) int {
 	return n
 }
 
-// textTokens takes four letters for a token, but only two digits or signs: logs
-// and tables of numbers are far denser than prose.
+// textTokens estimates four letters to a token, but only two digits or symbols, since logs and tables are far denser than prose.
 func textTokens(s string) int {
 	quarters := len(s)
 	for i := range len(s) {

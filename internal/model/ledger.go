@@ -11,7 +11,7 @@ import (
 
 // A Ledger charges a model's calls to a meter and records them in a trace. It
 // travels in the context, because only the layers below see waits and broken
-// attempts. A nil Ledger keeps nothing.
+// attempts. A nil Ledger records nothing.
 type Ledger struct {
 	Info  Info
 	Meter *budget.Meter
@@ -43,6 +43,7 @@ func (l *Ledger) Note(topic, text string) {
 	}
 }
 
+// pause notes a wait before a retry, and stops the meter's clock unless the wait is to be charged.
 func (l *Ledger) pause(d time.Duration, cause ErrorKind, reason string) (resume func()) {
 	resume = func() {}
 	if l != nil && (cause == Throttled || !l.ChargeErrors) {
@@ -55,11 +56,12 @@ func (l *Ledger) pause(d time.Duration, cause ErrorKind, reason string) (resume 
 // Book charges and records one call. The estimate of its input tokens stands in if the server reported none.
 func (l *Ledger) Book(estimatedInput int, reply Reply, err error, took time.Duration) {
 	if l != nil {
-		l.book("", estimatedInput, reply, err, took)
+		l.record("", estimatedInput, reply, err, took)
 	}
 }
 
-func (l *Ledger) book(request string, estimatedInput int, reply Reply, err error, took time.Duration) {
+// record writes a call to the trace and charges it. request is the hash under which its reply may be reused, or empty.
+func (l *Ledger) record(request string, estimatedInput int, reply Reply, err error, took time.Duration) {
 	usage := Usage{Input: int64(estimatedInput), Output: int64(contentTokens(reply.Message))}
 	if reported := reply.Usage; reported != nil {
 		seen := usage.Output
@@ -83,7 +85,8 @@ func (l *Ledger) book(request string, estimatedInput int, reply Reply, err error
 	if err != nil {
 		call.Error = err.Error()
 	} else if request != "" && reply.Declined == "" {
-		call.Request, call.Native = request, reply.Message.Native
+		call.Request = request
+		call.Native = reply.Message.Native
 	}
 	if reply.Usage != nil {
 		call.Usage = charge
@@ -95,14 +98,13 @@ func (l *Ledger) book(request string, estimatedInput int, reply Reply, err error
 	l.Meter.Charge(call.Charge())
 }
 
-// Metered charges every call of m to the meter and records it. Time spent
-// waiting to retry is not charged. It refuses nothing: a caller over budget may
-// still give a last turn.
+// Metered returns m with every call charged to the meter and recorded. Time spent waiting to retry is not charged. It never refuses a
+// call, so that a caller over budget can still take a last turn.
 func Metered(m Model, meter *budget.Meter, rec trace.Recorder) Model {
 	return (&Ledger{Info: m.Info(), Meter: meter, Trace: rec}).Keep(m)
 }
 
-// Keep returns m with its calls booked in the ledger.
+// Keep returns m with its calls charged and recorded in the ledger.
 func (l *Ledger) Keep(m Model) Model { return metered{m, l} }
 
 type metered struct {
@@ -114,9 +116,9 @@ func (m metered) Complete(ctx context.Context, req Request) (Reply, error) {
 	if err := ctx.Err(); err != nil {
 		return Reply{}, err
 	}
-	var name requestName
+	var name requestHash
 	if earlier := m.ledger.Earlier; earlier != nil {
-		name = nameOf(m.Info(), req)
+		name = hashRequest(m.Info(), req)
 		if reply, ok := earlier.reuse(name, m.ledger); ok {
 			return reply, nil
 		}
@@ -127,6 +129,6 @@ func (m metered) Complete(ctx context.Context, req Request) (Reply, error) {
 	if reply.Usage == nil {
 		estimate = EstimateTokens(req)
 	}
-	m.ledger.book(name.given(reply), estimate, reply, err, time.Since(started))
+	m.ledger.record(name.keyFor(reply), estimate, reply, err, time.Since(started))
 	return reply, err
 }

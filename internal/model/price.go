@@ -42,19 +42,21 @@ func (p Price) Cost(u Usage) float64 {
 //go:embed prices.csv
 var pricesCSV string
 
-type listing struct {
+// A catalogueEntry is one model's row of prices.csv.
+type catalogueEntry struct {
 	context, maxOutput int
 	price              Price
 }
 
-var catalogue = sync.OnceValue(func() map[string]listing {
+// catalogue returns the built-in table of models, by id.
+var catalogue = sync.OnceValue(func() map[string]catalogueEntry {
 	r := csv.NewReader(strings.NewReader(pricesCSV))
 	r.Comment = '#'
 	rows, err := r.ReadAll()
 	if err != nil {
 		panic("prices.csv: " + err.Error())
 	}
-	table := map[string]listing{}
+	table := map[string]catalogueEntry{}
 	for _, row := range rows[1:] {
 		column := map[string]float64{}
 		for i, name := range rows[0] {
@@ -72,12 +74,13 @@ var catalogue = sync.OnceValue(func() map[string]listing {
 		}
 		if above := column["long_above"]; above > 0 {
 			rise := column["long_input"] / in
-			p.LongAbove, p.Long = int64(above), &Price{
+			p.LongAbove = int64(above)
+			p.Long = &Price{
 				Input: column["long_input"], Output: column["long_output"],
 				CacheRead: p.CacheRead * rise, CacheWrite: p.CacheWrite * rise, CacheWriteExtended: p.CacheWriteExtended * rise,
 			}
 		}
-		table[row[0]] = listing{int(column["context"]), int(column["max_output"]), p}
+		table[row[0]] = catalogueEntry{int(column["context"]), int(column["max_output"]), p}
 	}
 	return table
 })

@@ -11,46 +11,48 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// Replies are calls that were paid for before a restart. Each answers the same request once more, for nothing.
-// It is safe for concurrent use.
+// Replies caches the replies that were paid for before a restart. Each answers an identical request once more, without a call. It is
+// safe for concurrent use.
 type Replies struct {
 	// Reused, if set, is told the cost of each call that has moved to a ledger's meter.
 	Reused func(budget.Spent)
 
 	mu        sync.Mutex
-	byRequest map[string][]recorded
+	byRequest map[string][]recordedCall
 }
 
-type recorded struct {
+type recordedCall struct {
 	trace.ModelCall
 	event int
 }
 
-// Add offers the call that a trace has as that event.
+// Add caches a call from a trace. event is its sequence number there.
 func (r *Replies) Add(event int, call trace.ModelCall) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.byRequest == nil {
-		r.byRequest = map[string][]recorded{}
+		r.byRequest = map[string][]recordedCall{}
 	}
 	if call.Request != "" {
-		r.byRequest[call.Request] = append(r.byRequest[call.Request], recorded{call, event})
+		r.byRequest[call.Request] = append(r.byRequest[call.Request], recordedCall{call, event})
 	}
 }
 
-func (r *Replies) take(name requestName) (recorded, bool) {
+// take removes and returns the oldest cached reply to a request.
+func (r *Replies) take(name requestHash) (recordedCall, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, key := range []string{name.whole, name.cut} {
+	for _, key := range []string{name.whole, name.truncated} {
 		if calls := r.byRequest[key]; len(calls) > 0 {
 			r.byRequest[key] = calls[1:]
 			return calls[0], true
 		}
 	}
-	return recorded{}, false
+	return recordedCall{}, false
 }
 
-func (r *Replies) reuse(name requestName, l *Ledger) (Reply, bool) {
+// reuse answers a request from the cache if it can, and moves the original cost to the ledger's meter.
+func (r *Replies) reuse(name requestHash, l *Ledger) (Reply, bool) {
 	call, ok := r.take(name)
 	if !ok {
 		return Reply{}, false
@@ -74,18 +76,19 @@ func (r *Replies) reuse(name requestName, l *Ledger) (Reply, bool) {
 	return reply, true
 }
 
-// A requestName is the hash of a request. A reply that was cut at the output limit answers only a request with that same limit.
-type requestName struct{ whole, cut string }
+// A requestHash is the hash of a request. A reply that was cut at the output limit answers only a request with that same limit.
+type requestHash struct{ whole, truncated string }
 
-func (n requestName) given(reply Reply) string {
+// keyFor returns the key under which a reply to the request is cached.
+func (n requestHash) keyFor(reply Reply) string {
 	if reply.Truncated {
-		return n.cut
+		return n.truncated
 	}
 	return n.whole
 }
 
-// nameOf hashes only what survives a trace and a checkpoint, so that the name is the same after a restart.
-func nameOf(info Info, req Request) requestName {
+// hashRequest hashes only what survives a trace and a checkpoint, so that the name is the same after a restart.
+func hashRequest(info Info, req Request) requestHash {
 	h := sha256.New()
 	e := json.NewEncoder(h)
 	_ = e.Encode([]any{info.ID, info.Params, req.Voice, req.System, req.Tools, req.NoToolCalls, req.Schema}) // all of it is sent as JSON
@@ -98,5 +101,5 @@ func nameOf(info Info, req Request) requestName {
 		}
 	}
 	whole := hex.EncodeToString(h.Sum(nil))
-	return requestName{whole, fmt.Sprintf("%s/%d", whole, req.MaxOutputTokens)}
+	return requestHash{whole, fmt.Sprintf("%s/%d", whole, req.MaxOutputTokens)}
 }

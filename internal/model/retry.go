@@ -12,49 +12,51 @@ import (
 
 const (
 	longestBackoff = time.Minute
-	// briefRetries is all that a server gets if it is silent, or has never been reached.
+	// briefRetries is the number of retries for a server that times out, or has never been reached.
 	briefRetries = 2
 )
 
-// retries is the policy, and the gate that all of an endpoint's callers share.
-type retries struct {
+// A retryPolicy holds an endpoint's retry limits, and the throttling state that all its callers share.
+type retryPolicy struct {
 	limit          int
 	delay, maxWait time.Duration
 
-	answered atomic.Bool
-	mu       sync.Mutex
-	opens    time.Time
+	answered  atomic.Bool
+	mu        sync.Mutex
+	notBefore time.Time
 }
 
-func (r *retries) shut(d time.Duration) {
+// holdFor delays every caller's next request by at least d.
+func (r *retryPolicy) holdFor(d time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if until := time.Now().Add(d); until.After(r.opens) {
-		r.opens = until
+	if until := time.Now().Add(d); until.After(r.notBefore) {
+		r.notBefore = until
 	}
 }
 
-func (r *retries) shutFor() time.Duration {
+// remainingHold returns how long callers must still wait. It is not positive if they need not.
+func (r *retryPolicy) remainingHold() time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return time.Until(r.opens)
+	return time.Until(r.notBefore)
 }
 
-func (r *retries) backoff(failures int) time.Duration {
+// backoff returns an exponential delay with jitter.
+func (r *retryPolicy) backoff(failures int) time.Duration {
 	d := min(min(r.delay, longestBackoff)<<min(failures, 20), longestBackoff)
 	return d + rand.N(d/4+1)
 }
 
-// Retry makes a call until it succeeds, fails for good or has been tried enough.
-// An *Error that is wrapped is final. The context's Ledger gets the waits, and
-// each broken attempt that is replaced, since vendors bill those too; the
-// attempt that is returned is the caller's to book.
+// Retry makes a call until it succeeds, fails permanently or has no retries left. An *Error that is wrapped is never retried. The
+// context's Ledger records the waits, and each broken attempt that is retried, since vendors bill those too. The caller must record
+// the attempt that is returned.
 func (e *Endpoint) Retry(ctx context.Context, estimatedInput int, call func() (Reply, error)) (Reply, error) {
 	reply := Reply{Usage: &Usage{}}
-	bookBroken := func() {}
+	recordBroken := func() {}
 	err := e.retry(ctx, func() (err error) {
-		bookBroken()
-		bookBroken = func() {}
+		recordBroken()
+		recordBroken = func() {}
 		started := time.Now()
 		if reply, err = call(); err == nil {
 			return nil
@@ -69,20 +71,21 @@ func (e *Endpoint) Retry(ctx context.Context, estimatedInput int, call func() (R
 			return err
 		}
 		took := time.Since(started)
-		bookBroken = func() { LedgerOf(ctx).Book(estimatedInput, reply, err, took) }
+		recordBroken = func() { LedgerOf(ctx).Book(estimatedInput, reply, err, took) }
 		return err
 	})
 	return reply, err
 }
 
+// retry runs try in a loop, waiting between failures as the endpoint's policy says.
 func (e *Endpoint) retry(ctx context.Context, try func() error) error {
 	r := e.retries
 	var failures, throttles int
 	var waited time.Duration
 	reason := e.Info.ID + " is throttled"
 	for {
-		// Once its patience is spent a call goes ahead, to succeed or fail on its own answer.
-		for d := r.shutFor(); d > 0 && waited < r.maxWait; d = r.shutFor() {
+		// Wait while another caller is throttled. After maxWait the call is made anyway.
+		for d := r.remainingHold(); d > 0 && waited < r.maxWait; d = r.remainingHold() {
 			if err := wait(ctx, d, Throttled, reason); err != nil {
 				return err
 			}
@@ -107,9 +110,9 @@ func (e *Endpoint) retry(ctx context.Context, try func() error) error {
 			}
 			throttles++
 			if waited+d > r.maxWait {
-				return giveUp(failure, "waiting %s more would pass max_wait_sec", d.Round(time.Millisecond))
+				return withReason(failure, "waiting %s more would pass max_wait_sec", d.Round(time.Millisecond))
 			}
-			r.shut(d)
+			r.holdFor(d)
 			if err := wait(ctx, d, Throttled, reason); err != nil {
 				return err
 			}
@@ -117,7 +120,7 @@ func (e *Endpoint) retry(ctx context.Context, try func() error) error {
 		case Unavailable:
 			brief := failure.Silent || failure.Unreachable && !r.answered.Load()
 			if failures >= r.limit || brief && failures >= briefRetries {
-				return giveUp(failure, "attempts made: %d", failures+1)
+				return withReason(failure, "attempts made: %d", failures+1)
 			}
 			if err := wait(ctx, max(r.backoff(failures), min(failure.RetryAfter, longestBackoff)), Unavailable, reason); err != nil {
 				return err
@@ -129,12 +132,14 @@ func (e *Endpoint) retry(ctx context.Context, try func() error) error {
 	}
 }
 
-func giveUp(failure *Error, format string, args ...any) *Error {
+// withReason returns a copy of failure whose message says why it is not retried again.
+func withReason(failure *Error, format string, args ...any) *Error {
 	final := *failure
 	final.Message += " (" + fmt.Sprintf(format, args...) + ")"
 	return &final
 }
 
+// wait sleeps before a retry, and records that in the context's Ledger.
 func wait(ctx context.Context, d time.Duration, cause ErrorKind, reason string) error {
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -40,37 +40,39 @@ type Settings struct {
 }
 
 const (
-	cautiousContext = 32768
-	cautiousOutput  = 8192
+	// The defaults are for a model that is not in the catalogue, and so are low.
+	defaultContextTokens = 32768
+	defaultOutputTokens  = 8192
 	// longestOutput keeps most of a large context for input.
 	longestOutput = 64000
 )
 
 // Describe says what is known of a model. It needs no key or address.
 func Describe(id string, s Settings) (info Info, warnings []string, err error) {
-	if _, _, err := split(id); err != nil {
+	if _, _, err := splitID(id); err != nil {
 		return Info{}, nil, err
 	}
 	known, isKnown := catalogue()[id]
 	if !isKnown {
 		known, isKnown = catalogue()[Undated(id)]
 	}
-	info = Info{ID: id, Params: s.Params, ContextTokens: cmp.Or(s.ContextTokens, known.context, cautiousContext)}
+	info = Info{ID: id, Params: s.Params, ContextTokens: cmp.Or(s.ContextTokens, known.context, defaultContextTokens)}
 	info.MaxOutputTokens = cmp.Or(s.MaxOutputTokens,
-		max(1, min(cmp.Or(known.maxOutput, cautiousOutput), info.ContextTokens/4, longestOutput)))
+		max(1, min(cmp.Or(known.maxOutput, defaultOutputTokens), info.ContextTokens/4, longestOutput)))
 	if isKnown {
 		info.Price = &known.price
 	}
-	if err = s.check(info); err == nil {
-		info.Price, err = s.price(info.Price)
+	if err := s.check(info); err != nil {
+		return Info{}, nil, fmt.Errorf("[models.%q]: %w", id, err)
 	}
+	info.Price, err = s.price(info.Price)
 	if err != nil {
 		return Info{}, nil, fmt.Errorf("[models.%q]: %w", id, err)
 	}
 	if !isKnown && s.ContextTokens == 0 {
 		warnings = append(warnings, fmt.Sprintf(
 			"unknown model %s: assuming a context of %d tokens; set context_tokens under [models.%q] in reprise.toml",
-			id, cautiousContext, id))
+			id, defaultContextTokens, id))
 	}
 	if info.Price == nil {
 		warnings = append(warnings, fmt.Sprintf(
@@ -81,7 +83,8 @@ func Describe(id string, s Settings) (info Info, warnings []string, err error) {
 
 var providerName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]*$`)
 
-func split(id string) (provider, name string, err error) {
+// splitID splits a model's id into its provider, in lower case, and its name.
+func splitID(id string) (provider, name string, err error) {
 	provider, name, _ = strings.Cut(id, "/")
 	if name != "" && providerName.MatchString(provider) && !strings.ContainsFunc(name, unicode.IsControl) {
 		return strings.ToLower(provider), name, nil
@@ -94,6 +97,7 @@ func split(id string) (provider, name string, err error) {
 	return "", "", fmt.Errorf("model %q is not provider/name, such as anthropic/claude-sonnet-5", id)
 }
 
+// check returns the first setting that is not valid.
 func (s Settings) check(info Info) error {
 	numbers := map[string]*float64{
 		"context_tokens": new(float64(s.ContextTokens)), "max_output_tokens": new(float64(s.MaxOutputTokens)),
@@ -128,8 +132,7 @@ func (s Settings) check(info Info) error {
 	return nil
 }
 
-// price lays the settings over the listed price. A stated input and output
-// price replaces the listing whole, so that two price lists are never mixed.
+// price returns the price in the settings, or else the listed one. The two are never mixed.
 func (s Settings) price(listed *Price) (*Price, error) {
 	var p Price
 	switch {
@@ -146,8 +149,9 @@ func (s Settings) price(listed *Price) (*Price, error) {
 }
 
 var (
-	families = regexp.MustCompile(`claude|gemini|gemma|deepseek|qwen|qwq|llama|mistral|mixtral|devstral|codestral|grok|kimi|glm|gpt|codex|\bo[1-9]\b|\b(?:opus|sonnet|haiku)\b`)
-	letters  = regexp.MustCompile(`[a-z]+`)
+	families = regexp.MustCompile(`claude|gemini|gemma|deepseek|qwen|qwq|llama|mistral|mixtral|devstral|codestral|grok|kimi|glm|gpt|` +
+		`codex|\bo[1-9]\b|\b(?:opus|sonnet|haiku)\b`)
+	letters = regexp.MustCompile(`[a-z]+`)
 )
 
 // Family names a model's line (claude, gpt, llama, ...), whoever serves it. For

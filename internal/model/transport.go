@@ -18,6 +18,7 @@ const (
 	maxErrorBytes    = 64 << 10
 )
 
+// errSilent is the cause with which a request is cancelled when the server takes too long.
 var errSilent = errors.New("silent")
 
 func newTransport() *http.Transport {
@@ -58,9 +59,10 @@ func (e *Endpoint) Do(req *http.Request) (*http.Response, error) {
 	b.timer.Stop()
 	if err != nil {
 		defer cancel(nil)
-		return nil, b.explain(err)
+		return nil, b.toError(err)
 	}
-	b.body, resp.Body = resp.Body, b
+	b.body = resp.Body
+	resp.Body = b
 	if resp.StatusCode/100 == 2 {
 		return resp, nil
 	}
@@ -69,6 +71,7 @@ func (e *Endpoint) Do(req *http.Request) (*http.Response, error) {
 	return nil, e.Refusal(resp.StatusCode, resp.Header, body)
 }
 
+// A watchedBody is a response body that fails once the server has been silent for the endpoint's timeout.
 type watchedBody struct {
 	endpoint    *Endpoint
 	caller, ctx context.Context
@@ -78,7 +81,7 @@ type watchedBody struct {
 	body        io.ReadCloser
 }
 
-// Read times only the wait for the server: a slow reader is not a silent server.
+// Read runs the timeout only while it waits for the server, so that a slow consumer cannot trigger it.
 func (b *watchedBody) Read(p []byte) (int, error) {
 	if time.Since(b.started)/timeoutsPerReply > b.endpoint.timeout {
 		b.cancel(errSilent)
@@ -87,7 +90,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
 	b.timer.Stop()
 	if err != nil && err != io.EOF {
-		err = b.explain(err)
+		err = b.toError(err)
 	}
 	return n, err
 }
@@ -101,7 +104,8 @@ func (b *watchedBody) Close() error {
 	return b.body.Close()
 }
 
-func (b *watchedBody) explain(err error) error {
+// toError converts a failure of the connection into an *Error, or into the caller's own error if it cancelled.
+func (b *watchedBody) toError(err error) error {
 	e := b.endpoint
 	if b.caller.Err() != nil {
 		return b.caller.Err()

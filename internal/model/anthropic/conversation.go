@@ -17,6 +17,7 @@ type message struct {
 	Content []any  `json:"content"`
 }
 
+// A conversation builds the messages of a request, and remembers where cache breakpoints could go.
 type conversation struct {
 	messages []message
 	// prefixEnds holds the blocks that the caller marked, and userEnds the last block of each user message.
@@ -51,7 +52,8 @@ func (c *conversation) add(m model.Message) {
 	}
 	last := &c.messages[len(c.messages)-1]
 	for _, b := range blocks {
-		last.Content, c.userEnds[len(c.userEnds)-1] = append(last.Content, b), b
+		last.Content = append(last.Content, b)
+		c.userEnds[len(c.userEnds)-1] = b
 	}
 }
 
@@ -71,10 +73,9 @@ func (c *conversation) blocks(parts []model.Part) (blocks []wire.Object) {
 	return blocks
 }
 
-// markBreakpoints spends the marks in order of worth: the end, for the next turn
-// to read; the caller's prefixes; the previous end, which the server finds by
-// itself only within 20 blocks; the system prompt. Writing costs extra, so the end
-// of a single question with no tools, which nothing will continue, is not marked.
+// markBreakpoints places the limited number of cache breakpoints, most useful first: the end, for the next turn to read; the caller's
+// prefixes; the previous end, which the server finds by itself only within 20 blocks; the system prompt. Writing to the cache costs
+// extra, so the end of a single question with no tools is not marked.
 func (c *conversation) markBreakpoints(system wire.Object, hasTools bool) {
 	var marks []wire.Object
 	n := len(c.userEnds)

@@ -71,7 +71,7 @@ func parseNPZ(data []byte) (arrays []array, err error) {
 	return arrays, nil
 }
 
-// readMember relies on archive/zip to refuse a member that is longer than it declares.
+// readMember parses one array of a .npz file. archive/zip refuses a member that is longer than it declares.
 func readMember(member *zip.File) (datafile.Array, error) {
 	r, err := member.Open()
 	if err != nil {
@@ -148,7 +148,8 @@ func appendList(arrays []array, name string, items []any) []array {
 		if !ok {
 			x = math.NaN()
 		}
-		values[i], numeric = x, numeric || ok
+		values[i] = x
+		numeric = numeric || ok
 	}
 	if !numeric {
 		return arrays
@@ -178,7 +179,8 @@ func statistics(values []float64) string {
 func (a array) element(offset int) string {
 	value, index := a.Values[offset], make([]string, len(a.Shape))
 	for i, n := range slices.Backward(a.Shape) {
-		index[i], offset = strconv.Itoa(offset%n), offset/n
+		index[i] = strconv.Itoa(offset % n)
+		offset /= n
 	}
 	return a.name + "[" + strings.Join(index, ",") + "] = " + strconv.FormatFloat(value, 'g', -1, 64)
 }

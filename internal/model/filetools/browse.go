@@ -32,7 +32,7 @@ type pager struct {
 	full         bool
 }
 
-// add reports whether there is room for more.
+// add appends a line unless it lies before the offset, and reports whether there is room for more.
 func (p *pager) add(line func() string) bool {
 	p.seen++
 	if p.seen <= p.offset {
@@ -98,7 +98,7 @@ func (f Files) searchTool() toolloop.Tool {
 const longestQuery = 256
 
 func (f Files) search(ctx context.Context, args searchArguments) (toolloop.Result, error) {
-	find, err := finder(args.Query, args.Regex)
+	find, err := newMatcher(args.Query, args.Regex)
 	if err != nil {
 		return toolloop.Result{}, err
 	}
@@ -120,7 +120,8 @@ func (f Files) search(ctx context.Context, args searchArguments) (toolloop.Resul
 			if at < 0 {
 				return true
 			}
-			matched, at = p.Line, min(at, len(window))
+			matched = p.Line
+			at = min(at, len(window))
 			return page.add(func() string {
 				around := window[max(at-80, 0):min(at+160, len(window))]
 				return fmt.Sprintf("%s:%d|%s", oneLine(file.FullName()), p.Line, bytes.ReplaceAll(around, []byte("\r"), []byte(" ")))
@@ -136,8 +137,8 @@ func (f Files) search(ctx context.Context, args searchArguments) (toolloop.Resul
 	return page.result("matches", fmt.Sprintf("No match in %d files. Paths start with %s.", searched, f.rootNames())), nil
 }
 
-// finder returns a function that says about where the query matches, or -1.
-func finder(query string, isRegex bool) (func([]byte) int, error) {
+// newMatcher returns a function that says about where the query matches, or -1.
+func newMatcher(query string, isRegex bool) (func([]byte) int, error) {
 	if query == "" || len(query) > longestQuery {
 		return nil, unusable("the query must have 1 to %d bytes", longestQuery)
 	}

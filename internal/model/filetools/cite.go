@@ -41,7 +41,7 @@ func (f Files) Cite(ctx context.Context, c rubric.Citation) (rubric.Citation, er
 	c.File = file.FullName()
 	c.LastLine = min(max(c.LastLine, c.FirstLine), math.MaxInt32)
 	quotes := slices.Compact([]string{strings.TrimSpace(c.Quote), strings.TrimSpace(lineNumbers.ReplaceAllString(c.Quote, ""))})
-	quotes = slices.DeleteFunc(quotes, func(quote string) bool { return trivial(quote, file) })
+	quotes = slices.DeleteFunc(quotes, func(quote string) bool { return isTrivialQuote(quote, file) })
 	if len(quotes) == 0 {
 		return c, unusable("the quotation %q is too slight to show anything; quote a whole line", c.Quote)
 	}
@@ -61,7 +61,8 @@ func (f Files) Cite(ctx context.Context, c rubric.Citation) (rubric.Citation, er
 	return c, unusable("%s does not contain %q; copy one unbroken passage exactly", oneLine(c.File), plaintext.Line(c.Quote, 80))
 }
 
-func trivial(quote string, file File) bool {
+// isTrivialQuote reports whether a quotation is too short to count as evidence.
+func isTrivialQuote(quote string, file File) bool {
 	var marks, letters, digits int
 	for _, r := range quote {
 		switch {
@@ -81,7 +82,7 @@ func trivial(quote string, file File) bool {
 
 // locate finds the occurrence of the quotation that is nearest to the named lines.
 func (f File) locate(ctx context.Context, c rubric.Citation, slack int) (best rubric.Citation, ok bool, err error) {
-	var want, window squeezed
+	var want, window collapsedText
 	want.add([]byte(c.Quote), 0)
 	quote := bytes.TrimSpace(want.text)
 	nearest, span := slack+1, strings.Count(c.Quote, "\n")
@@ -108,13 +109,13 @@ func (f File) locate(ctx context.Context, c rubric.Citation, slack int) (best ru
 	return best, ok, err
 }
 
-// squeezed is text in which each run of white space is one space, with the line that each byte came from.
-type squeezed struct {
+// collapsedText is text in which each run of white space is one space, with the line that each byte came from.
+type collapsedText struct {
 	text  []byte
 	lines []int
 }
 
-func (s *squeezed) add(text []byte, line int) {
+func (s *collapsedText) add(text []byte, line int) {
 	for _, r := range string(text) {
 		switch {
 		case r == 0:
@@ -125,13 +126,14 @@ func (s *squeezed) add(text []byte, line int) {
 				continue
 			}
 		}
-		for s.text = utf8.AppendRune(s.text, r); len(s.lines) < len(s.text); {
+		s.text = utf8.AppendRune(s.text, r)
+		for len(s.lines) < len(s.text) {
 			s.lines = append(s.lines, line)
 		}
 	}
 }
 
-func (s *squeezed) keepLast(n int) {
+func (s *collapsedText) keepLast(n int) {
 	if cut := len(s.text) - n; cut > 0 {
 		s.text = append(s.text[:0], s.text[cut:]...)
 		s.lines = append(s.lines[:0], s.lines[cut:]...)

@@ -25,7 +25,7 @@ func Fence(label, text string) string {
 	return "<<<data " + tag() + " " + oneLine(label) + "\n" + text + "\ndata " + tag() + ">>>\n"
 }
 
-// oneLine keeps a name from starting a line of its own.
+// oneLine escapes the line breaks and control characters in a name.
 func oneLine(name string) string {
 	return strings.NewReplacer("\n", `\n`, "\u2028", `\u2028`, "\u2029", `\u2029`).Replace(plaintext.Printable(name))
 }

@@ -64,7 +64,7 @@ func (f Files) All() iter.Seq[File] {
 
 // Find returns a regular file. Its root may be left out where only one root has that path.
 func (f Files) Find(name string) (File, error) {
-	name = tidy(name)
+	name = cleanPath(name)
 	first, rest, _ := strings.Cut(name, "/")
 	problem := unusable("there is no file %s; paths start with %s", plaintext.Line(name, 200), f.rootNames())
 	for _, root := range f.Roots {
@@ -104,7 +104,7 @@ func (r Root) file(name string) (File, error) {
 
 // under yields the entries at or below a path; the empty path has them all.
 func (f Files) under(name string) iter.Seq[File] {
-	name = tidy(name)
+	name = cleanPath(name)
 	return func(yield func(File) bool) {
 		for file := range f.All() {
 			if (name == "" || strings.HasPrefix(file.FullName()+"/", name+"/")) && !yield(file) {
@@ -114,8 +114,8 @@ func (f Files) under(name string) iter.Seq[File] {
 	}
 }
 
-// tidy forgives the ways in which a model spells a path that it saw in a script or a log.
-func tidy(name string) string {
+// cleanPath normalizes a path that a model may have copied from a script or a log.
+func cleanPath(name string) string {
 	name = strings.TrimPrefix(strings.TrimSpace(name), "/home/")
 	name = strings.Trim(strings.TrimPrefix(name, "./"), "/")
 	if name == "." {
@@ -171,7 +171,7 @@ func (f Files) Tools() []toolloop.Tool {
 	return tools
 }
 
-// newTool tells the model of its mistakes, and ends the loop only for faults of ours.
+// newTool makes a tool that returns an *evidence.Unusable to the model as text. Any other error ends the loop.
 func newTool[A any](
 	name, description string, params []toolloop.Param, run func(context.Context, A) (toolloop.Result, error),
 ) toolloop.Tool {

@@ -38,7 +38,8 @@ func (f Files) inspect(_ context.Context, args arrayArguments) (toolloop.Result,
 		return toolloop.Result{}, err
 	}
 	// Only a binary file has these lines as its text form.
-	number, advice := func(line int) string { return strconv.Itoa(line) + "|" }, ""
+	number := func(line int) string { return strconv.Itoa(line) + "|" }
+	advice := ""
 	if file.Kind() != Array {
 		number = func(int) string { return "" }
 		advice = " These lines were computed: to cite, quote the file itself."
@@ -52,7 +53,7 @@ func (f Files) inspect(_ context.Context, args arrayArguments) (toolloop.Result,
 		}
 		return toolloop.Result{Text: page.result(file.FullName(), "There are no lists of numbers there.").Text + advice}, nil
 	}
-	a, firstLine, err := pick(arrays, args.Name)
+	a, firstLine, err := findArray(arrays, args.Name)
 	if err != nil {
 		return toolloop.Result{}, err
 	}
@@ -70,8 +71,8 @@ func (f Files) inspect(_ context.Context, args arrayArguments) (toolloop.Result,
 	return toolloop.Textf("The selection has %s.\n%s%s", statistics(values), page.result(file.FullName(), "").Text, advice), nil
 }
 
-// pick returns an array, and the line of its first value in what writeArrays writes.
-func pick(arrays []array, name string) (array, int, error) {
+// findArray returns an array, and the line of its first value in what writeArrays writes.
+func findArray(arrays []array, name string) (array, int, error) {
 	var names []string
 	line := len(arrays) + 1
 	for _, a := range arrays {
@@ -81,7 +82,8 @@ func pick(arrays []array, name string) (array, int, error) {
 			}
 			return a, line, nil
 		}
-		names, line = append(names, a.name), line+len(a.Values)
+		names = append(names, a.name)
+		line += len(a.Values)
 	}
 	return array{}, 0, unusable("there is no array named %q; %s", name, plaintext.Suggest(name, names))
 }
@@ -114,6 +116,7 @@ func selectOffsets(shape []int, index string) ([]int, error) {
 	return offsets, nil
 }
 
+// parseAxis reads one axis of a NumPy index, which is a number or start:stop:step.
 func parseAxis(text string, size int) (start, stop, step int, err error) {
 	parts, bounds := strings.Split(text, ":"), [3]int{0, size, 1}
 	for i, part := range parts {

@@ -13,7 +13,7 @@ import (
 // cost is what a piece takes up when it is shown with its line number.
 func (p Piece) cost() int { return len(p.Text) + 6 }
 
-func (p Piece) kept() Piece {
+func (p Piece) clone() Piece {
 	p.Text = bytes.Clone(p.Text)
 	return p
 }
@@ -44,9 +44,10 @@ type tail struct {
 }
 
 func (t *tail) add(p Piece) {
-	t.pieces, t.size = append(t.pieces, p.kept()), t.size+p.cost()
+	t.pieces = append(t.pieces, p.clone())
+	t.size += p.cost()
 	for t.size > t.limit && len(t.pieces) > 1 {
-		t.size = t.size - t.pieces[0].cost()
+		t.size -= t.pieces[0].cost()
 		t.pieces = t.pieces[1:]
 		t.dropped = true
 	}
@@ -59,7 +60,8 @@ func (f File) Excerpt(ctx context.Context, limit int) (text string, whole bool, 
 	end := tail{limit: limit}
 	err = f.Scan(ctx, func(p Piece) bool {
 		if len(end.pieces) == 0 && end.limit-p.cost() >= limit*2/3 {
-			head, end.limit = append(head, p.kept()), end.limit-p.cost()
+			head = append(head, p.clone())
+			end.limit -= p.cost()
 		} else {
 			end.add(p)
 		}
@@ -108,7 +110,7 @@ func (f Files) read(ctx context.Context, args readArguments) (toolloop.Result, e
 		}
 		room -= p.cost()
 		if room >= 0 && (args.Lines <= 0 || p.Line-start < args.Lines) {
-			page = append(page, p.kept())
+			page = append(page, p.clone())
 			return true
 		}
 		footer = fmt.Sprintf("There is more: continue with start_line=%d", p.Line)

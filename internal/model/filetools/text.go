@@ -27,7 +27,7 @@ const (
 	Image
 )
 
-// Kind goes by the file's name.
+// Kind returns the file's kind, judging by its extension.
 func (f File) Kind() Kind {
 	switch f.Extension() {
 	case ".csv", ".tsv", ".json":
@@ -64,7 +64,7 @@ func (f File) Scan(ctx context.Context, visit func(Piece) bool) error {
 	}
 	defer r.Close()
 	in := bufio.NewReaderSize(plaintext.NewReader(r), 32<<10)
-	// A log is read whatever a program spilled into it.
+	// A log is shown even if a program printed binary data to it.
 	if head, _ := in.Peek(sniffedCharacters * utf8.UTFMax); f.Extension() != ".log" && isBinary(head) {
 		return unusable("%s is a binary file of %d bytes, which cannot be shown", f.FullName(), f.Size)
 	}
@@ -81,14 +81,16 @@ func (f File) Scan(ctx context.Context, visit func(Piece) bool) error {
 		}
 		size, next := len(window), Piece{Line: at.Line + 1}
 		if end := bytes.IndexByte(window, '\n'); end >= 0 {
-			size, at.Text = end+1, bytes.TrimSuffix(window[:end], []byte("\r"))
+			size = end + 1
+			at.Text = bytes.TrimSuffix(window[:end], []byte("\r"))
 		} else {
 			if size > pieceBytes {
 				for size = pieceBytes; size > pieceBytes-utf8.UTFMax && !utf8.RuneStart(window[size]); {
 					size--
 				}
 			}
-			at.Text, next = window[:size], Piece{Line: at.Line, Column: at.Column + size}
+			at.Text = window[:size]
+			next = Piece{Line: at.Line, Column: at.Column + size}
 		}
 		if !visit(at) {
 			return nil
@@ -98,6 +100,7 @@ func (f File) Scan(ctx context.Context, visit func(Piece) bool) error {
 	}
 }
 
+// open returns the file's text form, not yet decoded.
 func (f File) open() (io.ReadCloser, error) {
 	switch f.Kind() {
 	case Notebook:

@@ -75,8 +75,8 @@ func (v *validator) chat(doc gjson.Result) {
 		role, content := m.Get("role").Str, m.Get("content")
 		v.require(slices.Contains([]string{"system", "developer", "user", "assistant", "tool"}, role), "invalid role %q", role)
 		v.require(content.Type == gjson.String || content.IsArray() || m.Get("tool_calls.0").Exists(), "a %s message needs content", role)
-		v.require(role == "user" || !content.Get(`#(type=="image_url")`).Exists() ||
-			!content.IsArray(), "only user messages may hold images")
+		hasImage := content.IsArray() && content.Get(`#(type=="image_url")`).Exists()
+		v.require(role == "user" || !hasImage, "only user messages may hold images")
 		if role == "tool" {
 			v.answer(m.Get("tool_call_id").Str)
 			continue
@@ -115,8 +115,8 @@ func (v *validator) responses(doc gjson.Result) {
 				wrong = "input_text"
 			}
 			content := item.Get("content")
-			v.require(content.Type == gjson.String ||
-				content.IsArray() && !content.Get(`#(type=="`+wrong+`")`).Exists(), "input[%d] has invalid content", i)
+			validParts := content.IsArray() && !content.Get(`#(type=="`+wrong+`")`).Exists()
+			v.require(content.Type == gjson.String || validParts, "input[%d] has invalid content", i)
 		case "reasoning":
 			v.require(item.Get("summary").IsArray(), "input[%d].summary is required", i)
 			v.require(item.Get("encrypted_content").Str == wire.Seal(item.Get("summary.0.text").Str),
@@ -168,15 +168,16 @@ func (v *validator) messages(doc gjson.Result) {
 			case "text":
 				v.require(strings.TrimSpace(b.Get("text").Str) != "", "messages.%d: text blocks must hold more than white space", i)
 			case "thinking":
-				v.require(b.Get("signature").Str == wire.Seal(b.Get("thinking").Str), "messages.%d: invalid signature in a thinking block",
-					i)
+				signed := b.Get("signature").Str == wire.Seal(b.Get("thinking").Str)
+				v.require(signed, "messages.%d: invalid signature in a thinking block", i)
 				v.require(j+1 < len(blocks), "messages.%d: the last block cannot be thinking", i)
 			case "tool_use":
 				id := b.Get("id").Str
 				v.require(identifier.MatchString(id) && !seen[id], "messages.%d: tool_use ids must be valid and unique", i)
 				v.require(b.Get("input").IsObject() && b.Get("name").Str != "",
 					"messages.%d: tool_use needs a name and an object as input", i)
-				seen[id], calls = true, append(calls, id)
+				seen[id] = true
+				calls = append(calls, id)
 			case "tool_result":
 				v.answer(b.Get("tool_use_id").Str)
 			}

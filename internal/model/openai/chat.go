@@ -24,7 +24,7 @@ func chatBody(name string, req model.Request) wire.Object {
 		}
 	}
 	if req.Schema != nil {
-		body["response_format"] = wire.Object{"type": "json_schema", "json_schema": format(req.Schema)}
+		body["response_format"] = wire.Object{"type": "json_schema", "json_schema": schemaFormat(req.Schema)}
 	}
 	return body
 }
@@ -72,6 +72,7 @@ func chatMessages(req model.Request) (messages []wire.Object) {
 	return messages
 }
 
+// chatTurn returns an assistant message, with the vendor-specific fields that came with it.
 func chatTurn(m model.Message) wire.Object {
 	native := wire.NativeOf(m, model.Chat)
 	turn := wire.Object{"role": "assistant", "content": m.Text()}

@@ -51,13 +51,14 @@ func cacheKey(req model.Request) string {
 	return hex.EncodeToString(h.Sum(nil)[:16])
 }
 
-func format(s *model.Schema) wire.Object {
+// schemaFormat returns a reply schema as OpenAI takes it, in strict mode if the schema allows that.
+func schemaFormat(s *model.Schema) wire.Object {
 	data, _ := json.Marshal(s.Definition)
-	return wire.Object{"name": s.Name, "schema": s.Definition, "strict": closed(gjson.ParseBytes(data))}
+	return wire.Object{"name": s.Name, "schema": s.Definition, "strict": isStrictSchema(gjson.ParseBytes(data))}
 }
 
-// closed reports whether every object in a schema requires all its properties and allows no other, as strict mode demands.
-func closed(schema gjson.Result) bool {
+// isStrictSchema reports whether every object in a schema requires all its properties and allows no other, as strict mode demands.
+func isStrictSchema(schema gjson.Result) bool {
 	if schema.Get("type").Str == "object" || schema.Get("properties").IsObject() {
 		if schema.Get("additionalProperties").Type != gjson.False ||
 			len(schema.Get("required").Array()) != len(schema.Get("properties").Map()) {
@@ -70,7 +71,7 @@ func closed(schema gjson.Result) bool {
 			inner = append(inner, s)
 		}
 	}
-	return !slices.ContainsFunc(inner, func(s gjson.Result) bool { return !closed(s) })
+	return !slices.ContainsFunc(inner, func(s gjson.Result) bool { return !isStrictSchema(s) })
 }
 
 func hasImage(parts []model.Part) bool {

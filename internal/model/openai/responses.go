@@ -40,7 +40,7 @@ func responsesBody(name string, req model.Request) wire.Object {
 		}
 	}
 	if req.Schema != nil {
-		f := format(req.Schema)
+		f := schemaFormat(req.Schema)
 		f["type"] = "json_schema"
 		body["text"] = wire.Object{"format": f}
 	}

@@ -45,7 +45,7 @@ func Check(ctx context.Context, e *model.Endpoint) error {
 	var names []string
 	for _, entry := range list.Get("data").Array() {
 		name := entry.Get("id").Str
-		if entry.Get("owned_by").Str == "llamacpp" || serves(name, e.Name) {
+		if entry.Get("owned_by").Str == "llamacpp" || sameModel(name, e.Name) {
 			return nil
 		}
 		if name != "" {
@@ -61,8 +61,9 @@ func Check(ctx context.Context, e *model.Endpoint) error {
 	return e.Errorf(model.UnknownModel, "%s does not list this model: %s", e.BaseURL, plaintext.Suggest(e.Name, names))
 }
 
-// serves allows for Gemini's prefix, Ollama's default tag, OpenRouter's variants and dated snapshots.
-func serves(listed, name string) bool {
+// sameModel reports whether a listed name is the requested model. It allows for Gemini's prefix, Ollama's default tag, OpenRouter's
+// variants and dated snapshots.
+func sameModel(listed, name string) bool {
 	listed = strings.TrimPrefix(listed, "models/")
 	return strings.EqualFold(listed, strings.TrimPrefix(name, "models/")) || listed == name+":latest" ||
 		strings.HasPrefix(name, listed+":") || model.Undated(listed) == strings.TrimSuffix(name, "-latest")

@@ -14,10 +14,10 @@ import (
 // A feature is a part of a request that a server may reject and a call can do without.
 type feature struct {
 	name string
-	// blamed matches the refusals that it may have caused.
-	blamed *regexp.Regexp
-	// absent matches those which show that the server never takes it, as opposed to one bad image or schema.
-	absent *regexp.Regexp
+	// suspected matches the refusals that it may have caused.
+	suspected *regexp.Regexp
+	// unsupported matches those which show that the server never takes it, as opposed to one bad image or schema.
+	unsupported *regexp.Regexp
 	// remove reports whether the request had it.
 	remove func(*model.Request) bool
 }
@@ -28,23 +28,30 @@ const (
 	fewImages = 20
 )
 
+// features are in the order in which they are dropped.
 var features = []feature{
 	{
-		"the older images", regexp.MustCompile(`(?i)many-images? requests|too much media`),
-		nil, func(req *model.Request) bool { return removeImages(req, fewImages) },
+		name:      "the older images",
+		suspected: regexp.MustCompile(`(?i)many-images? requests|too much media`),
+		remove:    func(req *model.Request) bool { return removeImages(req, fewImages) },
 	},
 	{
-		"images", regexp.MustCompile(`(?i)image|vision|multimodal|media|string`),
-		regexp.MustCompile(`(?i)support image|image input is not supported|not a multimodal|unknown variant .image_url`),
-		func(req *model.Request) bool { return removeImages(req, 0) },
+		name:        "images",
+		suspected:   regexp.MustCompile(`(?i)image|vision|multimodal|media|string`),
+		unsupported: regexp.MustCompile(`(?i)support image|image input is not supported|not a multimodal|unknown variant .image_url`),
+		remove:      func(req *model.Request) bool { return removeImages(req, 0) },
 	},
 	{
-		earlierReasoning, regexp.MustCompile(`(?i)reasoning_content|'reasoning'|signature|encrypted.content`),
-		regexp.MustCompile(`(?i)'reasoning(_content)?' is unsupported`), removeReasoning,
+		name:        earlierReasoning,
+		suspected:   regexp.MustCompile(`(?i)reasoning_content|'reasoning'|signature|encrypted.content`),
+		unsupported: regexp.MustCompile(`(?i)'reasoning(_content)?' is unsupported`),
+		remove:      removeReasoning,
 	},
 	{
-		"a reply schema", regexp.MustCompile(``),
-		regexp.MustCompile(`(?i)(response_format|json_schema)[^.]* (unavailable|not supported|unsupported)`), removeSchema,
+		name:        "a reply schema",
+		suspected:   regexp.MustCompile(``), // any refusal
+		unsupported: regexp.MustCompile(`(?i)(response_format|json_schema)[^.]* (unavailable|not supported|unsupported)`),
+		remove:      removeSchema,
 	},
 }
 
@@ -60,7 +67,7 @@ func (c *client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 		return had
 	}
 	left := slices.DeleteFunc(slices.Clone(features), func(f feature) bool {
-		why, lacking := c.lacks.Load(f.name)
+		why, lacking := c.unsupported.Load(f.name)
 		return lacking && drop(f, why.(string))
 	})
 	for {
@@ -70,18 +77,18 @@ func (c *client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 		if failure == nil || failure.Kind != model.BadRequest || !failure.Unprocessed() {
 			return reply, err
 		}
-		i := slices.IndexFunc(left, func(f feature) bool { return f.blamed.MatchString(failure.Body) && drop(f, failure.Message) })
+		i := slices.IndexFunc(left, func(f feature) bool { return f.suspected.MatchString(failure.Body) && drop(f, failure.Message) })
 		if i < 0 {
 			return reply, err
 		}
-		if left[i].absent != nil && left[i].absent.MatchString(failure.Body) {
-			c.lacks.Store(left[i].name, failure.Message)
+		if left[i].unsupported != nil && left[i].unsupported.MatchString(failure.Body) {
+			c.unsupported.Store(left[i].name, failure.Message)
 		}
 		left = slices.Delete(left, i, i+1)
 	}
 }
 
-// removeImages keeps the latest few.
+// removeImages replaces all but the last keep images by a note, and reports whether it replaced any.
 func removeImages(req *model.Request, keep int) (had bool) {
 	req.Messages = slices.Clone(req.Messages)
 	for i := range slices.Backward(req.Messages) {
@@ -92,7 +99,8 @@ func removeImages(req *model.Request, keep int) (had bool) {
 			}
 			keep--
 			if keep < 0 {
-				had, parts[j].Image = true, nil
+				had = true
+				parts[j].Image = nil
 				parts[j].Text += "\n[An image was left out here, because the model's server did not accept it.]\n"
 			}
 		}
@@ -104,11 +112,13 @@ func removeImages(req *model.Request, keep int) (had bool) {
 func removeReasoning(req *model.Request) (had bool) {
 	req.Messages = slices.Clone(req.Messages)
 	for i, m := range req.Messages {
-		had, req.Messages[i].Native = had || m.Native != nil, nil
+		had = had || m.Native != nil
+		req.Messages[i].Native = nil
 	}
 	return had
 }
 
+// removeSchema moves the reply schema into the system prompt, and reports whether there was one.
 func removeSchema(req *model.Request) bool {
 	if req.Schema == nil {
 		return false

@@ -17,9 +17,10 @@ func Open(e *model.Endpoint) model.Model {
 	return &client{Model: openai.New(e), endpoint: e}
 }
 
+// A client adds retries and fallbacks to a vendor's adapter.
 type client struct {
 	model.Model
 	endpoint *model.Endpoint
-	// lacks holds the features that the server is known not to have.
-	lacks sync.Map
+	// unsupported holds the features that the server is known not to have.
+	unsupported sync.Map
 }

@@ -88,7 +88,8 @@ func TestChatSendsBackWhatOtherServersAdd(t *testing.T) {
 
 data: {"choices":[{"delta":{"reasoning":"b","reasoning_details":[{"type":"reasoning.text","text":"b","signature":"sig","index":0}]}}]}
 
-data: {"choices":[{"delta":{"tool_calls":[{"function":{"name":"bash","arguments":"{}"},"extra_content":{"google":{"thought_signature":"g"}}}]},"finish_reason":"stop"}]}
+data: {"choices":[{"delta":{"tool_calls":[{"function":{"name":"bash","arguments":"{}"},` +
+		`"extra_content":{"google":{"thought_signature":"g"}}}]},"finish_reason":"stop"}]}
 
 `
 	bodies := make(chan []byte, 2)

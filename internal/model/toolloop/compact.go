@@ -18,15 +18,17 @@ const (
 	recapCalls = 20
 )
 
-// room is how many tokens a request may have.
-func (l *Loop) room() int {
+// inputLimit is how many tokens a request may have.
+func (l *Loop) inputLimit() int {
 	info := l.Model.Info()
 	return info.ContextTokens - min(cmp.Or(l.MaxOutputTokens, info.MaxOutputTokens), info.ContextTokens/2)
 }
 
-func (l *Loop) tokens() int { return l.scaled(l.request()) }
+// tokens estimates the size of the next request.
+func (l *Loop) tokens() int { return l.estimate(l.request()) }
 
-func (l *Loop) scaled(req model.Request) int {
+// estimate returns a request's estimated tokens, corrected by what the server last counted.
+func (l *Loop) estimate(req model.Request) int {
 	return int(float64(model.EstimateTokens(req)) * cmp.Or(l.scale, 1))
 }
 
@@ -43,7 +45,7 @@ func (l *Loop) compact(target int) bool {
 		return false
 	}
 	turns, size := slices.Clone(l.turns), before
-	weigh := func(m model.Message) int { return l.scaled(model.Request{Messages: []model.Message{m}}) }
+	weigh := func(m model.Message) int { return l.estimate(model.Request{Messages: []model.Message{m}}) }
 	shorten := func(i int) {
 		if m := turns[i]; m.Role == model.ToolResult && (len(m.Parts) > 1 || len(m.Text()) > 2*shortResult) {
 			turns[i].Parts = []model.Part{{Text: plaintext.Cut(m.Text(), shortResult) + "\n[Shortened to save room.]"}}
@@ -55,7 +57,8 @@ func (l *Loop) compact(target int) bool {
 	}
 	// Whole turns go next, oldest first, so that no result loses its call.
 	keep, dropped := 0, 0
-	for ; keep < latest && (size > target || turns[keep].Role != model.Assistant) && (keep > 0 || size > target); keep++ {
+	midTurn := func() bool { return keep > 0 && turns[keep].Role != model.Assistant }
+	for ; keep < latest && (size > target || midTurn()); keep++ {
 		size -= weigh(turns[keep])
 		if turns[keep].Role == model.Assistant {
 			dropped++
@@ -68,7 +71,7 @@ func (l *Loop) compact(target int) bool {
 		keep = 0
 	}
 	// The latest results have not been read yet, so they are cut only if there is no other way.
-	for i := latest; i < len(turns) && (size > l.room() || size >= before); i++ {
+	for i := latest; i < len(turns) && (size > l.inputLimit() || size >= before); i++ {
 		shorten(i)
 	}
 	l.turns = turns[keep:]
@@ -90,6 +93,7 @@ func (l *Loop) compact(target int) bool {
 	return true
 }
 
+// reminder returns the message that stands in for the dropped turns.
 func (l *Loop) reminder() string {
 	text := fmt.Sprintf("Your first %d turns were dropped to save room. What they did still stands.", l.dropped)
 	if len(l.recap) > 0 {

@@ -50,12 +50,12 @@ type Conversation struct {
 	Scale   float64         `json:"scale"`
 }
 
-// Conversation returns what has been said. It holds until the next step.
+// Conversation returns the loop's state, which is valid until the next step.
 func (l *Loop) Conversation() Conversation {
 	return Conversation{l.opening, l.recap, l.dropped, l.turns, l.scale}
 }
 
-// Continue takes up an earlier loop's conversation.
+// Continue restores the state of an earlier loop.
 func (l *Loop) Continue(c Conversation) {
 	l.opening = c.Opening
 	l.recap = c.Recap
@@ -87,25 +87,26 @@ func (l *Loop) SayParts(parts ...model.Part) {
 // Step makes one model call and runs the tools that it asks for, in order. If
 // it fails, the conversation is still one that a server accepts.
 func (l *Loop) Step(ctx context.Context) (Turn, error) {
-	turn, calls, err := l.ask(ctx, false)
+	turn, calls, err := l.callModel(ctx, false)
 	if err != nil {
 		return turn, err
 	}
-	return turn, l.answer(ctx, calls, &turn, l.Tools)
+	return turn, l.runCalls(ctx, calls, &turn, l.Tools)
 }
 
 // Conclude makes one model call in which no tool may be used.
 func (l *Loop) Conclude(ctx context.Context) (Turn, error) {
-	turn, calls, err := l.ask(ctx, true)
+	turn, calls, err := l.callModel(ctx, true)
 	if err != nil {
 		return turn, err
 	}
-	return turn, l.answer(ctx, calls, &turn, nil)
+	return turn, l.runCalls(ctx, calls, &turn, nil)
 }
 
-func (l *Loop) ask(ctx context.Context, noToolCalls bool) (Turn, []model.ToolCall, error) {
-	if l.tokens() > l.room()*3/4 {
-		l.compact(l.room() / 2)
+// callModel gets the model's next turn, compacting the conversation first if it is too long.
+func (l *Loop) callModel(ctx context.Context, noToolCalls bool) (Turn, []model.ToolCall, error) {
+	if l.tokens() > l.inputLimit()*3/4 {
+		l.compact(l.inputLimit() / 2)
 	}
 	for declines := 0; ; {
 		req := l.request()
@@ -142,12 +143,12 @@ func (l *Loop) ask(ctx context.Context, noToolCalls bool) (Turn, []model.ToolCal
 	}
 }
 
-// answer gives every call a result, even those that are not run.
-func (l *Loop) answer(ctx context.Context, calls []model.ToolCall, turn *Turn, tools []Tool) (err error) {
+// runCalls runs a turn's tool calls in order. It gives every call a result, even those that are not run.
+func (l *Loop) runCalls(ctx context.Context, calls []model.ToolCall, turn *Turn, tools []Tool) (err error) {
 	for i, call := range calls {
 		result := Textf("Not run: the work was stopped first.")
 		if err == nil && !turn.Done {
-			result, err = run(ctx, tools, call)
+			result, err = runTool(ctx, tools, call)
 			turn.Done = result.Done
 		}
 		if result.Text == "" && err != nil {
@@ -168,7 +169,7 @@ func (l *Loop) answer(ctx context.Context, calls []model.ToolCall, turn *Turn, t
 	return err
 }
 
-func run(ctx context.Context, tools []Tool, call model.ToolCall) (Result, error) {
+func runTool(ctx context.Context, tools []Tool, call model.ToolCall) (Result, error) {
 	var names []string
 	for _, tool := range tools {
 		if tool.Name == call.Name {
@@ -179,6 +180,7 @@ func run(ctx context.Context, tools []Tool, call model.ToolCall) (Result, error)
 	return Textf("Error: no tool named %q can be called now; %s", call.Name, plaintext.Suggest(call.Name, names)), nil
 }
 
+// add appends a user message or a tool result, and records it.
 func (l *Loop) add(m model.Message) {
 	event := trace.Message{Role: string(m.Role), Text: m.Text(), CallID: m.CallID}
 	for _, p := range m.Parts {

@@ -72,8 +72,8 @@ func NewTool[A any](name, description string, params []Param, run func(context.C
 	}
 }
 
-// NewCheckedTool makes a tool that takes an answer from the model. What accept refuses is sent back with the reason;
-// an answer that it takes ends the work if final is set.
+// NewCheckedTool makes a tool that passes the model's answer to accept. An error is sent back to the model as a refusal. If final is
+// set, an accepted answer ends the work.
 func NewCheckedTool[A any](name, description string, params []Param, final bool, accept func(A) error) Tool {
 	return NewTool(name, description, params, func(_ context.Context, answer A) (Result, error) {
 		if err := accept(answer); err != nil {

@@ -15,8 +15,8 @@ var budgetedThinking = regexp.MustCompile(`^claude-(3.*|(opus|sonnet|haiku)-4(-[
 
 var thinkingBudgets = map[any]int64{"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 32768, "max": 65536}
 
-// ApplyParams lays the model's params over a request body. Only effort, which it
-// translates, means anything in a protocol other than the endpoint's own.
+// ApplyParams merges the model's params into a request body, translating effort for the protocol. In a protocol other than the
+// endpoint's own, only effort is applied.
 func ApplyParams(body Object, e *model.Endpoint, p model.Protocol) {
 	params := maps.Clone(e.Info.Params)
 	if effort, set := params["effort"]; set {
@@ -43,6 +43,7 @@ func ApplyParams(body Object, e *model.Endpoint, p model.Protocol) {
 	merge(body, params)
 }
 
+// applyClaudeEffort sets an effort as the named Claude model takes it: as a thinking budget, or as an effort.
 func applyClaudeEffort(body Object, name string, effort any) {
 	if effort == "none" {
 		body["thinking"] = Object{"type": "disabled"}
@@ -67,7 +68,7 @@ func applyClaudeEffort(body Object, name string, effort any) {
 	}
 }
 
-// merge copies each nested object that it changes, since callers share theirs.
+// merge merges over into body recursively. It copies each nested object that it changes, since callers share theirs.
 func merge(body, over Object) {
 	for key, value := range over {
 		nested, isObject := value.(Object)

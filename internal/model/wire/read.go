@@ -30,7 +30,7 @@ type Frame struct {
 	More, Last bool
 }
 
-// Opening reports whether the frame is one of those that start a stream, and holds nothing of the model's.
+// Opening reports whether the frame is one of those that start a stream, before any output of the model.
 func (f Frame) Opening() bool {
 	if !f.Streamed || f.Last {
 		return false
@@ -50,10 +50,10 @@ func (f Frame) Opening() bool {
 
 // An assembler builds one protocol's reply.
 type assembler interface {
-	// whole takes a plain reply, and reports whether it was one.
-	whole(doc gjson.Result) bool
-	// event takes the next event, and reports whether it was the last.
-	event(doc gjson.Result) bool
+	// addBody takes a plain reply, and reports whether it was one.
+	addBody(doc gjson.Result) bool
+	// addEvent takes the next event, and reports whether it was the last.
+	addEvent(doc gjson.Result) bool
 	// reply returns what has come so far, and whether that is the entire turn.
 	reply() (model.Reply, bool)
 }
@@ -112,6 +112,7 @@ func ReadReply(e *model.Endpoint, p model.Protocol, body io.Reader, forward func
 	return reply, err
 }
 
+// firstByte skips leading white space, and returns the next byte without consuming it.
 func firstByte(r *bufio.Reader) (byte, error) {
 	for {
 		b, err := r.ReadByte()
@@ -125,6 +126,7 @@ func firstByte(r *bufio.Reader) (byte, error) {
 	}
 }
 
+// readWhole reads a reply that is one JSON document, and reports whether it was complete.
 func readWhole(e *model.Endpoint, a assembler, r io.Reader, forward func(Frame)) (bool, error) {
 	data, err := io.ReadAll(r)
 	if !json.Valid(data) {
@@ -132,8 +134,8 @@ func readWhole(e *model.Endpoint, a assembler, r io.Reader, forward func(Frame))
 	}
 	text := e.Scrub(string(data))
 	doc := gjson.Parse(text)
-	ok := a.whole(doc)
-	if err := reported(e, a, doc); err != nil {
+	ok := a.addBody(doc)
+	if err := embeddedError(e, a, doc); err != nil {
 		return false, err
 	}
 	if ok {
@@ -142,6 +144,7 @@ func readWhole(e *model.Endpoint, a assembler, r io.Reader, forward func(Frame))
 	return ok, nil
 }
 
+// readStream reads server-sent events, and reports whether the stream reached its end.
 func readStream(e *model.Endpoint, a assembler, r *bufio.Reader, forward func(Frame)) (bool, error) {
 	event := make([]byte, 0, 2048)
 	for {
@@ -151,15 +154,16 @@ func readStream(e *model.Endpoint, a assembler, r *bufio.Reader, forward func(Fr
 			continue
 		}
 		f := Frame{Raw: e.Scrub(string(event)), Streamed: true}
-		f.Data, event = dataOf(f.Raw), event[:0]
+		f.Data = dataOf(f.Raw)
+		event = event[:0]
 		ended := f.Data == "[DONE]"
 		if !ended && f.Data != "" {
 			if !gjson.Valid(f.Data) {
 				return false, err
 			}
 			doc := gjson.Parse(f.Data)
-			ended = a.event(doc)
-			if err := reported(e, a, doc); err != nil {
+			ended = a.addEvent(doc)
+			if err := embeddedError(e, a, doc); err != nil {
 				return false, err
 			}
 		} else if _, isChat := a.(*chatReply); !isChat {
@@ -167,7 +171,8 @@ func readStream(e *model.Endpoint, a assembler, r *bufio.Reader, forward func(Fr
 		}
 		if err == nil || f.Data != "" {
 			next, _ := r.Peek(r.Buffered())
-			f.More, f.Last = bytes.Contains(next, []byte("\n\n")), ended
+			f.More = bytes.Contains(next, []byte("\n\n"))
+			f.Last = ended
 			forward(f)
 		}
 		if ended || err != nil {
@@ -180,6 +185,7 @@ func endsEvent(event []byte) bool {
 	return bytes.HasSuffix(event, []byte("\n\n")) || bytes.HasSuffix(event, []byte("\n\r\n"))
 }
 
+// dataOf returns the data of a server-sent event.
 func dataOf(event string) (data string) {
 	for line := range strings.Lines(event) {
 		if rest, ok := strings.CutPrefix(line, "data:"); ok {
@@ -194,9 +200,9 @@ func dataOf(event string) (data string) {
 	return data
 }
 
-// reported finds an error that a server put inside a successful response.
-func reported(e *model.Endpoint, a assembler, doc gjson.Result) error {
-	if chat, ok := a.(*chatReply); ok && slices.Contains(brokenOff, chat.finish) {
+// embeddedError returns the error that a server put inside a successful response, if any.
+func embeddedError(e *model.Endpoint, a assembler, doc gjson.Result) error {
+	if chat, ok := a.(*chatReply); ok && slices.Contains(failedFinishReasons, chat.finish) {
 		return e.Errorf(model.Unavailable, "the server broke off its reply: %s", chat.finish)
 	}
 	if strings.Count(doc.Raw, `"error"`) == strings.Count(doc.Raw, `"error":null`) {
@@ -213,7 +219,7 @@ func reported(e *model.Endpoint, a assembler, doc gjson.Result) error {
 	return nil
 }
 
-// scrub catches a key that was spread over several events.
+// scrub redacts the key in an assembled message, in case it was split over several events.
 func scrub(e *model.Endpoint, m *model.Message) {
 	m.Reasoning = e.Scrub(m.Reasoning)
 	if m.Native != nil {
@@ -244,11 +250,11 @@ func StatusFor(kind model.ErrorKind) int {
 	return http.StatusBadGateway
 }
 
-// count reads a number of tokens.
-func count(usage gjson.Result, path string) int64 { return max(usage.Get(path).Int(), 0) }
+// tokenCount reads a number of tokens.
+func tokenCount(usage gjson.Result, path string) int64 { return max(usage.Get(path).Int(), 0) }
 
-// known drops the zeros with which some servers fill a usage that they did not measure.
-func known(u model.Usage, raw string) *model.Usage {
+// usageOrNil returns nil for a usage of all zeros, which some servers send when they did not measure it.
+func usageOrNil(u model.Usage, raw string) *model.Usage {
 	if u.Input+u.Output == 0 {
 		return nil
 	}

@@ -11,9 +11,10 @@ import (
 	"github.com/reprise-eval/reprise/internal/model"
 )
 
-// brokenOff holds the finish reasons with which DeepSeek, vLLM and Zhipu report a failure of their own.
-var brokenOff = []string{"insufficient_system_resource", "abort", "network_error"}
+// failedFinishReasons holds the finish reasons with which DeepSeek, vLLM and Zhipu report a failure of their own.
+var failedFinishReasons = []string{"insufficient_system_resource", "abort", "network_error"}
 
+// A chatReply assembles a reply of Chat Completions.
 type chatReply struct {
 	text, reasoning strings.Builder
 	reasoningField  string
@@ -37,21 +38,21 @@ type reasoningDetail struct {
 	text                   strings.Builder
 }
 
-func (c *chatReply) whole(doc gjson.Result) bool {
-	c.event(doc)
+func (c *chatReply) addBody(doc gjson.Result) bool {
+	c.addEvent(doc)
 	return doc.Get("choices.0.message").IsObject()
 }
 
-func (c *chatReply) event(doc gjson.Result) bool {
+func (c *chatReply) addEvent(doc gjson.Result) bool {
 	if u := doc.Get("usage"); u.IsObject() {
-		input := count(u, "prompt_tokens")
-		c.usage = cmp.Or(known(model.Usage{
+		input := tokenCount(u, "prompt_tokens")
+		c.usage = cmp.Or(usageOrNil(model.Usage{
 			Input: input,
-			CacheRead: cmp.Or(count(u, "prompt_tokens_details.cached_tokens"),
-				count(u, "prompt_cache_hit_tokens"), count(u, "cached_tokens")),
-			CacheWrite: count(u, "prompt_tokens_details.cache_write_tokens"),
+			CacheRead: cmp.Or(tokenCount(u, "prompt_tokens_details.cached_tokens"),
+				tokenCount(u, "prompt_cache_hit_tokens"), tokenCount(u, "cached_tokens")),
+			CacheWrite: tokenCount(u, "prompt_tokens_details.cache_write_tokens"),
 			// Gemini and xAI count reasoning in the total alone.
-			Output: max(count(u, "completion_tokens"), count(u, "total_tokens")-input),
+			Output: max(tokenCount(u, "completion_tokens"), tokenCount(u, "total_tokens")-input),
 		}, u.Raw), c.usage)
 	}
 	doc.Get("choices.0").ForEach(func(key, value gjson.Result) bool {
@@ -112,7 +113,7 @@ func (c *chatReply) addDetail(piece gjson.Result, entire bool) {
 	}
 }
 
-// addCall copes with servers that leave out the index or the id, or give every call index 0.
+// addCall adds a piece of a tool call. Some servers leave out the index or the id, or give every call index 0.
 func (c *chatReply) addCall(piece gjson.Result, entire bool) {
 	index := piece.Get("index")
 	id := piece.Get("id").Str
@@ -133,7 +134,8 @@ func (c *chatReply) addCall(piece gjson.Result, entire bool) {
 		call = &chatCall{index: index.Int()}
 		c.calls = append(c.calls, call)
 	}
-	call.id, call.name = cmp.Or(call.id, id), cmp.Or(call.name, name)
+	call.id = cmp.Or(call.id, id)
+	call.name = cmp.Or(call.name, name)
 	call.extra = cmp.Or(piece.Get("extra_content").Raw, call.extra)
 	call.arguments.WriteString(arguments)
 }
@@ -170,7 +172,7 @@ func (c *chatReply) reply() (model.Reply, bool) {
 	if strings.HasPrefix(c.finish, "content_filter") {
 		reply.Declined = c.finish
 	}
-	return reply, c.finish != "" && !slices.Contains(brokenOff, c.finish)
+	return reply, c.finish != "" && !slices.Contains(failedFinishReasons, c.finish)
 }
 
 // textOf reads content that is a string or a list of parts.
@@ -180,12 +182,12 @@ func textOf(content gjson.Result) string {
 	}
 	var b strings.Builder
 	for _, part := range content.Array() {
-		b.WriteString(wordsOf(part))
+		b.WriteString(partText(part))
 	}
 	return b.String()
 }
 
-func wordsOf(part gjson.Result) string {
+func partText(part gjson.Result) string {
 	if text := part.Get("text"); text.Exists() {
 		return text.Str
 	}

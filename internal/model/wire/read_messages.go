@@ -10,6 +10,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/model"
 )
 
+// A messagesReply assembles a reply of Anthropic's Messages.
 type messagesReply struct {
 	blocks []*contentBlock
 	stop   string
@@ -25,7 +26,7 @@ type contentBlock struct {
 	signature string
 }
 
-func (r *messagesReply) whole(doc gjson.Result) bool {
+func (r *messagesReply) addBody(doc gjson.Result) bool {
 	for i, block := range doc.Get("content").Array() {
 		r.blocks = append(r.blocks, &contentBlock{index: int64(i), start: block})
 	}
@@ -48,10 +49,10 @@ func (r *messagesReply) addUsage(usage gjson.Result) {
 	})
 }
 
-func (r *messagesReply) event(doc gjson.Result) bool {
+func (r *messagesReply) addEvent(doc gjson.Result) bool {
 	switch doc.Get("type").Str {
 	case "message_start":
-		r.whole(doc.Get("message"))
+		r.addBody(doc.Get("message"))
 	case "content_block_start":
 		r.blocks = append(r.blocks, &contentBlock{index: doc.Get("index").Int(), start: doc.Get("content_block")})
 	case "content_block_delta":
@@ -112,9 +113,9 @@ func (r *messagesReply) reply() (model.Reply, bool) {
 	// The server's own compaction is billed, but counted only among the iterations.
 	total := func(path string) (sum int64) {
 		for _, iteration := range u.Get("iterations").Array() {
-			sum += count(iteration, path)
+			sum += tokenCount(iteration, path)
 		}
-		return max(sum, count(u, path))
+		return max(sum, tokenCount(u, path))
 	}
 	read := total("cache_read_input_tokens")
 	written := total("cache_creation_input_tokens")
@@ -125,7 +126,7 @@ func (r *messagesReply) reply() (model.Reply, bool) {
 	return model.Reply{
 		Message: m, Declined: declined, Truncated: r.stop == "max_tokens" || r.stop == "model_context_window_exceeded",
 		// Anthropic's input_tokens leaves out the cached ones.
-		Usage: known(model.Usage{
+		Usage: usageOrNil(model.Usage{
 			Input: total("input_tokens") + read + written, Output: total("output_tokens"),
 			CacheRead: read, CacheWrite: written, CacheWriteExtended: total("cache_creation.ephemeral_1h_input_tokens"),
 		}, u.Raw),

@@ -10,6 +10,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/model"
 )
 
+// A responsesReply assembles a reply of OpenAI's Responses.
 type responsesReply struct {
 	items []gjson.Result
 	// open is the item being written, and written is its text so far.
@@ -20,7 +21,7 @@ type responsesReply struct {
 	usage     *model.Usage
 }
 
-func (r *responsesReply) whole(doc gjson.Result) bool {
+func (r *responsesReply) addBody(doc gjson.Result) bool {
 	fields := doc.Map()
 	output := fields["output"]
 	if items := output.Array(); len(items) > 0 {
@@ -33,24 +34,25 @@ func (r *responsesReply) whole(doc gjson.Result) bool {
 		r.truncated = fields["status"].Str == "incomplete"
 	}
 	u := fields["usage"]
-	r.usage = known(model.Usage{
-		Input: count(u, "input_tokens"), Output: count(u, "output_tokens"),
-		CacheRead:          count(u, "input_tokens_details.cached_tokens"),
-		CacheWrite:         count(u, "input_tokens_details.cache_write_tokens"),
-		CacheWriteExtended: count(u, "input_tokens_details.cache_write_tokens_details.ttl_12h_tokens"),
+	r.usage = usageOrNil(model.Usage{
+		Input: tokenCount(u, "input_tokens"), Output: tokenCount(u, "output_tokens"),
+		CacheRead:          tokenCount(u, "input_tokens_details.cached_tokens"),
+		CacheWrite:         tokenCount(u, "input_tokens_details.cache_write_tokens"),
+		CacheWriteExtended: tokenCount(u, "input_tokens_details.cache_write_tokens_details.ttl_12h_tokens"),
 	}, u.Raw)
 	return output.IsArray()
 }
 
-func (r *responsesReply) event(doc gjson.Result) bool {
+func (r *responsesReply) addEvent(doc gjson.Result) bool {
 	switch kind := doc.Get("type").Str; kind {
 	case "response.output_item.added":
 		r.open = doc.Get("item")
 	case "response.output_item.done":
-		r.items, r.open = append(r.items, doc.Get("item")), gjson.Result{}
+		r.items = append(r.items, doc.Get("item"))
+		r.open = gjson.Result{}
 		r.written.Reset()
 	case "response.completed", "response.incomplete", "response.failed":
-		r.whole(doc.Get("response"))
+		r.addBody(doc.Get("response"))
 		return kind != "response.failed"
 	default:
 		if strings.HasSuffix(kind, ".delta") {

@@ -102,7 +102,8 @@ func TestEveryPrefixOfAReplyIsWholeOrAnError(t *testing.T) {
 
 func TestReasoningGoesBackInItsPlace(t *testing.T) {
 	reply, err := read(model.Messages, strings.NewReader(`{"content":[{"type":"redacted_thinking","data":"A"},{"type":"text","text":"x"},
-		{"type":"redacted_thinking","data":"B"},{"type":"tool_use","id":"1","name":"f","input":{}},{"type":"redacted_thinking","data":"C"}]}`))
+		{"type":"redacted_thinking","data":"B"},`+
+		`{"type":"tool_use","id":"1","name":"f","input":{}},{"type":"redacted_thinking","data":"C"}]}`))
 	if err != nil {
 		t.Fatal(err)
 	}

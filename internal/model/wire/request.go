@@ -100,6 +100,7 @@ func (r *Request) addTools(tools gjson.Result, namespace string) {
 	}
 }
 
+// with sets a key, creating the map if it is nil.
 func with[V any](m map[string]V, key string, value V) map[string]V {
 	if m == nil {
 		m = map[string]V{}
@@ -173,6 +174,7 @@ func kindOf(block gjson.Result) string {
 	return block.Get("type").Str
 }
 
+// addItem reads one item of a Responses input.
 func (r *Request) addItem(item gjson.Result) {
 	fields := item.Map()
 	switch kind := fields["type"].Str; {
@@ -217,7 +219,7 @@ func (r *Request) parts(content gjson.Result) (parts []model.Part) {
 		case "":
 			p.Text = block.String()
 		case "text", "input_text", "output_text", "refusal":
-			p.Text = wordsOf(block)
+			p.Text = partText(block)
 		default:
 			p.Image = imageOf(block)
 			if p.Image == nil {

@@ -33,7 +33,7 @@ type Opaque struct {
 	Block json.RawMessage `json:"block"`
 }
 
-// NativeOf returns what a turn carries for a protocol; another protocol's is of no use to it.
+// NativeOf returns the vendor-specific data of a turn, or nothing if it came from another protocol.
 func NativeOf(m model.Message, p model.Protocol) Native {
 	var n Native
 	if json.Unmarshal(m.Native, &n) != nil || n.Protocol != p {
@@ -42,14 +42,15 @@ func NativeOf(m model.Message, p model.Protocol) Native {
 	return n
 }
 
-// Around puts the reasoning back among a turn's other blocks. What has nothing
-// after it is left out, since both vendors reject a turn that ends in reasoning.
+// Around inserts the reasoning blocks at their places among a turn's other blocks. Trailing reasoning is left out, since both vendors
+// reject a turn that ends in it.
 func (n Native) Around(blocks []Object) []any {
 	var all []any
 	rest := n.Reasoning
 	for i, b := range blocks {
 		for len(rest) > 0 && rest[0].After <= i {
-			all, rest = append(all, rest[0].Block), rest[1:]
+			all = append(all, rest[0].Block)
+			rest = rest[1:]
 		}
 		all = append(all, b)
 	}
@@ -64,7 +65,7 @@ func (n Native) encode() json.RawMessage {
 	return encode(n)
 }
 
-// DataURL spells an image as OpenAI's protocols take it.
+// DataURL encodes an image as a data: URL, as OpenAI's protocols take it.
 func DataURL(image *model.Image) string {
 	return "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/model"
 )
 
-// Render spells a reply as the answer to a request: the events of a stream, or one plain body.
+// Render encodes a reply as the answer to a request: the events of a stream, or one plain body.
 func Render(req Request, reply model.Reply) (contentType string, frames [][]byte) {
 	var s stream
 	var whole Object
@@ -37,8 +37,8 @@ func (s *stream) send(kind string, event Object) {
 	s.frames = append(s.frames, fmt.Appendf(nil, "event: %s\ndata: %s\n\n", kind, encode(event)))
 }
 
-// pieces cuts text in two, so that clients see deltas as they would from a vendor.
-func pieces(text string) []string {
+// halves cuts text in two, so that clients see deltas as they would from a vendor.
+func halves(text string) []string {
 	half := len(text) / 2
 	for half > 0 && !utf8.RuneStart(text[half]) {
 		half--
@@ -52,7 +52,8 @@ func pieces(text string) []string {
 	return []string{text[:half], text[half:]}
 }
 
-func plus(base, more Object) Object {
+// merged returns a copy of base with the keys of more added.
+func merged(base, more Object) Object {
 	sum := maps.Clone(base)
 	maps.Copy(sum, more)
 	return sum

@@ -12,16 +12,17 @@ import (
 	"github.com/reprise-eval/reprise/internal/model"
 )
 
-// Seal stands where a vendor signs or encrypts reasoning, in replies that Render writes.
+// Seal returns the stand-in for a vendor's signature or encryption of reasoning, in replies that Render writes.
 func Seal(reasoning string) string {
 	sum := sha256.Sum256([]byte(reasoning))
 	return hex.EncodeToString(sum[:])
 }
 
+// chat writes a reply as the events of Chat Completions, and returns it as one body too.
 func (s *stream) chat(req Request, reply model.Reply) Object {
 	head := Object{"id": newID("chatcmpl-"), "object": "chat.completion.chunk", "created": time.Now().Unix(), "model": req.Model}
 	chunk := func(fields Object) {
-		s.frames = append(s.frames, fmt.Appendf(nil, "data: %s\n\n", encode(plus(head, fields))))
+		s.frames = append(s.frames, fmt.Appendf(nil, "data: %s\n\n", encode(merged(head, fields))))
 	}
 	delta := func(d Object, finish any) {
 		chunk(Object{"choices": []Object{{"index": 0, "delta": d, "finish_reason": finish}}})
@@ -29,22 +30,23 @@ func (s *stream) chat(req Request, reply model.Reply) Object {
 	m := reply.Message
 	message, finish := Object{"role": "assistant", "content": nil}, "stop"
 	delta(Object{"role": "assistant", "content": ""}, nil)
-	for _, piece := range pieces(m.Reasoning) {
+	for _, piece := range halves(m.Reasoning) {
 		message["reasoning_content"] = m.Reasoning
 		delta(Object{"reasoning_content": piece}, nil)
 	}
-	for _, piece := range pieces(m.Text()) {
+	for _, piece := range halves(m.Text()) {
 		message["content"] = m.Text()
 		delta(Object{"content": piece}, nil)
 	}
 	var calls []Object
 	for i, c := range m.ToolCalls {
 		calls = append(calls, Object{"id": c.ID, "type": "function", "function": Object{"name": c.Name, "arguments": c.Arguments}})
-		message["tool_calls"], finish = calls, "tool_calls"
+		message["tool_calls"] = calls
+		finish = "tool_calls"
 		delta(Object{
 			"tool_calls": []Object{{"index": i, "id": c.ID, "type": "function", "function": Object{"name": c.Name, "arguments": ""}}},
 		}, nil)
-		for _, piece := range pieces(c.Arguments) {
+		for _, piece := range halves(c.Arguments) {
 			delta(Object{"tool_calls": []Object{{"index": i, "function": Object{"arguments": piece}}}}, nil)
 		}
 	}
@@ -54,7 +56,10 @@ func (s *stream) chat(req Request, reply model.Reply) Object {
 		finish = "content_filter"
 	}
 	delta(Object{}, finish)
-	whole := plus(head, Object{"object": "chat.completion", "choices": []Object{{"index": 0, "message": message, "finish_reason": finish}}})
+	whole := merged(head, Object{
+		"object":  "chat.completion",
+		"choices": []Object{{"index": 0, "message": message, "finish_reason": finish}},
+	})
 	if u := reply.Usage; u != nil {
 		whole["usage"] = Object{
 			"prompt_tokens": u.Input, "completion_tokens": u.Output, "total_tokens": u.Input + u.Output,
@@ -68,6 +73,7 @@ func (s *stream) chat(req Request, reply model.Reply) Object {
 	return whole
 }
 
+// responses writes a reply as the events of Responses, and returns it as one body too.
 func (s *stream) responses(req Request, reply model.Reply) Object {
 	output := []Object{}
 	response := Object{
@@ -76,25 +82,25 @@ func (s *stream) responses(req Request, reply model.Reply) Object {
 		"parallel_tool_calls": true, "tool_choice": "auto", "tools": []Object{},
 	}
 	send := func(kind string, event Object) {
-		s.send("response."+kind, plus(event, Object{"sequence_number": len(s.frames)}))
+		s.send("response."+kind, merged(event, Object{"sequence_number": len(s.frames)}))
 	}
 	// add streams an item, which is announced with the fields in empty left blank.
 	add := func(item, empty Object, body func(at Object)) {
-		send("output_item.added", Object{"output_index": len(output), "item": plus(item, empty)})
+		send("output_item.added", Object{"output_index": len(output), "item": merged(item, empty)})
 		body(Object{"item_id": item["id"], "output_index": len(output)})
 		send("output_item.done", Object{"output_index": len(output), "item": item})
 		output = append(output, item)
 	}
 	text := func(kind, field, text string, at Object) {
-		for _, piece := range pieces(text) {
-			send(kind+".delta", plus(at, Object{"delta": piece}))
+		for _, piece := range halves(text) {
+			send(kind+".delta", merged(at, Object{"delta": piece}))
 		}
-		send(kind+".done", plus(at, Object{field: text}))
+		send(kind+".done", merged(at, Object{field: text}))
 	}
 	part := func(partKind, textKind string, part, at Object) {
-		send(partKind+".added", plus(at, Object{"part": plus(part, Object{"text": ""})}))
+		send(partKind+".added", merged(at, Object{"part": merged(part, Object{"text": ""})}))
 		text(textKind, "text", part["text"].(string), at)
-		send(partKind+".done", plus(at, Object{"part": part}))
+		send(partKind+".done", merged(at, Object{"part": part}))
 	}
 	send("created", Object{"response": response})
 	send("in_progress", Object{"response": response})
@@ -103,14 +109,14 @@ func (s *stream) responses(req Request, reply model.Reply) Object {
 		summary := Object{"type": "summary_text", "text": m.Reasoning}
 		item := Object{"type": "reasoning", "id": newID("rs_"), "summary": []Object{summary}, "encrypted_content": Seal(m.Reasoning)}
 		add(item, Object{"summary": []Object{}}, func(at Object) {
-			part("reasoning_summary_part", "reasoning_summary_text", summary, plus(at, Object{"summary_index": 0}))
+			part("reasoning_summary_part", "reasoning_summary_text", summary, merged(at, Object{"summary_index": 0}))
 		})
 	}
 	if m.Text() != "" {
 		content := Object{"type": "output_text", "text": m.Text(), "annotations": []Object{}}
 		item := Object{"type": "message", "id": newID("msg_"), "role": "assistant", "status": "completed", "content": []Object{content}}
 		add(item, Object{"content": []Object{}, "status": "in_progress"}, func(at Object) {
-			part("content_part", "output_text", content, plus(at, Object{"content_index": 0}))
+			part("content_part", "output_text", content, merged(at, Object{"content_index": 0}))
 		})
 	}
 	for _, c := range m.ToolCalls {
@@ -138,7 +144,8 @@ func (s *stream) responses(req Request, reply model.Reply) Object {
 		status = "incomplete"
 		response["incomplete_details"] = Object{"reason": "content_filter"}
 	}
-	response["status"], response["output"] = status, output
+	response["status"] = status
+	response["output"] = output
 	if u := reply.Usage; u != nil {
 		response["usage"] = Object{
 			"input_tokens": u.Input, "output_tokens": u.Output, "total_tokens": u.Input + u.Output,
@@ -150,6 +157,7 @@ func (s *stream) responses(req Request, reply model.Reply) Object {
 	return response
 }
 
+// messages writes a reply as the events of Messages, and returns it as one body too.
 func (s *stream) messages(req Request, reply model.Reply) Object {
 	var u model.Usage
 	if reply.Usage != nil {
@@ -166,14 +174,14 @@ func (s *stream) messages(req Request, reply model.Reply) Object {
 	content := []Object{}
 	message := Object{
 		"id": newID("msg_"), "type": "message", "role": "assistant", "model": req.Model, "content": content,
-		"stop_reason": nil, "stop_sequence": nil, "usage": plus(usage, Object{"output_tokens": min(u.Output, 1)}),
+		"stop_reason": nil, "stop_sequence": nil, "usage": merged(usage, Object{"output_tokens": min(u.Output, 1)}),
 	}
 	s.send("message_start", Object{"message": message})
 	s.send("ping", Object{})
 	add := func(block, empty Object, kind, field, text string) {
 		index := len(content)
-		s.send("content_block_start", Object{"index": index, "content_block": plus(block, empty)})
-		for _, piece := range pieces(text) {
+		s.send("content_block_start", Object{"index": index, "content_block": merged(block, empty)})
+		for _, piece := range halves(text) {
 			s.send("content_block_delta", Object{"index": index, "delta": Object{"type": kind, field: piece}})
 		}
 		if signature, signed := block["signature"]; signed {
@@ -202,5 +210,5 @@ func (s *stream) messages(req Request, reply model.Reply) Object {
 	}
 	s.send("message_delta", Object{"delta": Object{"stop_reason": stop, "stop_sequence": nil}, "usage": Object{"output_tokens": u.Output}})
 	s.send("message_stop", Object{})
-	return plus(message, Object{"content": content, "stop_reason": stop, "usage": usage})
+	return merged(message, Object{"content": content, "stop_reason": stop, "usage": usage})
 }

@@ -43,21 +43,21 @@ func Mend(messages []model.Message, p model.Protocol) []model.Message {
 				result = replies[at]
 				replies = slices.Delete(replies, at, at+1)
 			}
-			turn.ToolCalls[i] = mendCall(call, p, used)
+			turn.ToolCalls[i] = repairCall(call, p, used)
 			result.CallID = turn.ToolCalls[i].ID
-			results = append(results, filled(result, "(no output)"))
+			results = append(results, withContent(result, "(no output)"))
 		}
 		if turn.Role == model.Assistant {
 			if len(out) == 0 {
 				out = append(out, model.UserText("Begin."))
 			}
-			out = append(append(out, filled(turn, "(no reply)")), results...)
+			out = append(append(out, withContent(turn, "(no reply)")), results...)
 		}
 		if len(replies)+len(results) == 0 {
 			out = append(out, model.UserText("Continue."))
 		}
 		for _, m := range replies {
-			out = append(out, filled(model.Message{Role: model.User, Parts: m.Parts}, "(empty)"))
+			out = append(out, withContent(model.Message{Role: model.User, Parts: m.Parts}, "(empty)"))
 		}
 	}
 	if len(out) == 0 {
@@ -66,7 +66,8 @@ func Mend(messages []model.Message, p model.Protocol) []model.Message {
 	return out
 }
 
-func mendCall(call model.ToolCall, p model.Protocol, used map[string]bool) model.ToolCall {
+// repairCall gives a tool call a unique id, a valid name, and arguments that are a JSON object.
+func repairCall(call model.ToolCall, p model.Protocol, used map[string]bool) model.ToolCall {
 	id := cmp.Or(call.ID, "call")
 	if p == model.Messages {
 		id = notInName.ReplaceAllString(id, "_")
@@ -82,7 +83,7 @@ func mendCall(call model.ToolCall, p model.Protocol, used map[string]bool) model
 	return call
 }
 
-// argumentObject keeps what the model wrote in its sight even when that is not a JSON object.
+// argumentObject returns arguments as a JSON object. Anything else is wrapped in one, so that the model still sees what it wrote.
 func argumentObject(arguments string) string {
 	arguments = plaintext.Valid(arguments)
 	trimmed := strings.TrimSpace(arguments)
@@ -95,7 +96,8 @@ func argumentObject(arguments string) string {
 	return string(encode(Object{"invalid_json": arguments}))
 }
 
-func filled(m model.Message, standIn string) model.Message {
+// withContent returns m with valid text and no empty parts. A message with no content and no tool calls gets standIn as its text.
+func withContent(m model.Message, standIn string) model.Message {
 	var parts []model.Part
 	blank := true
 	for _, p := range m.Parts {

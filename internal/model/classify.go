@@ -14,23 +14,20 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// Servers agree on little but their wording, so that is read before the status.
+// These match the text of servers' errors. Servers use statuses inconsistently, so classify relies on the text first.
 var (
-	saysOverflow = regexp.MustCompile(
-		`context[ _-](length|window|size|limit)|prompt is too long|input (is )?too long|maximum (model|prompt|input) length|max_model_len` +
-			`|exceeds the maximum number of tokens|request[ _]too[ _]large|reduce the length|'max_tokens' or 'max_completion_tokens' ` +
-			`is too large` +
-			`|input tokens exceed the configured limit|tokens \+ .max_new_tokens. must be|current length is \d+ while limit is`)
-	saysEmpty = regexp.MustCompile(
-		`insufficient[ _](quota|balance|credits?|funds)|credit[ _]balance|balance is too low|out of ` +
-			`credits|billing_(error|hard_limit|not_active)` +
-			`|(spend|spending|usage|credit|key) limit|(spend|usage)_limit`)
+	saysOverflow = regexp.MustCompile(`context[ _-](length|window|size|limit)|prompt is too long|input (is )?too long` +
+		`|maximum (model|prompt|input) length|max_model_len|exceeds the maximum number of tokens|request[ _]too[ _]large` +
+		`|reduce the length|'max_tokens' or 'max_completion_tokens' is too large` +
+		`|input tokens exceed the configured limit|tokens \+ .max_new_tokens. must be|current length is \d+ while limit is`)
+	saysNoCredit = regexp.MustCompile(`insufficient[ _](quota|balance|credits?|funds)|credit[ _]balance|balance is too low` +
+		`|out of credits|billing_(error|hard_limit|not_active)|(spend|spending|usage|credit|key) limit|(spend|usage)_limit`)
 	saysQuota  = regexp.MustCompile(`(exceeded|exhausted).{0,20}quota|quota.{0,20}(exceeded|exhausted)`)
 	saysDaily  = regexp.MustCompile(`per[ _-]?day`)
-	saysBadKey = regexp.MustCompile(`api[ _]key[ _](not valid|invalid|expired)|(invalid|incorrect)[ _](x-)?api[ _-]key|valid api ` +
-		`key|authentication_error|organization has been disabled`)
-	saysNoModel = regexp.MustCompile(`model_not_found|model_decommissioned|model not (found|exist)|not a valid ` +
-		`model|(unknown|invalid|no such) model|supported api model names|\bmodel \S+ (does not exist|(was |is )?not found)`)
+	saysBadKey = regexp.MustCompile(`api[ _]key[ _](not valid|invalid|expired)|(invalid|incorrect)[ _](x-)?api[ _-]key` +
+		`|valid api key|authentication_error|organization has been disabled`)
+	saysNoModel = regexp.MustCompile(`model_not_found|model_decommissioned|model not (found|exist)|not a valid model` +
+		`|(unknown|invalid|no such) model|supported api model names|\bmodel \S+ (does not exist|(was |is )?not found)`)
 	saysUnsupported = regexp.MustCompile(
 		`image input|multimodal|no endpoints found that|item with id|previous response|invalid_prompt|data_residency_mismatch`)
 	// The codes with which Responses fails a request for one of its images, after status 200.
@@ -79,11 +76,12 @@ func (e *Endpoint) Refusal(status int, h http.Header, body []byte) *Error {
 	return failure
 }
 
+// classify returns the kind of a server's error from its status, its lower-case text and the delay that it asks for.
 func classify(status int, text string, delay time.Duration) ErrorKind {
 	switch {
 	case status == http.StatusUnauthorized || saysBadKey.MatchString(text):
 		return BadKey
-	case status == http.StatusPaymentRequired || saysEmpty.MatchString(text):
+	case status == http.StatusPaymentRequired || saysNoCredit.MatchString(text):
 		return OutOfQuota
 	// Gemini calls its limits for a minute quotas too, but then says when to come back.
 	case saysQuota.MatchString(text) && (delay == 0 || saysDaily.MatchString(text)):
@@ -106,13 +104,14 @@ func classify(status int, text string, delay time.Duration) ErrorKind {
 		return UnknownModel
 	case status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusConflict:
 		return BadRequest
-	// Other errors may quote the request, which must not be able to stop the clock.
+	// Waiting on throttling pauses the time budget. Other errors may quote the request, so their text is not trusted to mean that.
 	case status == 529 || (status == 0 || status == http.StatusServiceUnavailable) && (delay > 0 || saysBusy.MatchString(text)):
 		return Throttled
 	}
 	return Unavailable
 }
 
+// retryAfter returns the delay that a server asks for in its headers or its message, or zero.
 func retryAfter(h http.Header, text string) time.Duration {
 	if ms, err := strconv.ParseFloat(h.Get("Retry-After-Ms"), 64); err == nil && ms > 0 {
 		return budget.Duration(ms / 1000)
