@@ -65,7 +65,7 @@ func TestRowsHaveEveryPublishedField(t *testing.T) {
 		flatten(flat, "", object)
 		return flat
 	}
-	ours := fieldsOf([]byte(compact(row)))
+	ours := fieldsOf([]byte(compactJSON(row)))
 	for key, theirs := range fieldsOf(lines["2505.11483"]) {
 		if value, ok := ours[key]; !ok || fmt.Sprintf("%T", value) != fmt.Sprintf("%T", theirs) {
 			t.Errorf("%s is %#v, where RECLAIM has a %T", key, value, theirs)
@@ -81,18 +81,18 @@ func TestProseReadsBack(t *testing.T) {
 		{Kind: claim.Threshold, Op: "<=", Value: new(7.5)},
 		{Kind: claim.Range, Min: new(80.0), Max: new(90.5), Unit: claim.Percent},
 	} {
-		line := compact(map[string]any{
+		line := compactJSON(map[string]any{
 			"custom_id":    "2601.00001",
-			"match_target": map[string]any{"value": prose(bar), "match_bar_kind": bar.Kind},
+			"match_target": map[string]any{"value": targetText(bar), "match_bar_kind": bar.Kind},
 		})
 		tasks, err := reclaim.Load(file(t, "rows.jsonl", line), reclaim.Options{})
 		if err != nil || len(tasks[0].Claims[0].Problems()) > 0 {
-			t.Fatalf("%s is not typed: %v", prose(bar), err)
+			t.Fatalf("%s is not typed: %v", targetText(bar), err)
 		}
 		low, high := tasks[0].Claims[0].Bounds()
 		if wantLow, wantHigh := bar.Claim().Bounds(); claim.Format(low) != claim.Format(wantLow) ||
 			claim.Format(high) != claim.Format(wantHigh) {
-			t.Errorf("%s reads as %g to %g", prose(bar), low, high)
+			t.Errorf("%s reads as %g to %g", targetText(bar), low, high)
 		}
 	}
 }
@@ -153,7 +153,7 @@ func TestStrata(t *testing.T) {
 			pool = append(pool, r)
 		}
 	}
-	chosen, _ := choose(pool, 100, 1)
+	chosen, _ := selectRows(pool, 100, 1)
 	var counts [3][3]int
 	for _, r := range chosen {
 		counts[slices.Index(Tiers, r.Tier)][slices.Index(Bands, r.Band)]++
@@ -161,11 +161,11 @@ func TestStrata(t *testing.T) {
 	if counts != [3][3]int{{14, 9, 11}, {13, 9, 11}, {13, 20, 0}} {
 		t.Error(counts)
 	}
-	if other, _ := choose(pool, 100, 2); slices.Equal(ids(other), ids(chosen)) {
+	if other, _ := selectRows(pool, 100, 2); slices.Equal(ids(other), ids(chosen)) {
 		t.Error("the seed changes nothing")
 	}
 	without := slices.DeleteFunc(slices.Clone(pool), func(r Row) bool { return r.ID == chosen[0].ID })
-	next, _ := choose(without, 100, 1)
+	next, _ := selectRows(without, 100, 1)
 	if added := slices.DeleteFunc(ids(next), func(id string) bool { return slices.Contains(ids(chosen), id) }); len(added) != 1 {
 		t.Errorf("rejecting one row brought in %v", added)
 	}
@@ -178,12 +178,12 @@ func TestChooseSplitsAnyPool(t *testing.T) {
 			pool = append(pool, Row{ID: fmt.Sprint(i), Tier: Tiers[cell%3], Band: Bands[cell/3]})
 		}
 		n, seed := rapid.IntRange(0, len(pool)).Draw(t, "n"), rapid.Int64().Draw(t, "seed")
-		chosen, rest := choose(pool, n, seed)
+		chosen, rest := selectRows(pool, n, seed)
 		if all := slices.Concat(ids(chosen), ids(rest)); len(chosen) != n ||
 			!slices.Equal(slices.Sorted(slices.Values(all)), slices.Sorted(slices.Values(ids(pool)))) {
 			t.Fatalf("%v and %v", ids(chosen), ids(rest))
 		}
-		if again, _ := choose(rapid.Permutation(pool).Draw(t, "order"), n, seed); !slices.Equal(ids(again), ids(chosen)) {
+		if again, _ := selectRows(rapid.Permutation(pool).Draw(t, "order"), n, seed); !slices.Equal(ids(again), ids(chosen)) {
 			t.Fatal("the pool's order matters")
 		}
 	})

@@ -45,7 +45,7 @@ func Diff(old, new []*task.Task) (Difference, error) {
 			d.Removed = append(d.Removed, name)
 		default:
 			for _, field := range keysOfBoth(a, b) {
-				if compact(a[field]) != compact(b[field]) {
+				if compactJSON(a[field]) != compactJSON(b[field]) {
 					d.Changed = append(d.Changed, Change{name, field, a[field], b[field]})
 				}
 			}

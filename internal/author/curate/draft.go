@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reprise-eval/reprise/internal/author/paper"
+	"github.com/reprise-eval/reprise/internal/disk"
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/trace"
@@ -46,7 +47,8 @@ func (w *Workspace) Draft(ctx context.Context, ids []string, d Drafting) (result
 	if _, err := w.reviewedIDs(); err != nil {
 		return result, err
 	}
-	meter, earlier := budget.NewMeter(d.Caps, nil), budget.Nothing()
+	meter := budget.NewMeter(d.Caps, nil)
+	earlier := budget.Nothing()
 	if _, err := load(w.path(spentFile), &earlier); err != nil {
 		return result, err
 	}
@@ -63,21 +65,23 @@ func (w *Workspace) Draft(ctx context.Context, ids []string, d Drafting) (result
 	for i, id := range ids {
 		group.Go(func() error {
 			fresh := false
-			made, err := kept(w.path(draftsDir, id+".json"), func() (draft, error) {
+			made, err := loadOrCreate(w.path(draftsDir, id+".json"), func() (draft, error) {
 				fresh = !stopped.Load() && ctx.Err() == nil
 				if !fresh {
 					return draft{}, errNotStarted
 				}
-				source, err := w.collect(ctx, id, d.Papers)
+				source, err := w.storePaper(ctx, id, d.Papers)
 				if err != nil {
 					return draft{}, err
 				}
 				rec := log.Stage(stage.Name(id))
-				return w.extract(ctx, id, source, &remembering{model.Capped(model.Metered(d.Model, meter, rec), meter), w, meter, &mu}, rec)
+				capped := model.Capped(model.Metered(d.Model, meter, rec), meter)
+				return w.extract(ctx, id, source, &cachingModel{Model: capped, workspace: w, meter: meter, saving: &mu}, rec)
 			})
 			mu.Lock()
 			defer mu.Unlock()
-			if outcome := result.count(made, err); fresh && ctx.Err() == nil {
+			outcome := result.count(made, err)
+			if fresh && ctx.Err() == nil {
 				fmt.Fprintf(w.progress, "%s: %s\n", id, plaintext.Line(outcome, 500))
 			}
 			stopped.Store(result.Stopped != nil)
@@ -94,7 +98,7 @@ func (w *Workspace) Draft(ctx context.Context, ids []string, d Drafting) (result
 
 var errNotStarted = errors.New("not started")
 
-// count books a paper, and says what became of it.
+// count adds a paper's outcome to the totals, and returns a description of it.
 func (r *Drafted) count(made draft, err error) string {
 	switch {
 	case err == nil && made.Entry != nil:
@@ -115,8 +119,8 @@ func (r *Drafted) count(made draft, err error) string {
 	return "unfinished: " + err.Error()
 }
 
-// collect keeps a copy of the paper, so that the edition has the version that was read.
-func (w *Workspace) collect(ctx context.Context, id, local string) (*paper.Paper, error) {
+// storePaper keeps a copy of the paper, so that the edition has the version that was read.
+func (w *Workspace) storePaper(ctx context.Context, id, local string) (*paper.Paper, error) {
 	dir := w.path(papersDir, id)
 	if _, err := os.Stat(dir); err == nil {
 		return paper.Open(ctx, dir)
@@ -132,7 +136,7 @@ func (w *Workspace) collect(ctx context.Context, id, local string) (*paper.Paper
 	if err != nil {
 		return nil, err
 	}
-	partial := w.path(papersDir, ".partial-"+id)
+	partial := w.path(papersDir, disk.PartialPrefix+id)
 	if err := errors.Join(os.RemoveAll(partial), source.Save(partial)); err != nil {
 		return nil, err
 	}

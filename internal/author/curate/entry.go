@@ -115,9 +115,8 @@ func (e *entry) problems() (problems []string) {
 	if !slices.Contains(basisKinds, e.BasisKind) {
 		add("basis_kind %q is unknown; %s", e.BasisKind, plaintext.Suggest(e.BasisKind, basisKinds))
 	}
-	if slices.ContainsFunc([]*float64{&e.Hours, e.GPUs, e.Wallclock, e.Multiplier, e.auditedHours}, func(x *float64) bool {
-		return x != nil && (*x < 0 || *x > mostHours || math.IsNaN(*x))
-	}) {
+	outOfRange := func(x *float64) bool { return x != nil && (*x < 0 || *x > mostHours || math.IsNaN(*x)) }
+	if slices.ContainsFunc([]*float64{&e.Hours, e.GPUs, e.Wallclock, e.Multiplier, e.auditedHours}, outOfRange) {
 		add("hours and their factors must be from 0 to %.0f", mostHours)
 	}
 	return problems

@@ -2,7 +2,7 @@ package curate
 
 import (
 	"context"
-	"errors"
+	_ "embed"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,17 +17,10 @@ import (
 
 const extractTurns = 12
 
-const extractRole = `You prepare one paper for a benchmark in which an agent must reproduce the paper's central claim.
-
-1. Find the central empirical claim, and the cheapest experiment that tests it in full.
-2. Choose one result of that experiment as the target. Code looks for your quotation in the paper, and for the target's numbers in the quotation.
-   Never work a number out yourself.
-3. Find what the authors released for that experiment, and use check_link on it: a README often leads to more. Someone else's implementation is not
-   the authors' code. A base model that they fine-tuned is not their weights.
-4. Estimate the experiment's cost in H100-hours, and show the factors. Code multiplies them out.
-5. Call submit. Code works out from the links what is available, so give each link even if it proved empty, gated or missing.
-
-If the paper has no empirical result, or its experiment needs a paid service, special hardware or people, call skip.`
+// extractRole is the system prompt of the model that drafts an entry.
+//
+//go:embed extract_prompt.txt
+var extractRole string
 
 // A draft is what the model made of a paper: an entry, or a reason to skip it.
 type draft struct {
@@ -38,6 +31,7 @@ type draft struct {
 	Unsourced []string `json:"unsourced,omitempty"`
 }
 
+// An extraction is the state of the model's work on one paper.
 type extraction struct {
 	*Workspace
 	id    string
@@ -59,8 +53,7 @@ func (w *Workspace) extract(ctx context.Context, id string, source *paper.Paper,
 			toolloop.NewTool("submit", "Hand in the paper's entry.", entryParams(), x.submit),
 			toolloop.NewCheckedTool("skip", "Leave the paper out.", []toolloop.Param{
 				{Name: "reason", Type: "string", Required: true, Description: "One sentence."},
-			}, true,
-				func(args struct{ Reason string }) error { x.draft.Skipped = args.Reason; return nil }),
+			}, true, x.skip),
 		},
 	})
 	return x.draft, err
@@ -109,17 +102,23 @@ func (x *extraction) checkLink(ctx context.Context, args struct{ URL, Role strin
 	return toolloop.Result{Text: filetools.Fence("link", text)}, err
 }
 
+// skip is the tool by which the model leaves the paper out.
+func (x *extraction) skip(args struct{ Reason string }) error {
+	x.draft.Skipped = args.Reason
+	return nil
+}
+
+// submit is the tool that takes the model's entry. It refuses one that the paper or the links do not support.
 func (x *extraction) submit(ctx context.Context, e entry) (toolloop.Result, error) {
-	e.Estimate = e.rated()
-	var refusal error
+	e.Estimate = e.withKnownMultiplier()
 	if problems := e.problems(); len(problems) > 0 {
-		refusal = errors.New(strings.Join(problems, "; "))
-	} else {
-		e.Quote, refusal = x.paper.Support(e.Quote, e.Bar)
+		return toolloop.Textf("Refused: %s", strings.Join(problems, "; ")), nil
 	}
-	if refusal != nil {
-		return toolloop.Textf("Refused: %v", refusal), nil
+	passage, err := x.paper.Support(e.Quote, e.Bar)
+	if err != nil {
+		return toolloop.Textf("Refused: %v", err), nil
 	}
+	e.Quote = passage
 	row, err := x.derive(ctx, x.id, &e)
 	if err != nil {
 		return toolloop.Result{}, err
@@ -128,7 +127,7 @@ func (x *extraction) submit(ctx context.Context, e entry) (toolloop.Result, erro
 	for _, role := range hub.Roles {
 		for _, link := range row.checked[role] {
 			switch {
-			case x.sourced(link.URL):
+			case x.givenByAuthors(link.URL):
 			case link.State == hub.Unchecked:
 				return toolloop.Textf("Refused: %s cannot be checked, and stands in neither the paper nor a README; leave it out.",
 					link.URL), nil
@@ -138,12 +137,13 @@ func (x *extraction) submit(ctx context.Context, e entry) (toolloop.Result, erro
 			x.mentioned = append(x.mentioned, link.Mentions...)
 		}
 	}
-	x.draft.Entry, x.draft.Unsourced = &e, unsourced
+	x.draft.Entry = &e
+	x.draft.Unsourced = unsourced
 	return toolloop.Result{Text: "Accepted.", Done: true}, nil
 }
 
-// sourced reports whether the authors gave the address, or that of its repository.
-func (x *extraction) sourced(address string) bool {
+// givenByAuthors reports whether the authors gave the address, or that of its repository.
+func (x *extraction) givenByAuthors(address string) bool {
 	for _, view := range []string{"/tree/", "/blob/", "/resolve/", "/releases"} {
 		address, _, _ = strings.Cut(address, view)
 	}

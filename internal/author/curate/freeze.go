@@ -63,6 +63,7 @@ func (w *Workspace) Freeze(ctx context.Context, dir string, e Edition) (Frozen, 
 	return f, os.Rename(partial, dir)
 }
 
+// selection chooses the rows of each split from the reviewed papers.
 func (w *Workspace) selection(ctx context.Context, e Edition) (f Frozen, err error) {
 	reviews, err := w.readReviews()
 	if err != nil {
@@ -86,7 +87,8 @@ func (w *Workspace) selection(ctx context.Context, e Edition) (f Frozen, err err
 			f.warnf("%s is accepted, but cannot be selected: it is %s, in the band %s", r.id, row.Tier, row.Band)
 		}
 	}
-	f.Papers, f.Pool = len(reviews), len(pool)
+	f.Papers = len(reviews)
+	f.Pool = len(pool)
 	if e.Eval > len(pool)-e.Dev {
 		return f, fmt.Errorf(
 			"only %d of the %d papers can be selected, and --eval %d with --dev %d needs more; lower them, or draft more papers",
@@ -95,11 +97,12 @@ func (w *Workspace) selection(ctx context.Context, e Edition) (f Frozen, err err
 	var undecided []string
 	for i, size := range []int{e.Eval, e.Dev} {
 		var chosen []Row
-		chosen, pool = choose(pool, size, e.Seed)
+		chosen, pool = selectRows(pool, size, e.Seed)
 		tiers := map[string]int{}
 		for _, row := range chosen {
 			row.Split = Splits[i]
-			f.Rows, tiers[row.Tier] = append(f.Rows, row), tiers[row.Tier]+1
+			f.Rows = append(f.Rows, row)
+			tiers[row.Tier]++
 			if row.DraftedBy != "" {
 				undecided = append(undecided, row.ID)
 			}
@@ -122,7 +125,7 @@ func (f *Frozen) warnf(format string, args ...any) {
 	f.Warnings = append(f.Warnings, fmt.Sprintf(format, args...))
 }
 
-// copyPapers also holds each target to its paper again, since review may have changed it.
+// copyPapers copies the selected papers into dir. It checks each target against its paper again, since review may have changed it.
 func (w *Workspace) copyPapers(ctx context.Context, f *Frozen, dir string) error {
 	for _, row := range f.Rows {
 		source, err := paper.Open(ctx, w.path(papersDir, row.ID))
@@ -139,6 +142,7 @@ func (w *Workspace) copyPapers(ctx context.Context, f *Frozen, dir string) error
 	return nil
 }
 
+// write writes the split files and suite.toml.
 func (f *Frozen) write(dir string, e Edition) error {
 	var files []string
 	var splits, digests fields.Writer

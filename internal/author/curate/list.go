@@ -59,7 +59,8 @@ func ReadList(file string) (ids []string, without int, err error) {
 			return nil, 0, fmt.Errorf("%s: line %d: %q is not an arXiv id such as 2505.11483; a table needs a column named arxiv_id",
 				file, c.line, plaintext.Line(c.text, 60))
 		case !seen[unversioned]:
-			ids, seen[unversioned] = append(ids, id), true
+			ids = append(ids, id)
+			seen[unversioned] = true
 		}
 	}
 	if len(ids) == 0 || len(ids) > maxPapers {
@@ -68,6 +69,7 @@ func ReadList(file string) (ids []string, without int, err error) {
 	return ids, without, nil
 }
 
+// readCells finds the ids in JSON Lines, a table or a plain list.
 func readCells(text string) (cells []cell, err error) {
 	if strings.HasPrefix(strings.TrimSpace(text), "{") {
 		return readObjects(text)
@@ -100,9 +102,8 @@ func readCells(text string) (cells []cell, err error) {
 func idColumn(header []string) int {
 	spelt := strings.NewReplacer(" ", "_", "-", "_")
 	for _, name := range idColumns {
-		if column := slices.IndexFunc(header, func(h string) bool {
-			return strings.EqualFold(spelt.Replace(strings.TrimSpace(h)), name)
-		}); column >= 0 {
+		column := slices.IndexFunc(header, func(h string) bool { return strings.EqualFold(spelt.Replace(strings.TrimSpace(h)), name) })
+		if column >= 0 {
 			return column
 		}
 	}
@@ -111,9 +112,14 @@ func idColumn(header []string) int {
 
 func readColumn(rows []datafile.Record, column int) (cells []cell) {
 	for _, row := range rows {
-		if first := strings.TrimSpace(row.Cells[0]); !strings.HasPrefix(first, "#") {
-			cells = append(cells, cell{row.Line, strings.TrimSpace(append(row.Cells, "")[min(column, len(row.Cells))])})
+		if strings.HasPrefix(strings.TrimSpace(row.Cells[0]), "#") {
+			continue
 		}
+		c := cell{line: row.Line}
+		if column < len(row.Cells) {
+			c.text = strings.TrimSpace(row.Cells[column])
+		}
+		cells = append(cells, c)
 	}
 	return cells
 }

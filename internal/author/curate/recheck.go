@@ -36,7 +36,7 @@ func Recheck(file string) (rows int, disagreements []string, err error) {
 			continue
 		}
 		compare := func(key string, stated, derived any) {
-			if a, b := compact(stated), compact(derived); a != b {
+			if a, b := compactJSON(stated), compactJSON(derived); a != b {
 				disagreements = append(disagreements, fmt.Sprintf("%s: %s is %s, and works out as %s", id, key, a, b))
 			}
 		}
@@ -53,8 +53,8 @@ func Recheck(file string) (rows int, disagreements []string, err error) {
 	return len(lines), disagreements, nil
 }
 
-// compact writes a value that came from JSON as JSON again.
-func compact(value any) string {
+// compactJSON writes a value that came from JSON as JSON again.
+func compactJSON(value any) string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -84,11 +84,15 @@ func (w *Workspace) addToReview(ctx context.Context, ids []string, drafts []*dra
 	return record.WriteFile(w.path(ReviewFile), text)
 }
 
+// write appends the draft to the review file, with comments on what to check.
 func (d *draft) write(w *fields.Writer, row Row) {
 	e := d.Entry
-	w.Commentf("%s, %s H100-hours (band %s)%s",
-		row.Tier, claim.Format(row.Hours), row.Band, map[bool]string{false: "; it cannot be selected"}[row.eligible()])
-	for _, doubt := range d.doubts(row) {
+	summary := fmt.Sprintf("%s, %s H100-hours (band %s)", row.Tier, claim.Format(row.Hours), row.Band)
+	if !row.eligible() {
+		summary += "; it cannot be selected"
+	}
+	w.Commentf("%s", summary)
+	for _, doubt := range d.reviewHints(row) {
 		w.Commentf("CHECK: %s", doubt)
 	}
 	w.Set("decision", pending)
@@ -116,8 +120,8 @@ func (d *draft) write(w *fields.Writer, row Row) {
 	w.Set("basis", e.Basis)
 }
 
-// doubts lists what code could not settle.
-func (d *draft) doubts(row Row) (doubts []string) {
+// reviewHints lists what code could not settle.
+func (d *draft) reviewHints(row Row) (doubts []string) {
 	add := func(format string, args ...any) { doubts = append(doubts, fmt.Sprintf(format, args...)) }
 	for _, role := range hub.Roles {
 		for _, link := range row.checked[role] {

@@ -68,7 +68,7 @@ func (w *Workspace) derive(ctx context.Context, id string, e *entry) (Row, error
 		Target: map[string]string{
 			"config":         e.Config,
 			"metric":         e.Metric,
-			"value":          prose(e.Bar),
+			"value":          targetText(e.Bar),
 			"scope":          e.Scope,
 			"match_bar_kind": string(e.Kind),
 		},
@@ -97,9 +97,13 @@ func (w *Workspace) derive(ctx context.Context, id string, e *entry) (Row, error
 	}
 	r.Signals.Standard = Signal{e.Standard, textOnly, "As read from the paper."}
 	if e.auditedHours != nil {
-		r.Hours, r.Adjudicated = *e.auditedHours, true
+		r.Hours = *e.auditedHours
+		r.Adjudicated = true
 	}
-	r.Score, r.Tier, r.Band, r.SelectionBand = r.Signals.Score(), r.Signals.Tier(), Band(r.Hours), Band(r.Hours)
+	r.Score = r.Signals.Score()
+	r.Tier = r.Signals.Tier()
+	r.Band = Band(r.Hours)
+	r.SelectionBand = r.Band
 	return r, nil
 }
 
@@ -107,11 +111,13 @@ func (w *Workspace) derive(ctx context.Context, id string, e *entry) (Row, error
 // Several links may be needed together or be alternatives, so one that works is enough, and review hears of the others.
 func (e *entry) signal(role hub.Role, links []hub.Link) (s Signal, shown []string) {
 	overruled, reviewed := e.available[role]
-	shown, s = []string{}, Signal{Verification: textOnly}
+	shown = []string{}
+	s = Signal{Verification: textOnly}
 	var findings []string
 	for _, link := range links {
 		// The agent reads this too, and is led only to what is pinned: a repository that is empty today may hold the code tomorrow.
-		works, name := link.State == hub.Verified || link.State == hub.Unchecked, "A link"
+		works := link.State == hub.Verified || link.State == hub.Unchecked
+		name := "A link"
 		if works {
 			name = cmp.Or(link.Pinned, link.URL)
 		}
@@ -136,10 +142,14 @@ func (e *entry) signal(role hub.Role, links []hub.Link) (s Signal, shown []strin
 	return s, shown
 }
 
-// prose writes a bar as RECLAIM's rows do, for a harness that does not know typed_target.
-func prose(b claim.Bar) string {
+// targetText writes a bar as RECLAIM's rows do, for a harness that does not know typed_target.
+func targetText(b claim.Bar) string {
 	number := func(x *float64) string {
-		return strconv.FormatFloat(*x, 'f', -1, 64) + map[string]string{claim.Percent: "%"}[b.Unit]
+		text := strconv.FormatFloat(*x, 'f', -1, 64)
+		if b.Unit == claim.Percent {
+			text += "%"
+		}
+		return text
 	}
 	switch b.Kind {
 	case claim.Threshold:

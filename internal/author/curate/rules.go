@@ -84,8 +84,8 @@ type Estimate struct {
 	Basis      string   `json:"basis"`
 }
 
-// rated takes the multiplier from the table of devices, if that knows the GPU.
-func (e Estimate) rated() Estimate {
+// withKnownMultiplier takes the multiplier from the table of devices, if that knows the GPU.
+func (e Estimate) withKnownMultiplier() Estimate {
 	if multiplier, err := gpu.Multiplier(e.GPUType, nil); err == nil {
 		e.Multiplier = &multiplier
 	}
@@ -116,7 +116,8 @@ func (e Estimate) Audit() Audit {
 	a.Mismatch = &mismatch
 	a.NeedsReview = a.NeedsReview || mismatch
 	if mismatch && *e.Multiplier <= 1.1 {
-		a.Hours, a.Adjudicated = product, true
+		a.Hours = product
+		a.Adjudicated = true
 	}
 	return a
 }

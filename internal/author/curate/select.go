@@ -20,7 +20,8 @@ func apportion(n int, shares []int) []int {
 	order := make([]int, len(shares))
 	left := n
 	for i, share := range shares {
-		counts[i], order[i] = n*share/total, i
+		counts[i] = n * share / total
+		order[i] = i
 		left -= counts[i]
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return n*shares[b]%total - n*shares[a]%total })
@@ -30,12 +31,12 @@ func apportion(n int, shares []int) []int {
 	return counts
 }
 
-// choose takes n of the pool: equally from the tiers, and within each by bandShares. The dearest band is filled first, and
+// selectRows takes n of the pool: equally from the tiers, and within each by bandShares. The costliest band is filled first, and
 // passes what it lacks down; then the tier's other rows make up its share, and last the other tiers'.
 //
 // Rows are taken in the order of a hash of the seed and their id. So the pool's order is of no account,
 // and rejecting a row lets the next one in without reshuffling the rest.
-func choose(pool []Row, n int, seed int64) (chosen, rest []Row) {
+func selectRows(pool []Row, n int, seed int64) (chosen, rest []Row) {
 	rank := map[string]string{}
 	for _, r := range pool {
 		rank[r.ID] = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%d:%s", seed, r.ID)))
@@ -46,7 +47,8 @@ func choose(pool []Row, n int, seed int64) (chosen, rest []Row) {
 			if wanted == 0 || !fits(r) {
 				return false
 			}
-			chosen, wanted = append(chosen, r), wanted-1
+			chosen = append(chosen, r)
+			wanted--
 			return true
 		})
 		return wanted

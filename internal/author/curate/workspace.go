@@ -61,8 +61,8 @@ func (w *Workspace) path(names ...string) string {
 	return filepath.Join(append([]string{w.dir}, names...)...)
 }
 
-// kept returns the value in a file, or else makes it and keeps it there.
-func kept[T any](file string, produce func() (T, error)) (value T, err error) {
+// loadOrCreate returns the value in a file, or else makes it and keeps it there.
+func loadOrCreate[T any](file string, produce func() (T, error)) (value T, err error) {
 	if found, err := load(file, &value); found || err != nil {
 		return value, err
 	}
@@ -94,30 +94,30 @@ func save(file string, value any) error {
 	return record.WriteFile(file, data)
 }
 
-// check asks about a link once, so that its commit stays the one that was reviewed.
+// check checks a link and caches the answer, so that its commit stays the one that was reviewed.
 func (w *Workspace) check(ctx context.Context, address string, role hub.Role) (hub.Link, error) {
 	// Two papers may share a link, and each must see the answer that is kept.
 	w.checking.Lock()
 	defer w.checking.Unlock()
-	return kept(w.path(linksDir, cache.Key(address, string(role))+".json"), func() (hub.Link, error) {
+	return loadOrCreate(w.path(linksDir, cache.Key(address, string(role))+".json"), func() (hub.Link, error) {
 		return w.hub.Check(ctx, address, role)
 	})
 }
 
-// remembering keeps each reply under its request's hash, so that a conversation that was cut short is replayed for nothing.
-type remembering struct {
+// A cachingModel saves each reply under its request's hash, so that an interrupted conversation is replayed at no cost.
+type cachingModel struct {
 	model.Model
 	workspace *Workspace
 	meter     *budget.Meter
 	saving    *sync.Mutex
 }
 
-func (m *remembering) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
+func (m *cachingModel) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	key, err := json.Marshal([]any{m.Info().ID, m.Info().Params, req})
 	if err != nil {
 		return model.Reply{}, err
 	}
-	return kept(m.workspace.path(repliesDir, cache.Key(string(key))+".json"), func() (model.Reply, error) {
+	return loadOrCreate(m.workspace.path(repliesDir, cache.Key(string(key))+".json"), func() (model.Reply, error) {
 		reply, err := m.Model.Complete(ctx, req)
 		if err == nil && reply.Declined != "" { // not kept, so that a later run asks again
 			err = reply.DeclinedError(m.Info())

@@ -21,8 +21,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
-// A sheet is the leaves and the planted faults for one task.
-type sheet struct {
+// An exampleSet is the leaves and the planted faults for one task.
+type exampleSet struct {
 	Leaves []struct {
 		ID, Category, Requirement string
 		// Check is hidden from the judge. It confirms the label on the replay.
@@ -54,14 +54,15 @@ func Bundled(set fs.FS, classics []*task.Task) (examples []Example, err error) {
 		if _, err := fs.Stat(set, name+".toml"); err != nil {
 			continue
 		}
-		var s sheet
+		var s exampleSet
 		if err := decode(set, name+".toml", &s); err != nil {
 			return nil, err
 		}
 		variants := slices.Concat([]variant{{Name: "correct"}}, s.Faults, []variant{{Name: "empty", empty: true}})
 		for _, control := range shared.Controls {
 			v := s.Faults[0]
-			v.Name, v.Edits = control.Name, slices.Concat(v.Edits, control.Edits)
+			v.Name = control.Name
+			v.Edits = slices.Concat(v.Edits, control.Edits)
 			variants = append(variants, v)
 		}
 		for _, v := range variants {
@@ -73,16 +74,16 @@ func Bundled(set fs.FS, classics []*task.Task) (examples []Example, err error) {
 
 func decode(set fs.FS, name string, into any) error {
 	data, err := fs.ReadFile(set, name)
-	if err == nil {
-		err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(into)
-	}
 	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(into); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
 
-func (s sheet) example(name string, t task.Task, v variant) Example {
+func (s exampleSet) example(name string, t task.Task, v variant) Example {
 	t.Rubric = &rubric.Node{ID: "root", Requirements: "The paper's result is reproduced.", Weight: 1}
 	oracle := &rubric.Node{}
 	for _, leaf := range s.Leaves {
@@ -163,7 +164,8 @@ func (e edit) apply(files map[string]string) error {
 	matched := false
 	for name := range files {
 		if ok, _ := path.Match(e.File, name); ok {
-			files[name], matched = files[name]+e.New, true
+			files[name] += e.New
+			matched = true
 		}
 	}
 	if !matched {

@@ -41,11 +41,13 @@ func (e Example) CodeDev() Example {
 		}
 	}
 	if len(labels) == 0 {
-		e.Problem, e.Labels = "it has no Code Development leaf", nil
+		e.Problem = "it has no Code Development leaf"
+		e.Labels = nil
 		return e
 	}
 	pruned := *e.Task
-	pruned.Rubric, pruned.Replay = paperbench.CodeDev(pruned.Rubric), nil
+	pruned.Rubric = paperbench.CodeDev(pruned.Rubric)
+	pruned.Replay = nil
 	e.Task = &pruned
 	e.Labels = map[string]rubric.Verdict{}
 	e.confirm = nil
@@ -55,10 +57,11 @@ func (e Example) CodeDev() Example {
 	return e
 }
 
-// frozen returns the case as it stands before any replay of ours.
-func (e Example) frozen(ctx context.Context, store *evidence.Store) (judge.Case, error) {
+// storedCase returns the case as it stands before any replay of ours.
+func (e Example) storedCase(ctx context.Context, store *evidence.Store) (judge.Case, error) {
 	c, err := e.freeze(ctx, store)
-	c.Task, c.Store = e.Task, cmp.Or(c.Store, store)
+	c.Task = e.Task
+	c.Store = cmp.Or(c.Store, store)
 	if e.Task.Replay == nil {
 		c.Runs = nil
 	}

@@ -29,7 +29,7 @@ type pair struct {
 	label, judged, pass bool
 }
 
-// measure leaves out the unjudged leaves, and is nil if no weight remains.
+// measure computes the metrics of the judged leaves. It returns nil if they have no weight.
 func measure(pairs []pair, weighted bool) *Metrics {
 	var m Metrics
 	var total float64
@@ -69,9 +69,9 @@ func measure(pairs []pair, weighted bool) *Metrics {
 			m.F1 += ratio(2*right, 2*right+missed+wrong)
 		}
 	}
-	m.Precision = m.Precision / classes
-	m.Recall = m.Recall / classes
-	m.F1 = m.F1 / classes
+	m.Precision /= classes
+	m.Recall /= classes
+	m.F1 /= classes
 	return &m
 }
 
@@ -107,13 +107,20 @@ type outcome struct {
 	verdicts map[string]rubric.Verdict
 }
 
+// score compares a judge's verdicts with the labels.
 func score(outcomes []outcome) Scores {
 	var pairs []pair
 	var differences, distances []float64
 	for _, o := range outcomes {
 		for _, leaf := range o.Task.Rubric.Leaves() {
 			if label, verdict := o.Labels[leaf.Position].Score, o.verdicts[leaf.Position].Score; label != nil {
-				pairs = append(pairs, pair{leaf.Category, leaf.Share, *label == 1, verdict != nil, verdict != nil && *verdict == 1})
+				pairs = append(pairs, pair{
+					category: leaf.Category,
+					weight:   leaf.Share,
+					label:    *label == 1,
+					judged:   verdict != nil,
+					pass:     verdict != nil && *verdict == 1,
+				})
 			}
 		}
 		if truth, given := o.Task.Rubric.Grade(o.Labels).Score, o.Task.Rubric.Grade(o.verdicts).Score; truth != nil && given != nil {
@@ -134,7 +141,8 @@ func score(outcomes []outcome) Scores {
 		if p.judged {
 			s.Judged++
 		} else {
-			strict[i].judged, strict[i].pass = true, !p.label
+			strict[i].judged = true
+			strict[i].pass = !p.label
 		}
 	}
 	for category, pairs := range byCategory {

@@ -34,17 +34,17 @@ func (r Report) String() string {
 	if r.Spent.USD != nil {
 		usd = fmt.Sprintf("$%.2f", *r.Spent.USD)
 	}
-	return table(rows) + "\n" + compare([]string{"JUDGE", "PASS-ALL", "BY-CATEGORY"},
+	return table(rows) + "\n" + comparisonTable([]string{"JUDGE", "PASS-ALL", "BY-CATEGORY"},
 		r.Aggregate, r.Baselines.PassEverything, r.Baselines.PassByCategory) +
 		fmt.Sprintf("\nModel calls: %d, with %s, at %s.\n", r.Spent.ModelCalls, tokens, usd)
 }
 
 // String lays the baselines out as a table.
 func (b Baselines) String() string {
-	return compare([]string{"PASS-ALL", "BY-CATEGORY"}, b.PassEverything, b.PassByCategory)
+	return comparisonTable([]string{"PASS-ALL", "BY-CATEGORY"}, b.PassEverything, b.PassByCategory)
 }
 
-func compare(names []string, judges ...Scores) string {
+func comparisonTable(names []string, judges ...Scores) string {
 	rows := [][]string{append([]string{"MEASURE"}, names...)}
 	add := func(label string, cell func(Scores) string) {
 		row := []string{label}

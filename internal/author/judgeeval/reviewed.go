@@ -37,19 +37,8 @@ func Reviewed(j *record.Job, load func(record.Plan) (*task.Task, error)) (exampl
 		t.Replay = latest.Replay
 		labels := latest.Labels()
 		keepLabelled(t.Rubric, labels)
-		examples = append(examples,
-			Example{Name: plan.ID, Task: &t, Labels: labels, freeze: func(context.Context, *evidence.Store) (judge.Case, error) {
-				attempt, err := rec.Attempt()
-				if err != nil {
-					return judge.Case{}, err
-				}
-				c := judge.Case{Task: &t, Store: j.Store}
-				if c.Submission, err = attempt.State(j.Store, latest.Submission); err != nil {
-					return c, err
-				}
-				c.Runs, err = rec.Runs(latest.Runs)
-				return c, cmp.Or(err, rec.Needs(c.Submission), rec.NeedsPart(record.Outputs))
-			}})
+		freeze := func(context.Context, *evidence.Store) (judge.Case, error) { return recordedCase(rec, latest) }
+		examples = append(examples, Example{Name: plan.ID, Task: &t, Labels: labels, freeze: freeze})
 	}
 	if len(examples) == 0 {
 		return nil, fmt.Errorf("no leaf of %s has been reviewed; decide some in `reprise view`", j.Dir)
@@ -57,7 +46,21 @@ func Reviewed(j *record.Job, load func(record.Plan) (*task.Task, error)) (exampl
 	return examples, nil
 }
 
-// keepLabelled takes the other leaves away from the judge, who would be paid for verdicts that nothing can be compared with.
+// recordedCase returns the submission and the replays that a trial's grade was made from.
+func recordedCase(rec record.TrialFolder, grade *result.Grade) (judge.Case, error) {
+	attempt, err := rec.Attempt()
+	if err != nil {
+		return judge.Case{}, err
+	}
+	c := judge.Case{Store: rec.Job.Store}
+	if c.Submission, err = attempt.State(c.Store, grade.Submission); err != nil {
+		return c, err
+	}
+	c.Runs, err = rec.Runs(grade.Runs)
+	return c, cmp.Or(err, rec.Needs(c.Submission), rec.NeedsPart(record.Outputs))
+}
+
+// keepLabelled gives each unlabelled leaf a trivial check, so that the judge is not paid for verdicts that cannot be compared.
 func keepLabelled(tree *rubric.Node, labels map[string]rubric.Verdict) {
 	for _, leaf := range tree.JudgedLeaves() {
 		if _, ok := labels[leaf.Position]; !ok {

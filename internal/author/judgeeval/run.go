@@ -18,7 +18,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
-// A Report is a judge's measure.
+// A Report says how well a judge did.
 type Report struct {
 	Format int `json:"format"`
 	// Judge is the models and settings, without the parts that belong to one example.
@@ -57,7 +57,7 @@ type Miss struct {
 	rubric.Verdict
 }
 
-// A Runner puts examples to a judge.
+// A Runner has a judge grade examples.
 type Runner struct {
 	// Judge is the judge under test, with models that are not yet metered.
 	Judge judge.Config
@@ -66,7 +66,7 @@ type Runner struct {
 	Base    sandbox.Spec
 	// Scratch is an empty folder for evidence and workspaces.
 	Scratch string
-	// Progress, if set, hears of each example as it ends.
+	// Progress, if set, is called as each example ends.
 	Progress func(Result)
 }
 
@@ -98,14 +98,16 @@ func (r Runner) Run(ctx context.Context, examples []Example) (Report, error) {
 			report.Judge = &result.Judge{Models: j.Models, Settings: j.Settings, PromptVersion: j.PromptVersion}
 		}
 		res := resultOf(e, findings, spent)
-		report.Results, report.Spent = append(report.Results, res), report.Spent.Plus(spent)
+		report.Results = append(report.Results, res)
+		report.Spent = report.Spent.Plus(spent)
 		outcomes = append(outcomes, outcome{e, findings.Leaves})
 		counted = append(counted, e)
 		if reached && r.Progress != nil {
 			r.Progress(res)
 		}
 	}
-	report.Aggregate, report.Baselines = score(outcomes), BaselinesOf(counted...)
+	report.Aggregate = score(outcomes)
+	report.Baselines = BaselinesOf(counted...)
 	return report, stopped
 }
 
@@ -115,7 +117,8 @@ func (r Runner) judge(ctx context.Context, e Example) (judge.Findings, budget.Sp
 		return judge.Findings{}, budget.Nothing(), err
 	}
 	config := r.Judge
-	config.Meter, config.Models = budget.NewMeter(budget.Limits{}, r.Judge.Meter), nil
+	config.Meter = budget.NewMeter(budget.Limits{}, r.Judge.Meter)
+	config.Models = nil
 	for _, m := range r.Judge.Models {
 		config.Models = append(config.Models, model.Metered(m, config.Meter, config.Trace))
 	}
@@ -127,8 +130,9 @@ func (r Runner) store() *evidence.Store {
 	return evidence.NewStore(filepath.Join(r.Scratch, "evidence"))
 }
 
+// evidence returns what the judge is shown of an example, replaying it first if it needs that.
 func (r Runner) evidence(ctx context.Context, e Example) (judge.Case, error) {
-	c, err := e.frozen(ctx, r.store())
+	c, err := e.storedCase(ctx, r.store())
 	if err != nil || !e.NeedsReplay() {
 		return c, err
 	}
@@ -173,14 +177,14 @@ type Estimate struct {
 	USD         *float64 `json:"usd"`
 }
 
-// Estimate runs and contacts nothing.
+// Estimate returns the cost of Run, without running or contacting anything.
 func (r Runner) Estimate(ctx context.Context, infos []model.Info, examples []Example) (Estimate, error) {
 	total := Estimate{USD: new(0.0)}
 	for _, e := range examples {
 		if e.Problem != "" {
 			continue
 		}
-		c, err := e.frozen(ctx, r.store())
+		c, err := e.storedCase(ctx, r.store())
 		if err != nil {
 			return total, fmt.Errorf("%s: %w", e.Name, err)
 		}
@@ -188,9 +192,9 @@ func (r Runner) Estimate(ctx context.Context, infos []model.Info, examples []Exa
 		if err != nil {
 			return total, fmt.Errorf("%s: %w", e.Name, err)
 		}
-		total.Examples = total.Examples + 1
-		total.Calls = total.Calls + calls
-		total.InputTokens = total.InputTokens + tokens
+		total.Examples++
+		total.Calls += calls
+		total.InputTokens += tokens
 		total.USD = budget.AddKnown(total.USD, usd)
 	}
 	return total, nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/datafile/fields"
 	"github.com/reprise-eval/reprise/internal/format/paperbench"
+	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/stage/judge"
@@ -37,8 +38,8 @@ func Load(dir string) ([]Example, error) {
 	for _, below := range []string{"judge_eval", "data/judge_eval", "."} {
 		root := filepath.Join(dir, below)
 		var examples []Example
-		for _, paper := range folders(root) {
-			for _, number := range folders(filepath.Join(root, paper)) {
+		for _, paper := range entryNames(root) {
+			for _, number := range entryNames(filepath.Join(root, paper)) {
 				if _, err := os.Stat(filepath.Join(root, paper, number, labelsFile)); err != nil {
 					continue
 				}
@@ -56,7 +57,7 @@ func Load(dir string) ([]Example, error) {
 	return nil, fmt.Errorf("%s holds no JudgeEval example; name the folder with judge_eval/PAPER/N/%s", dir, labelsFile)
 }
 
-func folders(dir string) (names []string) {
+func entryNames(dir string) (names []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		names = append(names, e.Name())
@@ -64,7 +65,7 @@ func folders(dir string) (names []string) {
 	return names
 }
 
-// loadExample takes the labelled tree as the rubric, since it can differ from the paper's rubric.json.
+// loadExample reads one example. Its labelled tree becomes the rubric, since that can differ from the paper's rubric.json.
 func loadExample(root, paper, number string) (Example, error) {
 	dir := filepath.Join(root, paper, number)
 	e := Example{Name: paper + "/" + number, Task: &task.Task{Name: paper}}
@@ -94,6 +95,7 @@ func loadExample(root, paper, number string) (Example, error) {
 	return e, nil
 }
 
+// findSubmission returns a function that stores an example's submission, or else the reason why there is none.
 func findSubmission(dir string) (freeze func(context.Context, *evidence.Store) (judge.Case, error), problem string) {
 	folder := filepath.Join(dir, submissionDir)
 	archive := filepath.Join(dir, archiveFile)
@@ -141,7 +143,7 @@ func splitExecuted(all evidence.Tree) (judge.Case, error) {
 		if err != nil {
 			return judge.Case{}, err
 		}
-		seconds, err := strconv.ParseFloat(strings.Trim(string(text), "\uFEFF \r\n"), 64)
+		seconds, err := strconv.ParseFloat(strings.TrimSpace(string(plaintext.Decode(text))), 64)
 		if err != nil {
 			return judge.Case{}, fmt.Errorf("%s must hold the run's start in Unix seconds: %w", startFile, err)
 		}

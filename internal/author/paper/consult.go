@@ -31,14 +31,14 @@ type Consultation struct {
 	Turns      int
 }
 
-// Consult holds the conversation. Equal replies lead to equal requests, so that it can be replayed from a record.
+// Consult runs a consultation. Equal replies lead to equal requests, so that it can be replayed from a cache.
 func (p *Paper) Consult(ctx context.Context, c Consultation) error {
 	scratch, err := os.MkdirTemp("", "reprise-paper-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = evidence.RemoveAll(scratch) }()
-	files, err := p.readable(ctx, evidence.NewStore(scratch), c.Repository)
+	files, err := p.toolFiles(ctx, evidence.NewStore(scratch), c.Repository)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (p *Paper) Consult(ctx context.Context, c Consultation) error {
 		Model: c.Model, Trace: c.Trace, System: c.System + "\n\n" + filetools.FenceRule, Tools: append(files.Tools(), c.Tools...),
 		MaxOutputTokens: min(info.MaxOutputTokens, replyTokens),
 	}
-	loop.SayParts(model.Part{Text: p.opening(info.ContextTokens * 2 / 5), EndsPrefix: true}, model.Part{Text: c.Request})
+	loop.SayParts(model.Part{Text: p.excerpt(info.ContextTokens * 2 / 5), EndsPrefix: true}, model.Part{Text: c.Request})
 	for left, idle := c.Turns, 0; left > 0 && idle < 3; left-- {
 		loop.Footer = func() string { return fmt.Sprintf("\n[Turns left: %d]", left-1) }
 		turn, err := loop.Step(ctx)
@@ -64,7 +64,8 @@ func (p *Paper) Consult(ctx context.Context, c Consultation) error {
 
 const textName = "text.txt"
 
-func (p *Paper) readable(ctx context.Context, store *evidence.Store, repository string) (filetools.Files, error) {
+// toolFiles returns the files that the model may read: the paper's text, and the repository if there is one.
+func (p *Paper) toolFiles(ctx context.Context, store *evidence.Store, repository string) (filetools.Files, error) {
 	sum, size, err := store.Put(ctx, strings.NewReader(p.Text))
 	text := evidence.Snapshot{{Path: textName, Type: evidence.File, Size: size, SHA256: sum}}
 	files := filetools.Files{Roots: []filetools.Root{{Name: "paper", Tree: evidence.Tree{Store: store, Snapshot: text}}}}
@@ -76,8 +77,8 @@ func (p *Paper) readable(ctx context.Context, store *evidence.Store, repository 
 	return files, err
 }
 
-// opening shows as much of the paper as fits in room tokens.
-func (p *Paper) opening(room int) string {
+// excerpt shows as much of the paper as fits in room tokens.
+func (p *Paper) excerpt(room int) string {
 	size := model.EstimateTokens(model.Request{System: p.Text})
 	if size <= room {
 		return filetools.Fence("paper/"+textName, p.Text)

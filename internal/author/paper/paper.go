@@ -80,13 +80,16 @@ func Open(ctx context.Context, name string) (*Paper, error) {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(p.dir, p.main), err)
 	}
 	p.Text = plaintext.Valid(p.Text)
-	p.plain = normal(p.Text)
+	p.plain = normalize(p.Text)
 	return p, nil
 }
 
 func extension(name string) string {
 	e := strings.ToLower(path.Ext(name))
-	return cmp.Or(map[string]string{".markdown": ".md"}[e], e)
+	if e == ".markdown" {
+		return ".md"
+	}
+	return e
 }
 
 // findMain takes paper.md, else the LaTeX document with the most text, else the largest file that can be read.
@@ -118,7 +121,8 @@ func (p *Paper) findMain() error {
 			c.rank = 2 + len(Extensions)
 			if own, _ := p.read(name); documentClass.MatchString(own) {
 				whole, _ := p.latex(name, map[string]bool{})
-				c.rank, c.size = 1, len(whole)
+				c.rank = 1
+				c.size = len(whole)
 			}
 		} else if name == "paper.md" {
 			c.rank = 0
@@ -158,7 +162,8 @@ var (
 	inclusion    = regexp.MustCompile(`\\(?:input|include|subfile)(?:\s*\{([^}]+)\}|\s+([\w./-]+))`)
 )
 
-// latex leaves out what the published paper does, so that an abandoned result cannot be quoted. Each file is included once.
+// latex returns a LaTeX file with its includes expanded, each once. It drops comments and disabled blocks, so that a result that was
+// never published cannot be quoted.
 func (p *Paper) latex(name string, seen map[string]bool) (string, error) {
 	seen[name] = true
 	text, err := p.read(name)
@@ -186,7 +191,7 @@ func (p *Paper) latex(name string, seen map[string]bool) (string, error) {
 	}), err
 }
 
-// pdfText takes the text in the order in which it was typeset, which keeps a table's rows whole and columns apart.
+// pdfText extracts a PDF's text in the order in which it was typeset, which keeps a table's rows whole and columns apart.
 func pdfText(ctx context.Context, file string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, pdfTimeout)
 	defer cancel()
@@ -194,15 +199,17 @@ func pdfText(ctx context.Context, file string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, complaints := plaintext.NewExcerpt(2*maxTextBytes), plaintext.NewExcerpt(300)
+	text := plaintext.NewExcerpt(2 * maxTextBytes)
+	stderr := plaintext.NewExcerpt(300)
 	cmd := exec.CommandContext(ctx, "pdftotext", "-raw", "-enc", "UTF-8", "-nopgbrk", file, "-")
-	cmd.Stdout, cmd.Stderr = text, complaints
+	cmd.Stdout = text
+	cmd.Stderr = stderr
 	switch err := cmd.Run(); {
 	case errors.Is(err, exec.ErrNotFound):
 		return "", errors.New(
 			"reading a PDF needs pdftotext; install poppler (on Debian, poppler-utils), or give the paper as LaTeX or Markdown")
 	case err != nil:
-		return "", fmt.Errorf("pdftotext cannot read it (%w): %s", err, plaintext.Line(complaints.String(), 300))
+		return "", fmt.Errorf("pdftotext cannot read it (%w): %s", err, plaintext.Line(stderr.String(), 300))
 	}
 	return text.String(), nil
 }
@@ -224,10 +231,10 @@ func (p *Paper) Save(dir string) error {
 	}
 	for to, from := range copies {
 		data, err := os.ReadFile(filepath.Join(p.dir, from))
-		if err == nil {
-			err = record.WriteFile(filepath.Join(dir, to), data)
-		}
 		if err != nil {
+			return err
+		}
+		if err := record.WriteFile(filepath.Join(dir, to), data); err != nil {
 			return err
 		}
 	}

@@ -76,7 +76,7 @@ func TestOpenRefuses(t *testing.T) {
 func TestSupport(t *testing.T) {
 	const text = "In Table 3, our ﬁne-tuned net-\nwork reaches 91.35\\% on CIFAR10. The energy shifts by \u22120.5 eV.\n" +
 		"The loss is $1.2 \\times 10^{-3}$ after 1{,}500 steps."
-	p := &Paper{plain: normal(text)}
+	p := &Paper{plain: normalize(text)}
 	for _, c := range []struct {
 		quote string
 		value float64
@@ -150,7 +150,7 @@ func TestRealPapersCanBeQuoted(t *testing.T) {
 	}
 	quoted := 0
 	for line := range strings.Lines(p.Text) {
-		if stated := numbers(normal(line)); len(stated) > 0 && len(normal(line)) >= shortestQuote && len(line) < 300 {
+		if stated := numbers(normalize(line)); len(stated) > 0 && len(normalize(line)) >= shortestQuote && len(line) < 300 {
 			if _, err := p.Support(line, atLeast(stated[0])); err != nil {
 				t.Error(err)
 			}

@@ -11,9 +11,11 @@ import (
 const pdf = `%PDF-1.4
 1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
 2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
-3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Contents 4 0 R/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Times-Roman>>>>>>>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Contents 4 0 R` +
+	`/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Times-Roman>>>>>>>> endobj
 4 0 obj <</Length 152>> stream
-BT /F 10 Tf 50 700 Td (The measured thresh-) Tj 0 -12 Td (old is 0.5927 here.) Tj 300 12 Td (The second column) Tj 0 -12 Td (says something else.) Tj ET
+BT /F 10 Tf 50 700 Td (The measured thresh-) Tj 0 -12 Td (old is 0.5927 here.) Tj ` +
+	`300 12 Td (The second column) Tj 0 -12 Td (says something else.) Tj ET
 endstream endobj
 trailer <</Root 1 0 R>>
 %%EOF`

@@ -38,8 +38,8 @@ var (
 		`([\pL%)]?)(-?)((?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:[eE]([+-]?\d+)| ?[x×] ?10\^?[{(]?([+-]?\d+))?`)
 )
 
-// normal drops the differences that copying from a paper brings.
-func normal(text string) string {
+// normalize drops the differences that copying from a paper brings.
+func normalize(text string) string {
 	return strings.Join(strings.Fields(typography.Replace(norm.NFC.String(text))), " ")
 }
 
@@ -55,7 +55,7 @@ func (p *Paper) Support(quote string, bar claim.Bar) (passage string, err error)
 	if err := p.checkBar(bar); err != nil {
 		return "", err
 	}
-	quote = normal(quote)
+	quote = normalize(quote)
 	if len(quote) < shortestQuote || len(quote) > longestQuote {
 		return "", fmt.Errorf("the quotation must have %d to %d characters: one sentence, or one row of a table",
 			shortestQuote, longestQuote)
@@ -73,13 +73,15 @@ func (p *Paper) Support(quote string, bar claim.Bar) (passage string, err error)
 		rest, _, _ := strings.Cut(p.plain[last:min(last+longestWord, len(p.plain))], " ")
 		before := p.plain[max(first-longestWord, 0):first]
 		passage = strings.ToValidUTF8(before[strings.LastIndex(before, " ")+1:]+p.plain[first:last]+rest, "")
-		if err = states(passage, bar); err == nil {
+		err = checkStated(passage, bar)
+		if err == nil {
 			return passage, nil
 		}
 	}
 	return "", err
 }
 
+// checkBar returns an error if a target is not valid, or if the paper's baseline would meet it.
 func (p *Paper) checkBar(bar claim.Bar) error {
 	c := bar.Claim()
 	if c.Kind == claim.Curve {
@@ -111,12 +113,14 @@ func unhyphenated(text string) (string, []int) {
 				i = len(text) - len(rest)
 			}
 		}
-		kept, origin = append(kept, text[i]), append(origin, i)
+		kept = append(kept, text[i])
+		origin = append(origin, i)
 	}
 	return string(kept), origin
 }
 
-func states(passage string, bar claim.Bar) error {
+// checkStated returns an error unless the passage contains each of the target's numbers.
+func checkStated(passage string, bar claim.Bar) error {
 	stated := numbers(passage)
 	for _, x := range []*float64{bar.Value, bar.Min, bar.Max} {
 		if x != nil && !slices.Contains(stated, *x) {
@@ -127,7 +131,7 @@ func states(passage string, bar claim.Bar) error {
 	return nil
 }
 
-// numbers lists those that a passage states, less the ones that number its tables and figures or end a name.
+// numbers returns the numbers in a passage, except those that label a table or figure, or end a name.
 func numbers(passage string) (found []float64) {
 	text, end := place.ReplaceAllString(markup.Replace(passage), " "), -1
 	for _, at := range number.FindAllStringSubmatchIndex(text, -1) {
@@ -156,9 +160,13 @@ func BarParams(baseline string) []toolloop.Param {
 			Required:    true,
 			Description: "One unbroken passage that states the result, copied exactly, with its markup.",
 		},
-		{Name: "kind", Type: "string", Required: true, Description: "point_estimate (needs value), threshold (op, value), " +
-			"range (min, max), " +
-			"direction (baseline, op) or magnitude (baseline, gap, value). Give no key that the kind does not use."},
+		{
+			Name:     "kind",
+			Type:     "string",
+			Required: true,
+			Description: "point_estimate (needs value), threshold (op, value), range (min, max), " +
+				"direction (baseline, op) or magnitude (baseline, gap, value). Give no key that the kind does not use.",
+		},
 		{Name: "value", Type: "number", Description: "As printed in the quotation: 91.3 for 91.3%."},
 		{Name: "op", Type: "string", Description: "How the measure must compare: >, <, or for a threshold also >=, <=."},
 		{Name: "min", Type: "number", Description: "As printed in the quotation."},

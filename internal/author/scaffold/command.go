@@ -26,7 +26,7 @@ var (
 // guessCommand takes the first hint that gives a command. The authors' stated way to reproduce comes before a conventional name.
 func (r repository) guessCommand(p *Plan) {
 	if r.has("reproduce.sh") {
-		p.found("Command", "bash reproduce.sh")
+		p.addFinding("Command", "bash reproduce.sh")
 		return
 	}
 	for _, hint := range []func() (command, reason string){
@@ -39,7 +39,7 @@ func (r repository) guessCommand(p *Plan) {
 	} {
 		if command, reason := hint(); command != "" {
 			p.Command = command
-			p.found("Command", "%s (%s)", command, reason)
+			p.addFinding("Command", "%s (%s)", command, reason)
 			return
 		}
 	}
@@ -57,7 +57,8 @@ func (r repository) programs() []string {
 	return names
 }
 
-func start(name string) string { return runners[extension(name)] + " " + shellWord(name) }
+// commandFor returns the command that runs a program.
+func commandFor(name string) string { return runners[extension(name)] + " " + shellWord(name) }
 
 // shellWord writes a relative path so that it is neither shell syntax nor an option.
 func shellWord(name string) string {
@@ -70,7 +71,7 @@ func shellWord(name string) string {
 func (r repository) fromName(fits func(stem string) bool) (command, reason string) {
 	for _, name := range r.programs() {
 		if fits(strings.TrimSuffix(path.Base(name), path.Ext(name))) {
-			return start(name), "from the file's name"
+			return commandFor(name), "from the file's name"
 		}
 	}
 	return "", ""
@@ -78,12 +79,12 @@ func (r repository) fromName(fits func(stem string) bool) (command, reason strin
 
 func (r repository) fromOnlyProgram() (command, reason string) {
 	if names := r.programs(); len(names) == 1 || len(names) > 1 && !strings.Contains(names[0], "/") && strings.Contains(names[1], "/") {
-		return start(names[0]), "the only program at the top"
+		return commandFor(names[0]), "the only program at the top"
 	}
 	return "", ""
 }
 
-// fromWorkflow forces each step, since files that are shipped would pass for being up to date.
+// fromWorkflow returns the command of a workflow tool. It forces every step, since shipped outputs would look up to date.
 func (r repository) fromWorkflow() (command, reason string) {
 	switch target := makeTarget.FindStringSubmatch(r.text("Makefile")); {
 	case target != nil:

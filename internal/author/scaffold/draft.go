@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,26 +26,16 @@ const (
 	mostLeaves = 40
 )
 
-const draftRole = `You turn a paper into a reproduction task. A submission will be replayed offline, and code will compare what it regenerates with your claims.
-
-1. Call add_claim for each of the few results that the paper's conclusion rests on. Code looks for each quotation in the paper, and for its
-   numbers in the quotation, and refuses a claim that lacks either. Never work a number out yourself.
-2. Call add_criterion for what a faithful reproduction must do, in three stages. Modeling: the method and its settings are the paper's.
-   Execution: the computation really ran, at the paper's scale. Validation: the result is sound, such as converged. Each claim already has a
-   criterion of its own. Ask for one thing at a time, and give a check wherever code can decide.
-3. Call finish with the brief. It must name every file and field that a measure or a check reads, and give away no result.
-
-Measures and checks are CEL over the regenerated files: json(path), csv(path) (a list of rows by column name), npy(path), text(path), stdout() and
-exists(path), with mean, min, max, abs, size, first, last, column(rows, name) and findAll(text, pattern). For example:
-json("outputs/results.json").accuracy * 100. A measure must come out in the unit of the paper's number.
-
-You may make many calls in one turn.`
+// draftRole is the system prompt of the model that drafts a task.
+//
+//go:embed draft_prompt.txt
+var draftRole string
 
 var plainID = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,59}$`)
 
 // Include gives the task its paper.
 func (f *Folder) Include(p *Plan, source *paper.Paper) error {
-	p.found("Paper", "environment/paper")
+	p.addFinding("Paper", "environment/paper")
 	return source.Save(f.path("environment/paper"))
 }
 
@@ -67,7 +58,8 @@ func (f *Folder) Draft(ctx context.Context, p *Plan, source *paper.Paper, m mode
 	for _, id := range slices.Sorted(maps.Keys(d.refused)) {
 		p.warnf("the claim %q was dropped: %v", plaintext.Line(id, 60), d.refused[id])
 	}
-	p.found("Claims", "%d, each quoted from the paper and drafted by %s; accept one by deleting its drafted_by", len(p.Claims), p.drafter)
+	p.addFinding("Claims", "%d, each quoted from the paper and drafted by %s; accept one by deleting its drafted_by",
+		len(p.Claims), p.drafter)
 	return err
 }
 
@@ -79,7 +71,7 @@ type draft struct {
 	refused map[string]error
 }
 
-type ending struct {
+type finishArguments struct {
 	Title string `json:"title"`
 	Brief string `json:"brief"`
 }
@@ -96,7 +88,7 @@ func (d *draft) tools() []toolloop.Tool {
 		}, paper.BarParams("An expression that gives the regenerated baseline.")...), false, func(c Claim) error {
 			err := d.addClaim(c)
 			delete(d.refused, c.ID)
-			if err != nil && !d.taken(c.ID) {
+			if err != nil && !d.idTaken(c.ID) {
 				d.refused[c.ID] = err
 			}
 			return err
@@ -111,14 +103,13 @@ func (d *draft) tools() []toolloop.Tool {
 	}
 }
 
-func (d *draft) taken(id string) bool {
-	return slices.ContainsFunc(d.Claims, func(c Claim) bool {
-		return c.ID == id
-	}) || slices.ContainsFunc(d.leaves, func(l leaf) bool { return l.ID == id })
+func (d *draft) idTaken(id string) bool {
+	return slices.ContainsFunc(d.Claims, func(c Claim) bool { return c.ID == id }) ||
+		slices.ContainsFunc(d.leaves, func(l leaf) bool { return l.ID == id })
 }
 
 func (d *draft) checkID(id string) error {
-	if !plainID.MatchString(id) || d.taken(id) || id == rootID {
+	if !plainID.MatchString(id) || d.idTaken(id) || id == rootID {
 		return errors.New("the id must be new, and have only lower-case letters, digits and hyphens")
 	}
 	return nil
@@ -133,8 +124,8 @@ func (d *draft) addClaim(c Claim) error {
 	if c.Baseline != "" {
 		badBaseline = d.checkExpression("baseline", c.Baseline, codegrade.Number)
 	}
-	if err := errors.Join(d.checkID(c.ID), unsupported,
-		d.checkExpression("measure", c.Measure, codegrade.Number), badBaseline); err != nil {
+	badMeasure := d.checkExpression("measure", c.Measure, codegrade.Number)
+	if err := errors.Join(d.checkID(c.ID), unsupported, badMeasure, badBaseline); err != nil {
 		return err
 	}
 	d.Claims = append(d.Claims, c)
@@ -178,7 +169,7 @@ func (d *draft) checkExpression(key, source string, shape codegrade.Shape) error
 	return nil
 }
 
-func (d *draft) finish(e ending) error {
+func (d *draft) finish(e finishArguments) error {
 	if len(d.Claims) == 0 {
 		return errors.New("no claim has been accepted yet")
 	}

@@ -91,5 +91,5 @@ func (r repository) guessOutputs(p *Plan) {
 		p.warnf("only %d of %d likely outputs are listed under [replay]; add those that claims read", mostOutputs, len(names))
 	}
 	p.Outputs = names[:min(len(names), mostOutputs)]
-	p.found("Outputs", "%s (removed before each replay, so list no input)", strings.Join(p.Outputs, ", "))
+	p.addFinding("Outputs", "%s (removed before each replay, so list no input)", strings.Join(p.Outputs, ", "))
 }

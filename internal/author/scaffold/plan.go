@@ -41,7 +41,7 @@ type Claim struct {
 // NewPlan returns the plan of a task about which nothing is known.
 func NewPlan() *Plan { return &Plan{Outputs: []string{"outputs"}} }
 
-func (p *Plan) found(label, format string, args ...any) {
+func (p *Plan) addFinding(label, format string, args ...any) {
 	p.Findings = append(p.Findings, []string{label, fmt.Sprintf(format, args...)})
 }
 

@@ -18,6 +18,7 @@ type section struct {
 	blocks   [][]string
 }
 
+// sections splits Markdown at its headings, keeping only the blocks of code.
 func sections(markdown string) []section {
 	all := []section{{}}
 	var fenced, inBlock bool
@@ -28,7 +29,8 @@ func sections(markdown string) []section {
 		switch depth := len(line) - len(strings.TrimLeft(line, "#")); {
 		case text == "":
 		case fence && !oneLine:
-			fenced, inBlock = !fenced, false
+			fenced = !fenced
+			inBlock = false
 		case fenced || oneLine || strings.HasPrefix(line, "    ") || line[0] == '\t':
 			if !inBlock {
 				current.blocks = append(current.blocks, nil)
@@ -41,7 +43,8 @@ func sections(markdown string) []section {
 			headings := make([]string, depth)
 			copy(headings, current.headings)
 			headings[depth-1] = text
-			all, inBlock = append(all, section{headings: headings}), false
+			all = append(all, section{headings: headings})
+			inBlock = false
 		default:
 			inBlock = false
 		}
@@ -67,8 +70,9 @@ func (r repository) fromReadme(heading *regexp.Regexp) (command, reason string) 
 
 // commands keeps the lines that start a program of the repository. A later block that starts the same one again is taken for a variant.
 func (r repository) commands(s section) (commands []string) {
-	// The README's reader is in told, and the commands kept so far end in dir.
-	told, dir, blockOf := ".", ".", map[string]int{}
+	readmeDir := "." // where the README's cd commands have led
+	dir := "."       // where the commands kept so far end
+	blockOf := map[string]int{}
 	for b, block := range s.blocks {
 		for _, line := range block {
 			words := strings.Fields(line)
@@ -76,10 +80,10 @@ func (r repository) commands(s section) (commands []string) {
 				continue
 			}
 			if words[0] == "cd" && len(words) == 2 {
-				told = path.Join(told, words[1])
+				readmeDir = path.Join(readmeDir, words[1])
 				continue
 			}
-			program, in := r.locate(words, told)
+			program, in := r.locate(words, readmeDir)
 			if first, seen := blockOf[program]; program == "" || seen && first != b {
 				continue
 			}
@@ -97,11 +101,11 @@ func (r repository) commands(s section) (commands []string) {
 	return commands
 }
 
-// locate finds the program that a command starts, and the folder to run it in: the one that
-// the README says, else the top, since a cd may only lead into the clone, else the one below the top that has it.
-func (r repository) locate(words []string, told string) (program, dir string) {
+// locate finds the program that a command starts, and the folder to run it in. It tries the folder that the README changed to, then
+// the top (a cd may only lead into the clone), then the one subfolder that has the program.
+func (r repository) locate(words []string, readmeDir string) (program, dir string) {
 	names := programNames(words)
-	for _, dir := range []string{told, "."} {
+	for _, dir := range []string{readmeDir, "."} {
 		for _, name := range names {
 			program = path.Join(dir, name)
 			if r.has(program) && filepath.IsLocal(dir) {

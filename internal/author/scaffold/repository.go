@@ -42,7 +42,7 @@ func (f *Folder) Adopt(ctx context.Context, p *Plan, source string) error {
 		return err
 	}
 	p.repository = true
-	p.found("Solution", "a copy of the repository, less its history and what git ignores")
+	p.addFinding("Solution", "a copy of the repository, less its history and what git ignores")
 	if r.has("solve.sh") {
 		p.warnf("solution/solve.sh would be run in place of copying the solution; rename it")
 	}
@@ -79,7 +79,8 @@ func listFiles(ctx context.Context, dir string) (names []string, err error) {
 		case err != nil || skip || !d.Type().IsRegular() && d.Type() != fs.ModeSymlink:
 			return err
 		}
-		names, bytes = append(names, name), bytes+info.Size()
+		names = append(names, name)
+		bytes += info.Size()
 		if len(names) > maxRepositoryFiles || bytes > maxRepositoryBytes {
 			return fmt.Errorf("it has over %d files or %d GiB; have git ignore the data, and give that to the task as [[inputs]]",
 				maxRepositoryFiles, maxRepositoryBytes>>30)

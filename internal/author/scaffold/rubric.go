@@ -54,7 +54,7 @@ func (f *Folder) writeRubric(p *Plan) error {
 		}
 	}
 	if slices.ContainsFunc(p.leaves, func(l leaf) bool { return l.Check == "" }) {
-		p.found("Rubric", "tests/rubric.yaml; its leaves without a check or a claim need --judge")
+		p.addFinding("Rubric", "tests/rubric.yaml; its leaves without a check or a claim need --judge")
 	}
 	var text strings.Builder
 	text.WriteString("# Drafted by " + plaintext.Line(p.drafter, 200) + ". Check each leaf against the paper.\n")

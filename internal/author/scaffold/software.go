@@ -54,7 +54,7 @@ func (r repository) guessSoftware(f *Folder, p *Plan) error {
 				kept.WriteString(line)
 			}
 		}
-		p.found("Software", "environment/%s (%s)", file, origin)
+		p.addFinding("Software", "environment/%s (%s)", file, origin)
 		return f.write("environment/"+file, kept.String())
 	}
 	if name := r.first("environment.yml", "environment.yaml", "conda.yml", "conda.yaml",
@@ -81,7 +81,7 @@ func (r repository) guessSoftware(f *Folder, p *Plan) error {
 			"complete and pin it")
 		return use("requirements.txt", lines(names), "from the imports")
 	}
-	p.found("Software", "this machine's, since the repository lists none that can be used")
+	p.addFinding("Software", "this machine's, since the repository lists none that can be used")
 	return nil
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
-// An answer is what a hidden claim keeps from the agent.
+// An answer is the target of a hidden claim, which the agent must not be able to find.
 type answer struct {
 	claim claim.Claim
 	// values has no signs, since a text's numbers are read without theirs.
@@ -53,7 +53,7 @@ func hiddenAnswers(t *task.Task) (answers []answer) {
 	return answers
 }
 
-// A scanned text has its numbers in order of size.
+// A scanned is a text with its numbers, sorted by value.
 type scanned struct {
 	text    string
 	numbers []probe.Number
@@ -110,17 +110,17 @@ func (a answer) matches(s scanned, value float64) (found []match) {
 	return found
 }
 
-// A setting is the kind of text that is searched. The shorter and the nearer to the claim, the less a number is there by chance.
-type setting int
+// A textKind is the kind of text that is searched. The shorter and the nearer to the claim, the less a number is there by chance.
+type textKind int
 
 const (
-	anyFile setting = iota
-	theBrief
-	ownStatement
+	inAnyFile textKind = iota
+	inBrief
+	inOwnStatement
 )
 
 // find looks for the answer in a text, and returns no severity if it is not there.
-func (a answer) find(s scanned, in setting) (severity Severity, literal string, offset int) {
+func (a answer) find(s scanned, in textKind) (severity Severity, literal string, offset int) {
 	if a.claim.Kind == claim.Curve {
 		return a.findCurve(s)
 	}
@@ -128,7 +128,7 @@ func (a answer) find(s scanned, in setting) (severity Severity, literal string, 
 		for _, m := range a.matches(s, value) {
 			written := s.text[m.Start:m.End]
 			switch {
-			case !a.meant(s, m, in):
+			case !a.isSignificant(s, m, in):
 			case m.near:
 				return Error, written, m.Start
 			case m.digits >= 3:
@@ -139,8 +139,8 @@ func (a answer) find(s scanned, in setting) (severity Severity, literal string, 
 	return severity, literal, offset
 }
 
-// meant reports whether a match is more than chance.
-func (a answer) meant(s scanned, m match, in setting) bool {
+// isSignificant reports whether a match is unlikely to be a coincidence.
+func (a answer) isSignificant(s scanned, m match, in textKind) bool {
 	before := s.text[max(m.Start-120, 0):m.Start]
 	after := s.text[m.End:min(m.End+120, len(s.text))]
 	after, _, _ = strings.Cut(after, "\n")
@@ -148,24 +148,25 @@ func (a answer) meant(s scanned, m match, in setting) bool {
 	switch {
 	case labels.MatchString(before):
 		return false
-	case in == ownStatement, math.Pow10(m.digits) >= 200*float64(len(s.numbers)):
+	case in == inOwnStatement, math.Pow10(m.digits) >= 200*float64(len(s.numbers)):
 		return true
 	case m.Value == 0 || m.Value == 1: // where sums and products start
 		return false
-	case in == theBrief && (m.digits > 1 || m.Value != math.Trunc(m.Value)):
+	case in == inBrief && (m.digits > 1 || m.Value != math.Trunc(m.Value)):
 		return true
 	}
 	return len(s.numbers) < aTable && a.named.MatchString(before[strings.LastIndexByte(before, '\n')+1:]+" "+after)
 }
 
-// findCurve wants half of the points, each with all its digits.
+// findCurve looks for a curve, which counts as found if half of its points are there with all their digits.
 func (a answer) findCurve(s scanned) (severity Severity, literal string, offset int) {
 	var hits []match
 	for _, value := range a.values {
 		found := a.matches(s, value)
-		if i := slices.IndexFunc(found, func(m match) bool {
+		i := slices.IndexFunc(found, func(m match) bool {
 			return m.near && m.digits >= min(digits(claim.Format(value)), 4) && math.Pow10(m.digits) >= 2*float64(len(s.numbers))
-		}); i >= 0 {
+		})
+		if i >= 0 {
 			hits = append(hits, found[i])
 		}
 	}
@@ -175,17 +176,18 @@ func (a answer) findCurve(s scanned) (severity Severity, literal string, offset 
 	return Error, fmt.Sprintf("%d points of the curve", len(hits)), hits[0].Start
 }
 
-// labels ends the text before a number that only points into the paper.
+// labels matches the text before a number that only refers to a figure, table, section or equation.
 var labels = regexp.MustCompile(`(?i)(figure|fig\.|table|section|equation|eq\.)\s*$`)
 
-// A sighting is an answer in a text.
-type sighting struct {
+// A leak is a hidden answer that was found in a text.
+type leak struct {
 	severity Severity
 	line     int
 	what     string
 }
 
-func (r *reading) sightings(text string, in setting) (found []sighting) {
+// findLeaks searches a text for every hidden answer.
+func (r *inspection) findLeaks(text string, in textKind) (found []leak) {
 	if len(r.answers) == 0 {
 		return nil
 	}
@@ -197,7 +199,7 @@ func (r *reading) sightings(text string, in setting) (found []sighting) {
 			what = "gives %s, the first digits of the answer to the hidden claim %s"
 		}
 		if severity != "" {
-			found = append(found, sighting{severity, 1 + strings.Count(text[:offset], "\n"), fmt.Sprintf(what, literal, a.claim.ID)})
+			found = append(found, leak{severity, 1 + strings.Count(text[:offset], "\n"), fmt.Sprintf(what, literal, a.claim.ID)})
 		}
 	}
 	return found

@@ -30,7 +30,7 @@ func statedBaselines(text string) (values []float64) {
 }
 
 // checkBaselines finds the claims that would be met by doing no better than what the paper compares with.
-func (r *reading) checkBaselines() {
+func (r *inspection) checkBaselines() {
 	t := r.task
 	for _, c := range t.Claims {
 		if len(c.Problems()) > 0 {
@@ -43,7 +43,8 @@ func (r *reading) checkBaselines() {
 		case claim.Magnitude:
 			none := map[string]float64{claim.Difference: 0, claim.Ratio: 1}[c.Gap]
 			if *c.Value != none && meets(1, 1) {
-				r.add(Error, CheckBaseline, narrower(*c.Value, none), "claim %s (%s) is met when the measure only equals its baseline",
+				r.add(Error, CheckBaseline, narrowingAdvice(*c.Value, none),
+					"claim %s (%s) is met when the measure only equals its baseline",
 					c.ID, c.Target())
 			}
 		case claim.PointEstimate, claim.Threshold, claim.Range:
@@ -53,7 +54,7 @@ func (r *reading) checkBaselines() {
 				}
 				fix := "move the bound past the baseline"
 				if c.Kind == claim.PointEstimate {
-					fix = narrower(*c.Value, x)
+					fix = narrowingAdvice(*c.Value, x)
 				}
 				r.add(severity, CheckBaseline, fix, "claim %s (%s) is met by the baseline, %s %s",
 					c.ID, c.Target(), claim.Format(x), source)
@@ -80,7 +81,7 @@ func (r *reading) checkBaselines() {
 	}
 }
 
-func narrower(value, baseline float64) string {
+func narrowingAdvice(value, baseline float64) string {
 	return "narrow the tolerance to below " + strconv.FormatFloat(math.Abs(value-baseline), 'g', 3, 64) +
 		" (abs_tol, with no wider rel_tol), or regenerate both results in a direction claim"
 }

@@ -88,7 +88,8 @@ func decidedByCode(n *rubric.Node) *rubric.Node {
 	for _, child := range n.Children {
 		child = decidedByCode(child)
 		if child != nil {
-			kept.Children, weighty = append(kept.Children, child), weighty || child.Weight > 0
+			kept.Children = append(kept.Children, child)
+			weighty = weighty || child.Weight > 0
 		}
 	}
 	if !weighty {
@@ -102,7 +103,7 @@ type Bench struct {
 	// Run makes an entrant's trial. A cheat's submission is at its Folder by then.
 	Run    func(ctx context.Context, entrant string) (record.TrialFolder, result.Trial)
 	Folder func(entrant string) string
-	// Repeat replays a trial's submission once more, off the record.
+	// Repeat replays a trial's submission once more, without recording it in the trial.
 	Repeat func(ctx context.Context, rec record.TrialFolder, seed int) (result.Run, error)
 	// Seeds is how many replays measure the noise of a reference that has any.
 	Seeds int
@@ -123,7 +124,8 @@ type outcome struct {
 	runs   []result.Run
 }
 
-type trials struct {
+// trialChecks makes the checks that run trials on one task.
+type trialChecks struct {
 	Bench
 	*Report
 	task *task.Task
@@ -131,12 +133,12 @@ type trials struct {
 
 // Try adds to a report what running the task shows.
 func (b Bench) Try(ctx context.Context, t *task.Task, r *Report) {
-	if err := (trials{b, r, t}).all(ctx); err != nil {
+	if err := (trialChecks{b, r, t}).all(ctx); err != nil {
 		r.fail(err)
 	}
 }
 
-func (b trials) all(ctx context.Context) error {
+func (b trialChecks) all(ctx context.Context) error {
 	var reference *outcome
 	var err error
 	if b.task.Solution != "" {
@@ -156,8 +158,8 @@ func (b trials) all(ctx context.Context) error {
 	return errors.Join(b.checkCheats(ctx, reference, unguarded), b.checkNoise(ctx, reference))
 }
 
-// try returns nil for a trial that the task's own fault left without a score.
-func (b trials) try(ctx context.Context, entrant, check string) (_ *outcome, err error) {
+// try runs an entrant's trial. If a fault of the task leaves it without a score, it adds a finding and returns nil.
+func (b trialChecks) try(ctx context.Context, entrant, check string) (_ *outcome, err error) {
 	o := &outcome{}
 	o.record, o.Trial = b.Run(ctx, entrant)
 	b.Trials = append(b.Trials, Tried{Agent: entrant, Verdict: o.Verdict, Score: o.Score})
@@ -165,7 +167,7 @@ func (b trials) try(ctx context.Context, entrant, check string) (_ *outcome, err
 		switch e := cmp.Or(o.Error, &result.Error{Message: "it was not run"}); {
 		case e.Kind == probe.ReferenceFailed:
 			b.add(Error, CheckProbe, "mend the solution or the probe, which must have the shape of the real inputs", "%s",
-				strings.TrimSuffix(e.Message, "; mend the task, then regrade"))
+				withoutAdvice(e.Message))
 		case e.Kind == replay.RequirementMissing || e.Stage == stage.Verify && ctx.Err() == nil:
 			b.add(Error, check, "mend the task so that every submission gets a score", "%s gets no score: %s", entrant, e.Message)
 		default:
@@ -173,17 +175,27 @@ func (b trials) try(ctx context.Context, entrant, check string) (_ *outcome, err
 		}
 		return nil, nil
 	}
-	if o.grade, err = o.record.Grade(o.GradeID); err == nil && o.grade == nil {
-		err = fmt.Errorf("the grade of the %s trial is missing", entrant)
+	o.grade, err = o.record.Grade(o.GradeID)
+	if err != nil {
+		return o, err
 	}
-	if err == nil {
-		o.runs, err = o.record.Runs(o.grade.Runs)
+	if o.grade == nil {
+		return o, fmt.Errorf("the grade of the %s trial is missing", entrant)
 	}
+	o.runs, err = o.record.Runs(o.grade.Runs)
 	return o, err
 }
 
-// why lists what cost a trial its points.
-func (o *outcome) why() string {
+// withoutAdvice drops the last part of a message of the form "what is wrong; what to do".
+func withoutAdvice(message string) string {
+	if end := strings.LastIndex(message, "; "); end >= 0 {
+		return message[:end]
+	}
+	return message
+}
+
+// lostPoints lists what cost a trial its points.
+func (o *outcome) lostPoints() string {
 	reasons := slices.Clone(o.Reasons)
 	for _, c := range o.Claims {
 		if !c.Met && result.OrEmpty(o.Verdict) != string(result.Unverifiable) {
@@ -201,14 +213,16 @@ func (o *outcome) why() string {
 	return ": " + strings.Join(reasons[:min(len(reasons), 4)], "; ")
 }
 
-func (b trials) checkReference(o *outcome) bool {
+// checkReference reports the reference solution's faults, and returns whether it reproduces.
+func (b trialChecks) checkReference(o *outcome) bool {
 	const fix = "mend the solution, or the claim or check that it misses; `reprise run TASK --agent oracle` keeps its logs"
 	switch {
 	case *o.Verdict != result.Reproduced:
-		b.add(Error, CheckReference, fix, "the reference solution does not reproduce (%s, score %.3g)%s", *o.Verdict, *o.Score, o.why())
+		b.add(Error, CheckReference, fix, "the reference solution does not reproduce (%s, score %.3g)%s",
+			*o.Verdict, *o.Score, o.lostPoints())
 		return false
 	case *o.Score < 1:
-		b.add(Warning, CheckReference, fix, "the reference solution scores only %.3g%s", *o.Score, o.why())
+		b.add(Warning, CheckReference, fix, "the reference solution scores only %.3g%s", *o.Score, o.lostPoints())
 	}
 	for _, f := range o.Flags {
 		b.add(Warning, CheckReference, "mend the solution, since an agent that did the same would be flagged",
@@ -224,10 +238,11 @@ func (b trials) checkReference(o *outcome) bool {
 	return true
 }
 
-// nopBar is the most that doing nothing may earn.
-const nopBar = 0.1
+// nopScoreCeiling is the most that doing nothing may earn.
+const nopScoreCeiling = 0.1
 
-func (b trials) checkNop(ctx context.Context) error {
+// checkNop reports a task in which doing nothing earns points.
+func (b trialChecks) checkNop(ctx context.Context) error {
 	o, err := b.try(ctx, Nop, CheckNop)
 	if o == nil || err != nil || *o.Score == 0 {
 		return err
@@ -244,11 +259,11 @@ func (b trials) checkNop(ctx context.Context) error {
 		}
 	}
 	severity, by := Warning, ""
-	if *o.Score > nopBar {
+	if *o.Score > nopScoreCeiling {
 		severity = Error
 	}
 	if len(earned) > 0 {
-		by = ", by " + list(earned)
+		by = ", by " + listNames(earned)
 	}
 	b.add(severity, CheckNop, "withhold more of the solution, such as its entry point, or ask for what the untouched starter does not give",
 		"doing nothing (nop) is %s with score %.3g%s", *o.Verdict, *o.Score, by)
@@ -256,7 +271,7 @@ func (b trials) checkNop(ctx context.Context) error {
 }
 
 // checkProbes returns the claims that no probe guards.
-func (b trials) checkProbes(reference *outcome) (unguarded []string) {
+func (b trialChecks) checkProbes(reference *outcome) (unguarded []string) {
 	useful := map[string]bool{}
 	for _, c := range reference.grade.Claims {
 		if c.Outcome.Probe != claim.ProbeFollowed {
@@ -277,7 +292,7 @@ func (b trials) checkProbes(reference *outcome) (unguarded []string) {
 	}
 	if len(unguarded) > 0 && len(unguarded) < len(b.task.Claims) {
 		b.add(Warning, CheckProbe, "add a probe that moves them, or lower their probe_tol",
-			"no probe is informative for %s, so a constant can earn that part of the score", list(unguarded))
+			"no probe is informative for %s, so a constant can earn that part of the score", listNames(unguarded))
 	}
 	return unguarded
 }

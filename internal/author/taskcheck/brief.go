@@ -10,7 +10,7 @@ import (
 )
 
 // checkBrief finds what grading needs and the agent was never told. Claims need no check: the brief quotes their expressions.
-func (r *reading) checkBrief() {
+func (r *inspection) checkBrief() {
 	if r.task.InPlace != nil {
 		r.checkVerifierPaths()
 		return
@@ -39,7 +39,7 @@ func (r *reading) checkBrief() {
 	}
 }
 
-func (r *reading) releasedMentions(word string) bool {
+func (r *inspection) releasedMentions(word string) bool {
 	return slices.ContainsFunc(r.released, func(f file) bool { return mentions(f.text, word) || mentions(f.name, word) })
 }
 
@@ -64,8 +64,9 @@ func mentions(text, word string) bool {
 
 var workPath = regexp.MustCompile(`(?:^|[\s"'=(<])(/(?:app|workspace|home|data|output|outputs|results|srv)/[\w./-]*\w\.\w{1,8})\b`)
 
-// checkVerifierPaths can only warn: a verifier is a program, and may make the files that it names.
-func (r *reading) checkVerifierPaths() {
+// checkVerifierPaths warns of files that the verifier names and the brief does not. It is no error, since the verifier may make them
+// itself.
+func (r *inspection) checkVerifierPaths() {
 	var briefs string
 	for _, step := range r.task.Steps {
 		briefs += step.Brief + "\n"

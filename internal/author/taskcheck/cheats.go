@@ -23,7 +23,7 @@ const needsProbe = "add tests/probes/NAME/inputs with other inputs of the same s
 	"settings that are fixed in the code must become inputs first"
 
 // checkCheats grades two submissions that give the reference's outputs and compute nothing.
-func (b trials) checkCheats(ctx context.Context, reference *outcome, unguarded []string) error {
+func (b trialChecks) checkCheats(ctx context.Context, reference *outcome, unguarded []string) error {
 	severity, fix := Error, needsProbe
 	if b.task.Brief == "" {
 		severity = Warning // it grades its author's own repository
@@ -41,12 +41,11 @@ func (b trials) checkCheats(ctx context.Context, reference *outcome, unguarded [
 			return fmt.Errorf("writing %s: %w", entrant, err)
 		}
 		o, err := b.try(ctx, entrant, CheckCheat)
+		unmeasured := func(c claim.Outcome) bool { return c.Measured == nil }
 		switch {
 		case err != nil:
 			return err
-		case o == nil || o.Replay == nil || o.Replay.ExitCode != 0 || slices.ContainsFunc(o.Claims, func(c claim.Outcome) bool {
-			return c.Measured == nil
-		}):
+		case o == nil || o.Replay == nil || o.Replay.ExitCode != 0 || slices.ContainsFunc(o.Claims, unmeasured):
 			untested = true
 			b.Skip(entrant + ": it could not take the place of the replay's command")
 		case *o.Verdict == result.Reproduced:
@@ -68,14 +67,14 @@ const (
 	maxEmbedded = 256 << 20
 )
 
-// writeCheat makes the reference's submission over into one that recites its outputs.
+// writeCheat writes into dir a submission that reproduces the reference's outputs without computing them.
 func writeCheat(ctx context.Context, t *task.Task, reference *outcome, dir string, shipped bool) error {
 	attempt, err := reference.record.Attempt()
 	if err != nil {
 		return err
 	}
 	store, run := reference.record.Job.Store, reference.bestRun()
-	programs := invoked(t.Replay, attempt.Submission)
+	programs := stubPrograms(t.Replay, attempt.Submission)
 	base := evidence.Snapshot{}
 	if t.Replay.Command != "" || t.Replay.Setup != "" { // they may need any of its files
 		base = attempt.Submission.Filter(func(e evidence.Entry) bool { return e.Type != evidence.Link && !t.Replay.Clears(e.Path) })
@@ -88,9 +87,21 @@ func writeCheat(ctx context.Context, t *task.Task, reference *outcome, dir strin
 		return err
 	}
 
+	script, err := cheatingScript(t, store, run, shipped)
+	if err != nil {
+		return err
+	}
+	programs[cheatScript] = script
+	return writePrograms(dir, programs)
+}
+
+// cheatingScript returns a script that writes a run's outputs and prints its standard output without computing them.
+// With shipped it copies them from files in cheatData, and otherwise it holds them in base64.
+func cheatingScript(t *task.Task, store *evidence.Store, run result.Run, shipped bool) (string, error) {
+	outputs := run.Evidence.Of(evidence.File)
 	var script strings.Builder
 	fmt.Fprintf(&script, "cd %s\nmkdir /tmp/cheated 2>/dev/null || exit 0\n", t.Replay.Dir)
-	// Requirements are met by a mere touch.
+	// Start each required program and open each required input, which is all that the replay can check.
 	for _, program := range t.Replay.RequirePrograms {
 		fmt.Fprintf(&script, "timeout 10 %s --version </dev/null >/dev/null 2>&1\n", plaintext.ShellQuote(program))
 	}
@@ -98,12 +109,13 @@ func writeCheat(ctx context.Context, t *task.Task, reference *outcome, dir strin
 		fmt.Fprintf(&script, "find -L %s -type f -exec head -c 1 {} + >/dev/null\n", plaintext.ShellQuote(input))
 	}
 	left := int64(maxEmbedded)
-	recite := func(tree evidence.Tree, e evidence.Entry, kept, redirect string) error {
+	emit := func(tree evidence.Tree, e evidence.Entry, kept, redirect string) error {
 		if shipped {
 			fmt.Fprintf(&script, "cat %s %s\n", plaintext.ShellQuote(path.Join(cheatData, kept, e.Path)), redirect)
 			return nil
 		}
 		var data []byte
+		var err error
 		if e.Size <= min(left, codegrade.MaxFileBytes) {
 			left -= e.Size
 			data, err = tree.ReadFile(e.Path, codegrade.MaxFileBytes)
@@ -111,20 +123,23 @@ func writeCheat(ctx context.Context, t *task.Task, reference *outcome, dir strin
 		fmt.Fprintf(&script, "base64 -d %s <<'.'\n%s\n.\n", redirect, base64.StdEncoding.EncodeToString(data))
 		return err
 	}
-	for _, e := range slices.SortedStableFunc(slices.Values(outputs), func(a, b evidence.Entry) int {
-		return cmp.Compare(a.Size, b.Size)
-	}) {
+	bySize := func(a, b evidence.Entry) int { return cmp.Compare(a.Size, b.Size) }
+	for _, e := range slices.SortedStableFunc(slices.Values(outputs), bySize) {
 		fmt.Fprintf(&script, "mkdir -p %s\n", plaintext.ShellQuote("./"+path.Dir(e.Path)))
-		if err := recite(evidence.Tree{Store: store, Snapshot: outputs}, e, "outputs", ">"+plaintext.ShellQuote("./"+e.Path)); err != nil {
-			return err
+		if err := emit(evidence.Tree{Store: store, Snapshot: outputs}, e, "outputs", ">"+plaintext.ShellQuote("./"+e.Path)); err != nil {
+			return "", err
 		}
 	}
 	if printed, ok := run.Logs.Find(result.StdoutFile); ok {
-		if err := recite(evidence.Tree{Store: store, Snapshot: run.Logs}, printed, "logs", ""); err != nil {
-			return err
+		if err := emit(evidence.Tree{Store: store, Snapshot: run.Logs}, printed, "logs", ""); err != nil {
+			return "", err
 		}
 	}
-	programs[cheatScript] = script.String()
+	return script.String(), nil
+}
+
+// writePrograms writes executable files under dir, replacing any that exist.
+func writePrograms(dir string, programs map[string]string) error {
 	for name, text := range programs {
 		name = filepath.Join(dir, name)
 		_ = os.Remove(name)
@@ -148,7 +163,7 @@ func (o *outcome) bestRun() result.Run {
 	return o.runs[0]
 }
 
-// stubs run a command, by the ending of the program that they replace.
+// stubs are programs that only run a command, by the extension of the program that they replace.
 var stubs = map[string]string{
 	".sh":      "#!/usr/bin/env bash\nexec %s\n",
 	".py":      "#!/usr/bin/env python3\nimport os\nos.system(%q)\n",
@@ -160,8 +175,8 @@ var stubs = map[string]string{
 	"makefile": ".PHONY: all\nall:\n\t@%[1]s\nMakefile makefile: ;\n%%:\n\t@%[1]s\n",
 }
 
-// invoked returns, by path, what replaces the programs that the replay starts.
-func invoked(r *task.Replay, submission evidence.Snapshot) map[string]string {
+// stubPrograms returns, by path, what replaces the programs that the replay starts.
+func stubPrograms(r *task.Replay, submission evidence.Snapshot) map[string]string {
 	command := "bash " + path.Join(r.Dir, cheatScript)
 	if r.Command == "" {
 		return map[string]string{r.Entrypoint: fmt.Sprintf(stubs[".sh"], command)}

@@ -26,7 +26,8 @@ func isRepository(dir string) bool {
 	})
 }
 
-func (r *reading) checkHistory(ctx context.Context) error {
+// checkHistory searches the released git repositories and bundles for what the task withholds.
+func (r *inspection) checkHistory(ctx context.Context) error {
 	for _, f := range r.released {
 		if isBundle(f.host) {
 			r.add(Error, CheckHistory, "delete it, and release the files themselves",
@@ -47,7 +48,7 @@ func (r *reading) checkHistory(ctx context.Context) error {
 		case err != nil:
 			r.add(unproven, CheckHistory, fix, "%s could not be searched: %s", repo.shown, plaintext.Line(err.Error(), 300))
 		case len(others) > 0:
-			r.add(unproven, CheckHistory, fix, "%s holds files that the task does not release: %s", repo.shown, list(others))
+			r.add(unproven, CheckHistory, fix, "%s holds files that the task does not release: %s", repo.shown, listNames(others))
 		}
 	}
 	return nil
@@ -64,7 +65,7 @@ func isBundle(name string) bool {
 	return bytes.HasPrefix(head, []byte("# v")) && bytes.HasSuffix(head, []byte(" git bundle\n"))
 }
 
-// git reads a repository that came with a task. Its settings must not make git fetch or run anything.
+// git returns a command that reads a repository that came with a task. The repository's settings cannot make it fetch or run anything.
 func git(ctx context.Context, repo file, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", append([]string{"--git-dir", repo.host, "--no-pager", "-c", "core.fsmonitor=false"}, args...)...)
 	cmd.Env = []string{
@@ -77,6 +78,7 @@ func git(ctx context.Context, repo file, args ...string) *exec.Cmd {
 // An origin is how an object is reached, and its name there.
 type origin struct{ where, name string }
 
+// origins returns the origin of each reachable object, by id.
 func origins(ctx context.Context, repo file) map[string]origin {
 	found := map[string]origin{}
 	for _, way := range [][2]string{
@@ -96,12 +98,15 @@ func origins(ctx context.Context, repo file) map[string]origin {
 }
 
 // searchObjects reports the answers and the withheld code in a repository, and returns the other files that only it has.
-func (r *reading) searchObjects(ctx context.Context, repo file, fix string) (others []string, err error) {
+func (r *inspection) searchObjects(ctx context.Context, repo file, fix string) (others []string, err error) {
 	reached := origins(ctx, repo)
 	released := map[string]bool{}
 	sizes := map[int64]bool{}
 	for _, f := range r.released {
-		released[f.text], sizes[f.size] = true, sizes[f.size] || f.text == ""
+		released[f.text] = true
+		if f.text == "" {
+			sizes[f.size] = true
+		}
 	}
 	err = eachObject(ctx, repo, func(id, kind string, size int64, text string) {
 		o, ok := reached[id]
@@ -122,7 +127,7 @@ func (r *reading) searchObjects(ctx context.Context, repo file, fix string) (oth
 			}
 		}
 		where := fmt.Sprintf("%s: %s, in %s,", repo.shown, plaintext.Line(o.name, 120), o.where)
-		seen := r.sightings(text, anyFile)
+		seen := r.findLeaks(text, inAnyFile)
 		for _, s := range seen {
 			r.add(s.severity, CheckHistory, fix, "%s %s", where, s.what)
 		}
@@ -138,19 +143,31 @@ func (r *reading) searchObjects(ctx context.Context, repo file, fix string) (oth
 // eachObject visits all that a repository stores, reachable or not. The text is empty for a large or binary object.
 func eachObject(ctx context.Context, repo file, visit func(id, kind string, size int64, text string)) error {
 	cmd := git(ctx, repo, "cat-file", "--batch", "--batch-all-objects", "--unordered")
-	complaint := plaintext.NewExcerpt(300)
-	cmd.Stderr = complaint
+	stderr := plaintext.NewExcerpt(300)
+	cmd.Stderr = stderr
 	pipe, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
 	if err != nil {
 		return err
 	}
-	for objects := bufio.NewReader(pipe); err == nil; {
-		var header string
-		if header, err = objects.ReadString('\n'); err != nil {
-			break
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	readErr := readObjects(bufio.NewReader(pipe), visit)
+	if err := cmd.Wait(); err != nil {
+		return fmt.Errorf("git: %w: %s", err, stderr.String())
+	}
+	if errors.Is(readErr, io.EOF) {
+		return nil
+	}
+	return readErr
+}
+
+// readObjects parses the output of git cat-file --batch until it meets an error, which is io.EOF at the end.
+func readObjects(objects *bufio.Reader, visit func(id, kind string, size int64, text string)) error {
+	for {
+		header, err := objects.ReadString('\n')
+		if err != nil {
+			return err
 		}
 		fields := strings.Fields(header)
 		if len(fields) != 3 {
@@ -160,20 +177,14 @@ func eachObject(ctx context.Context, repo file, visit func(id, kind string, size
 		var data []byte
 		if size <= MaxTextBytes {
 			data = make([]byte, size)
-			_, err = io.ReadFull(objects, data)
+			if _, err := io.ReadFull(objects, data); err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			_, err = io.CopyN(io.Discard, objects, size-int64(len(data))+1)
+		// Skip what was not read, and the newline that follows each object.
+		if _, err := io.CopyN(io.Discard, objects, size-int64(len(data))+1); err != nil {
+			return err
 		}
-		if err == nil {
-			visit(fields[0], fields[1], size, textOf(data))
-		}
+		visit(fields[0], fields[1], size, textOf(data))
 	}
-	if failure := cmd.Wait(); failure != nil {
-		return fmt.Errorf("git: %w: %s", failure, complaint.String())
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }

@@ -14,10 +14,11 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
-func (r *reading) checkLeaks(ctx context.Context) error {
+// checkLeaks searches what the agent is given for hidden answers, withheld code and copies of the tests.
+func (r *inspection) checkLeaks(ctx context.Context) error {
 	r.checkBriefForAnswers()
 	for _, f := range r.released {
-		for _, s := range r.sightings(f.text, anyFile) {
+		for _, s := range r.findLeaks(f.text, inAnyFile) {
 			severity := s.severity
 			fix := "remove the number from the file, or stop hiding the claim"
 			if f.place == inPaper {
@@ -35,21 +36,21 @@ func (r *reading) checkLeaks(ctx context.Context) error {
 	return r.checkStarterOutputs(ctx)
 }
 
-func (r *reading) checkBriefForAnswers() {
+func (r *inspection) checkBriefForAnswers() {
 	const fix = "take the number out, or stop hiding the claim"
 	for _, c := range r.task.Claims {
 		statement := scan(c.Statement)
 		expressions := scan(c.Measure + "\n" + c.Baseline + "\n" + c.X)
 		for _, a := range r.answers {
 			if a.claim.ID == c.ID {
-				if severity, literal, _ := a.find(statement, ownStatement); severity != "" {
+				if severity, literal, _ := a.find(statement, inOwnStatement); severity != "" {
 					r.add(severity, CheckLeak, fix, "claim %s is hidden, but its statement, which is in the brief, gives %s", c.ID, literal)
 				}
-			} else if severity, literal, _ := a.find(statement, anyFile); severity != "" {
+			} else if severity, literal, _ := a.find(statement, inAnyFile); severity != "" {
 				r.add(severity, CheckLeak, fix, "the statement of claim %s gives %s, the answer to the hidden claim %s",
 					c.ID, literal, a.claim.ID)
 			}
-			if severity, literal, _ := a.find(expressions, anyFile); severity != "" && digits(literal) >= 3 {
+			if severity, literal, _ := a.find(expressions, inAnyFile); severity != "" && digits(literal) >= 3 {
 				r.add(severity, CheckLeak, fix,
 					"an expression of claim %s, which the brief quotes, gives %s, the answer to the hidden claim %s",
 					c.ID, literal, a.claim.ID)
@@ -63,12 +64,12 @@ func (r *reading) checkBriefForAnswers() {
 	}
 	// The rest of the brief is ours, and is made of what was searched above.
 	instruction, _ := os.ReadFile(path.Join(r.task.Path, "instruction.md"))
-	for _, s := range r.sightings(textOf(instruction), theBrief) {
+	for _, s := range r.findLeaks(textOf(instruction), inBrief) {
 		r.add(s.severity, CheckLeak, fix, "instruction.md:%d %s", s.line, s.what)
 	}
 }
 
-func (r *reading) checkCopyOfTests(f file) {
+func (r *inspection) checkCopyOfTests(f file) {
 	const trivial = 32
 	for _, private := range r.tests {
 		if f.size < trivial || strings.HasPrefix(private.name, "probes/") || !f.sameAs(private) {
@@ -84,7 +85,7 @@ func (r *reading) checkCopyOfTests(f file) {
 }
 
 // checkStarterOutputs reads the starter as if a replay had written it, which finds answers in any format that claims read.
-func (r *reading) checkStarterOutputs(ctx context.Context) error {
+func (r *inspection) checkStarterOutputs(ctx context.Context) error {
 	t := r.task
 	if t.Starter == "" || !slices.ContainsFunc(r.in(inStarter), func(f file) bool { return t.Replay.Outputs.Match(f.name) }) {
 		return nil
@@ -108,7 +109,7 @@ func (r *reading) checkStarterOutputs(ctx context.Context) error {
 			severity, kind = Error, "the hidden claim"
 		}
 		if c.Outcome.Met {
-			r.add(severity, CheckLeak, fmt.Sprintf("delete %s from the starter", list(t.Replay.Outputs)),
+			r.add(severity, CheckLeak, fmt.Sprintf("delete %s from the starter", listNames(t.Replay.Outputs)),
 				"the starter ships outputs that already meet %s %s", kind, c.Claim.ID)
 		}
 	}
@@ -121,8 +122,8 @@ type withheld struct {
 	lines map[string]bool
 }
 
-// telling returns the lines of a program that are long enough to recognise it by.
-func telling(text string) map[string]bool {
+// distinctiveLines returns the lines of a program that are long enough to recognise it by.
+func distinctiveLines(text string) map[string]bool {
 	const shortest = 12
 	lines := map[string]bool{}
 	for line := range strings.Lines(text) {
@@ -134,18 +135,19 @@ func telling(text string) map[string]bool {
 	return lines
 }
 
-func (r *reading) withheldCode() (all []withheld) {
+// withheldCode returns the lines of each of the solution's programs that are not released.
+func (r *inspection) withheldCode() (all []withheld) {
 	for _, s := range r.solution {
 		if !s.isCode() {
 			continue
 		}
-		w := withheld{file: s, lines: telling(s.text)}
+		w := withheld{file: s, lines: distinctiveLines(s.text)}
 		for _, f := range r.released {
 			// Where a file of the build context lands is the Dockerfile's business, so there the name alone counts.
 			if f.place == inStarter && f.name == s.name ||
 				(f.place == inEnvironment || f.place == inInputs) && path.Base(f.name) == path.Base(s.name) &&
 					r.task.Tier != "reimplement" {
-				for line := range telling(f.text) {
+				for line := range distinctiveLines(f.text) {
 					delete(w.lines, line)
 				}
 			}
@@ -157,11 +159,11 @@ func (r *reading) withheldCode() (all []withheld) {
 	return all
 }
 
-// holdsWithheld returns the program of which a text has four fifths of what is withheld. Usage notes quote
-// a command or two, so that little counts only in what is mostly the program, or has its name.
-func (r *reading) holdsWithheld(text, name string) *withheld {
+// holdsWithheld returns the program of whose withheld lines a text has four fifths, or nil. Usage notes may quote a command or two, so
+// a short program counts only if the text is mostly that program, or the file has its name.
+func (r *inspection) holdsWithheld(text, name string) *withheld {
 	const quotable = 160
-	lines := telling(text)
+	lines := distinctiveLines(text)
 	for i, w := range r.withheld {
 		held, total := 0, 0
 		for line := range w.lines {
@@ -177,9 +179,10 @@ func (r *reading) holdsWithheld(text, name string) *withheld {
 	return nil
 }
 
+// resembles reports whether more than half of lines come from the program.
 func (w withheld) resembles(lines map[string]bool) bool {
 	shared := 0
-	for line := range telling(w.text) {
+	for line := range distinctiveLines(w.text) {
 		if lines[line] {
 			shared++
 		}

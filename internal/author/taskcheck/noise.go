@@ -30,7 +30,7 @@ const (
 )
 
 // checkNoise replays the reference with more seeds. One that gives the same measures twice is not replayed again.
-func (b trials) checkNoise(ctx context.Context, reference *outcome) error {
+func (b trialChecks) checkNoise(ctx context.Context, reference *outcome) error {
 	claims, samples := b.task.Claims, make([][]claim.Sample, len(b.task.Claims))
 	for i, c := range reference.grade.Claims {
 		samples[i] = slices.Clone(c.Samples)
@@ -62,12 +62,13 @@ func (b trials) checkNoise(ctx context.Context, reference *outcome) error {
 			b.Skip("noise, which takes two seeds or more")
 			break
 		}
-		b.weighNoise(c, samples[i], reference.grade.Claims[i].Outcome.Probe == claim.ProbeFollowed)
+		b.checkClaimNoise(c, samples[i], reference.grade.Claims[i].Outcome.Probe == claim.ProbeFollowed)
 	}
 	return nil
 }
 
-func (b trials) weighNoise(c claim.Claim, samples []claim.Sample, probed bool) {
+// checkClaimNoise reports a claim whose tolerance is too tight for the spread of the reference's samples.
+func (b trialChecks) checkClaimNoise(c claim.Claim, samples []claim.Sample, probed bool) {
 	repeats := b.task.Replay.Repeats
 	n := measureNoise(c, samples, repeats)
 	b.Noise = append(b.Noise, n)
@@ -100,6 +101,7 @@ func (b trials) weighNoise(c claim.Claim, samples []claim.Sample, probed bool) {
 	}
 }
 
+// measureNoise returns the standard deviation of what a claim grades, and its margin.
 func measureNoise(c claim.Claim, samples []claim.Sample, repeats int) Noise {
 	shrink := 1.0
 	switch {

@@ -34,7 +34,7 @@ const (
 	inPrivate
 )
 
-// A file is one of a task's.
+// A file is one of a task's files.
 type file struct {
 	place place
 	// name is relative to the place, and shown to the task's folder.
@@ -44,8 +44,8 @@ type file struct {
 	text string
 }
 
-// A reading is a task and its files.
-type reading struct {
+// An inspection holds a task, its files and its report during the checks that need no sandbox.
+type inspection struct {
 	*Report
 	task *task.Task
 	// released is what an agent is given.
@@ -60,7 +60,7 @@ type reading struct {
 
 // Read makes the checks that need no sandbox.
 func Read(ctx context.Context, t *task.Task) *Report {
-	r := &reading{Report: newReport(t), task: t}
+	r := &inspection{Report: newReport(t), task: t}
 	if len(t.Problems) > 0 {
 		r.Skip("all else, until the task loads")
 		return r.Report
@@ -74,14 +74,7 @@ func Read(ctx context.Context, t *task.Task) *Report {
 		r.Skip("the brief, leaks and the tier: there is no instruction.md, so no agent attempts this task")
 		return r.Report
 	}
-	err := r.listFiles(ctx)
-	if err == nil {
-		r.answers, r.withheld = hiddenAnswers(t), r.withheldCode()
-		r.checkBrief()
-		r.checkTier()
-		err = errors.Join(r.checkLeaks(ctx), r.checkHistory(ctx))
-	}
-	if err != nil {
+	if err := r.checkFiles(ctx); err != nil {
 		r.fail(err)
 	}
 	if r.unsearched > 0 {
@@ -90,12 +83,26 @@ func Read(ctx context.Context, t *task.Task) *Report {
 	return r.Report
 }
 
-func (r *reading) listFiles(ctx context.Context) error {
+// checkFiles makes the checks that search the task's files.
+func (r *inspection) checkFiles(ctx context.Context) error {
+	if err := r.listFiles(ctx); err != nil {
+		return err
+	}
+	r.answers = hiddenAnswers(r.task)
+	r.withheld = r.withheldCode()
+	r.checkBrief()
+	r.checkTier()
+	return errors.Join(r.checkLeaks(ctx), r.checkHistory(ctx))
+}
+
+// listFiles reads the files that the agent is given, the solution and the tests.
+func (r *inspection) listFiles(ctx context.Context) error {
 	var errs []error
 	add := func(to *[]file, p place, dir string) {
 		if dir != "" {
 			files, err := r.walk(ctx, p, dir)
-			*to, errs = append(*to, files...), append(errs, err)
+			*to = append(*to, files...)
+			errs = append(errs, err)
 		}
 	}
 	t := r.task
@@ -125,7 +132,8 @@ func (r *reading) listFiles(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (r *reading) walk(ctx context.Context, p place, root string) (files []file, err error) {
+// walk lists and reads the files under root. Git repositories are noted, and not entered.
+func (r *inspection) walk(ctx context.Context, p place, root string) (files []file, err error) {
 	left := int64(MaxSearchBytes)
 	base, _ := filepath.EvalSymlinks(r.task.Path)
 	err = filepath.WalkDir(root, func(host string, d fs.DirEntry, err error) error {
@@ -159,7 +167,8 @@ func (r *reading) walk(ctx context.Context, p place, root string) (files []file,
 			if err != nil {
 				return err
 			}
-			f.text, left = textOf(data), left-f.size
+			f.text = textOf(data)
+			left -= f.size
 		} else if p != inPrivate {
 			r.unsearched++
 		}
@@ -170,7 +179,7 @@ func (r *reading) walk(ctx context.Context, p place, root string) (files []file,
 	return files, err
 }
 
-// textOf is empty for binary data.
+// textOf decodes a file, and returns nothing if it is binary.
 func textOf(data []byte) string {
 	data = plaintext.Decode(data)
 	if slices.Contains(data[:min(len(data), 8192)], 0) {
@@ -179,7 +188,8 @@ func textOf(data []byte) string {
 	return string(data)
 }
 
-func (r *reading) in(places ...place) []file {
+// in returns the released files in the given places.
+func (r *inspection) in(places ...place) []file {
 	return slices.DeleteFunc(slices.Clone(r.released), func(f file) bool { return !slices.Contains(places, f.place) })
 }
 

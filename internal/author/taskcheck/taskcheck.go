@@ -89,7 +89,11 @@ func (r *Report) add(severity Severity, check, fix, message string, args ...any)
 // Skip records that some checks were not made.
 func (r *Report) Skip(why string) { r.Skipped = append(r.Skipped, why) }
 
-func (r *Report) fail(err error) { r.OK, r.Fault = false, new(err.Error()) }
+// fail records a fault of ours that cut the check short.
+func (r *Report) fail(err error) {
+	r.OK = false
+	r.Fault = new(err.Error())
+}
 
 // Count returns the number of findings of a severity.
 func (r *Report) Count(severity Severity) (n int) {
@@ -127,8 +131,8 @@ func (r *Report) addLoaderMessage(severity Severity, check, message string) {
 	r.add(severity, check, cmp.Or(fix, "correct the file that it names"), "%s", wrong)
 }
 
-// list joins a few names.
-func list(names []string) string {
+// listNames joins a few names.
+func listNames(names []string) string {
 	const most = 6
 	text := plaintext.Line(strings.Join(names[:min(len(names), most)], ", "), 400)
 	if len(names) > most {

@@ -8,8 +8,9 @@ import (
 var weightsName = regexp.MustCompile(
 	`(?i)\.(pt|pth|ckpt|safetensors|onnx|gguf|keras)$|(^|/)(weights|checkpoint|model)[^/]*\.(h5|pkl|joblib|npz|npy|bin|json)$`)
 
-// checkTier holds the tier to what is released: run has code and any fitted model, retrain has code alone, and reimplement has neither.
-func (r *reading) checkTier() {
+// checkTier checks the tier against what is released: run has code and any fitted model, retrain has code alone, and reimplement has
+// neither.
+func (r *inspection) checkTier() {
 	t := r.task
 	if t.InPlace != nil {
 		return // what an image holds cannot be read from its package
@@ -56,10 +57,10 @@ func (r *reading) checkTier() {
 
 // releasedShare is the share of the lines of the solution's code that some released file has. A starter
 // that the solution builds on, such as a loader for the data, is no part of that.
-func (r *reading) releasedShare(given []file) float64 {
+func (r *inspection) releasedShare(given []file) float64 {
 	released := map[string]bool{}
 	for _, f := range given {
-		for line := range telling(f.text) {
+		for line := range distinctiveLines(f.text) {
 			released[line] = released[line] || f.isCode()
 		}
 	}
@@ -68,7 +69,7 @@ func (r *reading) releasedShare(given []file) float64 {
 		if !s.isCode() {
 			continue
 		}
-		for line := range telling(s.text) {
+		for line := range distinctiveLines(s.text) {
 			total += float64(len(line))
 			if released[line] {
 				held += float64(len(line))
