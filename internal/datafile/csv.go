@@ -37,7 +37,7 @@ func CSV(data []byte) (*Table, error) {
 	// Empty columns at the right, which a spreadsheet may add, are no part of the table.
 	first, width := rows[0], 0
 	for _, r := range rows {
-		if r.filled() > len(first.Cells) || len(r.Cells) < first.filled() {
+		if r.width() > len(first.Cells) || len(r.Cells) < first.width() {
 			return nil, fmt.Errorf(
 				"line %d has %d cells where the first row has %d; give every row the same columns, and quote cells that contain %q",
 				r.Line, len(r.Cells), len(first.Cells), separator)
@@ -45,39 +45,41 @@ func CSV(data []byte) (*Table, error) {
 		for i := range r.Cells {
 			r.Cells[i] = strings.TrimSpace(r.Cells[i])
 		}
-		width = max(width, r.filled())
+		width = max(width, r.width())
 	}
 	if width*len(rows) > MaxValues {
 		return nil, errTooManyValues
 	}
 	table := &Table{}
 	if !first.allNumbers() {
-		table.Columns, rows = first.Cells[:width], rows[1:]
+		table.Columns = first.Cells[:width]
+		rows = rows[1:]
 	}
 	marks := findDecimalMarks(rows, width, separator)
 	cells := make([]any, width*len(rows))
 	table.Rows = slices.Grow(table.Rows, len(rows))
 	for _, r := range rows {
-		if table.Columns != nil && slices.Equal(r.Cells[:r.filled()], first.Cells[:first.filled()]) {
+		if table.Columns != nil && slices.Equal(r.Cells[:r.width()], first.Cells[:first.width()]) {
 			return nil, fmt.Errorf("line %d repeats the header, so the file holds more than one table", r.Line)
 		}
 		for i := range width {
 			cells[i] = ""
 			if i < len(r.Cells) {
-				cells[i] = cell(r.Cells[i], marks[i])
+				cells[i] = parseCell(r.Cells[i], marks[i])
 			}
 			if bad, ok := cells[i].(Invalid); ok {
 				cells[i] = Invalid{fmt.Sprintf("line %d: %s", r.Line, bad.Reason)}
 			}
 		}
-		table.Rows, cells = append(table.Rows, cells[:width:width]), cells[width:]
+		table.Rows = append(table.Rows, cells[:width:width])
+		cells = cells[width:]
 	}
 	table.Doubts = findDoubts(rows, table.Rows)
 	return table, nil
 }
 
-// findDecimalMarks goes by the cells that can be read only one way. A column's own decide first. Those of other columns
-// count unless the separator speaks against them: they may be versions, such as 3.1, or lists, such as 64,32.
+// findDecimalMarks infers each column's decimal mark from the cells that can be read only one way. A column's own cells decide first.
+// Other columns count only if their mark suits the separator, since they may hold versions, such as 3.1, or lists, such as 64,32.
 func findDecimalMarks(rows []Record, width int, separator rune) []decimalMark {
 	marks := make([]decimalMark, width)
 	if !slices.ContainsFunc(rows, func(r Record) bool {
@@ -87,8 +89,8 @@ func findDecimalMarks(rows []Record, width int, separator rune) []decimalMark {
 	}
 	var elsewhere decimalMark
 	for _, r := range rows {
-		for i, c := range r.Cells[:r.filled()] {
-			if asPoint, asComma := readings(c); asPoint != "" && asComma == "" {
+		for i, c := range r.Cells[:r.width()] {
+			if asPoint, asComma := interpretNumber(c); asPoint != "" && asComma == "" {
 				marks[i] |= markPoint
 			} else if asComma != "" && asPoint == "" {
 				marks[i] |= markComma

@@ -24,7 +24,7 @@ func findDoubts(records []Record, rows [][]any) map[int]string {
 	}
 	const lastRows = 4 // a mean may be followed by a deviation, a minimum and a maximum
 	for i := max(len(rows)-lastRows, 2); i < len(rows); i++ {
-		if slices.ContainsFunc(records[i].Cells, summaryLabel.MatchString) && sumsUp(records[i], rows[i], rows[:i]) {
+		if slices.ContainsFunc(records[i].Cells, summaryLabel.MatchString) && isTotalOrMean(records[i], rows[i], rows[:i]) {
 			doubts[i] = fmt.Sprintf("line %d is a total or a mean of the rows above it", records[i].Line)
 		}
 	}
@@ -34,9 +34,9 @@ func findDoubts(records []Record, rows [][]any) map[int]string {
 	return doubts
 }
 
-// sumsUp reports whether one of a row's numbers is, as rounded, the sum or the mean of
+// isTotalOrMean reports whether one of a row's numbers is, as rounded, the sum or the mean of
 // its column. A column that does not vary shows no mean.
-func sumsUp(written Record, row []any, above [][]any) bool {
+func isTotalOrMean(written Record, row []any, above [][]any) bool {
 	for column, cell := range row {
 		x, ok := cell.(float64)
 		if !ok {
@@ -45,7 +45,9 @@ func sumsUp(written Record, row []any, above [][]any) bool {
 		sum, varies := 0.0, false
 		for _, r := range above {
 			y, isNumber := r[column].(float64)
-			sum, varies, ok = sum+y, varies || y != x, ok && isNumber
+			sum += y
+			varies = varies || y != x
+			ok = ok && isNumber
 		}
 		room := 1e-6 * math.Abs(x)
 		if mark := strings.LastIndexAny(written.Cells[column], ".,"); mark >= 0 {

@@ -24,12 +24,12 @@ func JSON(data []byte) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	data = spellNonFinite(data, "1e999") // which is valid JSON, and too large to parse
+	data = replaceNonFinite(data, "1e999") // which is valid JSON, and too large to parse
 	p := jsonParser{decoder: json.NewDecoder(bytes.NewReader(data))}
 	p.decoder.UseNumber()
 	value, err := p.value(0)
 	if err == nil {
-		if _, err = p.decoder.Token(); errors.Is(err, io.EOF) {
+		if _, err := p.decoder.Token(); errors.Is(err, io.EOF) {
 			return value, nil
 		}
 		err = errSeveralValues
@@ -50,7 +50,7 @@ func Unmarshal(data []byte, into any) error {
 	if err != nil {
 		return err
 	}
-	data = spellNonFinite(data, "null")
+	data = replaceNonFinite(data, "null")
 	err = json.Unmarshal(data, into)
 	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return invalidJSON(data, int(bad.Offset)-1, bad)
@@ -64,12 +64,12 @@ func Unmarshal(data []byte, into any) error {
 			reflect.Map:    "an object",
 		}
 		return fmt.Errorf("%s must be %s, not the %s%s", cmp.Or(wrong.Field, "it"), cmp.Or(kinds[wrong.Type.Kind()], "a number"),
-			plaintext.Line(wrong.Value, 60), cmp.Or(place(data, int(wrong.Offset)), " given"))
+			plaintext.Line(wrong.Value, 60), cmp.Or(nearLine(data, int(wrong.Offset)), " given"))
 	}
 	return err
 }
 
-// jsonText counts the values before any is built, so that too many are refused at no cost in memory.
+// jsonText decodes a document, and refuses one that is empty or has too many values before any is allocated.
 func jsonText(data []byte) ([]byte, error) {
 	data, err := plaintext.Text(data)
 	if err != nil {
@@ -91,8 +91,8 @@ func jsonText(data []byte) ([]byte, error) {
 
 var errSeveralValues = errors.New("more follows the first value; write one JSON document")
 
-// place names the line of an offset, unless there is only one.
-func place(data []byte, at int) string {
+// nearLine returns " near line N" for an offset, or nothing if the document has only one line.
+func nearLine(data []byte, at int) string {
 	if !bytes.Contains(bytes.TrimRight(data, "\n"), []byte("\n")) {
 		return ""
 	}
@@ -124,7 +124,7 @@ func invalidJSON(data []byte, at int, err error) error {
 	case strings.Contains(err.Error(), "after top-level value"):
 		err = errSeveralValues
 	}
-	return fmt.Errorf("not valid JSON%s: %w", place(data, at), err)
+	return fmt.Errorf("not valid JSON%s: %w", nearLine(data, at), err)
 }
 
 type jsonParser struct{ decoder *json.Decoder }
@@ -206,8 +206,8 @@ func outsideStrings(data []byte) iter.Seq[int] {
 // nonFiniteWord is how Python, C, Octave and R print what is not a finite number.
 var nonFiniteWord = regexp.MustCompile(`^-?(?:(?i:nan|infinity|inf)|NA)\b`)
 
-// spellNonFinite rewrites each such word, which JSON lacks.
-func spellNonFinite(data []byte, as string) []byte {
+// replaceNonFinite replaces each word for a non-finite number, which JSON lacks, by as.
+func replaceNonFinite(data []byte, as string) []byte {
 	var out []byte
 	copied := 0
 	for i := range outsideStrings(data) {
@@ -215,7 +215,9 @@ func spellNonFinite(data []byte, as string) []byte {
 			continue
 		}
 		if word := nonFiniteWord.Find(data[i:min(i+len("-infinity "), len(data))]); word != nil {
-			out, copied = append(append(out, data[copied:i]...), as...), i+len(word)
+			out = append(out, data[copied:i]...)
+			out = append(out, as...)
+			copied = i + len(word)
 		}
 	}
 	if out == nil {

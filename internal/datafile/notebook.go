@@ -29,21 +29,21 @@ func Notebook(data []byte) ([]Cell, error) {
 	cells := make([]Cell, len(list))
 	for i, c := range list {
 		var printed strings.Builder
-		cells[i] = Cell{Type: joined(field(c, "cell_type")), Source: joined(field(c, "source"))}
+		cells[i] = Cell{Type: multilineString(field(c, "cell_type")), Source: multilineString(field(c, "source"))}
 		outputs, _ := field(c, "outputs").([]any)
 		for _, output := range outputs {
-			switch joined(field(output, "output_type")) {
+			switch multilineString(field(output, "output_type")) {
 			case "stream":
-				if joined(field(output, "name")) != "stderr" {
-					printed.WriteString(joined(field(output, "text")))
+				if multilineString(field(output, "name")) != "stderr" {
+					printed.WriteString(multilineString(field(output, "text")))
 				}
 			case "execute_result", "display_data":
 				if printed.Len() > 0 && !strings.HasSuffix(printed.String(), "\n") {
 					printed.WriteByte('\n') // or its digits would join those printed before it
 				}
-				printed.WriteString(joined(field(field(output, "data"), "text/plain")) + "\n")
+				printed.WriteString(multilineString(field(field(output, "data"), "text/plain")) + "\n")
 			case "error":
-				cells[i].Error = joined(field(output, "ename")) + ": " + joined(field(output, "evalue"))
+				cells[i].Error = multilineString(field(output, "ename")) + ": " + multilineString(field(output, "evalue"))
 			}
 		}
 		cells[i].Output = strings.TrimSuffix(printed.String(), "\n")
@@ -56,8 +56,8 @@ func field(object any, key string) any {
 	return m[key]
 }
 
-// joined reads nbformat's multi-line string, which is a string or a list of them.
-func joined(v any) string {
+// multilineString reads nbformat's multi-line string, which is a string or a list of them.
+func multilineString(v any) string {
 	lines, ok := v.([]any)
 	if !ok {
 		lines = []any{v}

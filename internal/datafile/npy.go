@@ -45,21 +45,11 @@ func NPY(data []byte) (*Array, error) {
 		return nil, errors.New(
 			"it is not an array of real numbers; save floats of up to 64 bits, integers or booleans, and complex parts separately")
 	}
-	a, count, extent, lists := &Array{}, 1, 1, 0
-	// Python 2 ends a dimension with L.
-	for dim := range strings.FieldsSeq(strings.NewReplacer(",", " ", "L", " ").Replace(dims[1])) {
-		n, err := strconv.Atoi(dim)
-		// Dimensions of 1 hold no more numbers, but each makes a list for every one.
-		lists += extent
-		if err != nil || n > MaxValues || extent*n > MaxValues || lists > MaxValues+1 {
-			return nil, errTooManyValues
-		} else if len(a.Shape) == maxDimensions {
-			return nil, fmt.Errorf("it has more than %d dimensions", maxDimensions)
-		}
-		a.Shape = append(a.Shape, n)
-		count = count * n
-		extent = extent * max(n, 1)
+	shape, count, err := parseShape(dims[1])
+	if err != nil {
+		return nil, err
 	}
+	a := &Array{Shape: shape}
 	kind, size := dtype[2][0], int(dtype[2][1]-'0')
 	if len(body) != count*size {
 		return nil, fmt.Errorf("its header promises %d bytes of data but it holds %d", count*size, len(body))
@@ -80,6 +70,30 @@ func NPY(data []byte) (*Array, error) {
 	return a, nil
 }
 
+// parseShape reads a header's dimensions, and returns them with the number of values. It refuses a shape that is too large.
+func parseShape(dimensions string) (shape []int, count int, err error) {
+	count = 1
+	extent := 1 // like count, but taking an empty dimension as 1
+	lists := 0
+	// Python 2 ends a dimension with L.
+	for dim := range strings.FieldsSeq(strings.NewReplacer(",", " ", "L", " ").Replace(dimensions)) {
+		n, err := strconv.Atoi(dim)
+		// Dimensions of 1 hold no more numbers, but each makes a list for every one.
+		lists += extent
+		if err != nil || n > MaxValues || extent*n > MaxValues || lists > MaxValues+1 {
+			return nil, 0, errTooManyValues
+		}
+		if len(shape) == maxDimensions {
+			return nil, 0, fmt.Errorf("it has more than %d dimensions", maxDimensions)
+		}
+		shape = append(shape, n)
+		count *= n
+		extent *= max(n, 1)
+	}
+	return shape, count, nil
+}
+
+// splitNPY separates a .npy file's header from its data.
 func splitNPY(data []byte) (header string, body []byte, err error) {
 	if bytes.HasPrefix(data, []byte("PK")) {
 		return "", nil, errors.New("it is a zip archive, as numpy.savez and torch.save write; write one array with numpy.save")
@@ -97,14 +111,16 @@ func splitNPY(data []byte) (header string, body []byte, err error) {
 	return string(data[start : start+length]), data[start+length:], nil
 }
 
-// columnMajor converts a row-major offset.
+// columnMajor converts a row-major offset into a column-major one.
 func columnMajor(offset int, shape []int) (at int) {
 	for _, n := range slices.Backward(shape) {
-		at, offset = at*n+offset%n, offset/n
+		at = at*n + offset%n
+		offset /= n
 	}
 	return at
 }
 
+// decodeScalar converts the bits of one element, of NumPy's kind and size in bytes.
 func decodeScalar(bits uint64, kind byte, size int) float64 {
 	switch {
 	case kind == 'i':
@@ -123,7 +139,7 @@ func decodeScalar(bits uint64, kind byte, size int) float64 {
 	return decodeHalf(bits)
 }
 
-// decodeHalf also gives the shortest decimal that names the float.
+// decodeHalf converts a 16-bit float into the shortest decimal that identifies it, as NumPy prints it.
 func decodeHalf(bits uint64) float64 {
 	sign := 1 - 2*float64(bits>>15)
 	exponent := int(bits >> 10 & 0x1f)

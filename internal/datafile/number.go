@@ -49,7 +49,7 @@ var (
 
 // Number reads text that is wholly one finite number.
 func Number(text string) (float64, error) {
-	switch v := cell(text, markUnknown).(type) {
+	switch v := parseCell(text, markUnknown).(type) {
 	case float64:
 		return v, nil
 	case Invalid:
@@ -64,13 +64,13 @@ func Number(text string) (float64, error) {
 // Percentage reads text such as "91.3%" as 91.3.
 func Percentage(text string) (float64, bool) {
 	digits, ok := strings.CutSuffix(strings.TrimSpace(text), "%")
-	x, isNumber := cell(digits, markUnknown).(float64)
+	x, isNumber := parseCell(digits, markUnknown).(float64)
 	return x, ok && isNumber
 }
 
-// readings gives text's value if its decimal mark is a point and if it is a
+// interpretNumber gives text's value if its decimal mark is a point and if it is a
 // comma, in strconv's syntax; "" where it is no number under that mark.
-func readings(text string) (asPoint, asComma string) {
+func interpretNumber(text string) (asPoint, asComma string) {
 	if text != "" && strings.Trim(text, "0123456789") == "" {
 		return text, text
 	}
@@ -102,10 +102,10 @@ func readings(text string) (asPoint, asComma string) {
 	return asPoint, asComma
 }
 
-// cell returns a float64, an Invalid, or the text itself if it is no number.
+// parseCell returns a float64, an Invalid, or the text itself if it is no number.
 // The mark settles only what could be read both ways.
-func cell(text string, mark decimalMark) any {
-	asPoint, asComma := readings(text)
+func parseCell(text string, mark decimalMark) any {
+	asPoint, asComma := interpretNumber(text)
 	digits := asPoint
 	switch {
 	case asPoint == "" && asComma == "":
@@ -143,7 +143,7 @@ func isDamagedNumber(text string) bool {
 		return false
 	}
 	for _, meant := range []string{"-", "'"} {
-		if asPoint, asComma := readings(strings.ReplaceAll(text, plaintext.Undecodable, meant)); asPoint != "" || asComma != "" {
+		if asPoint, asComma := interpretNumber(strings.ReplaceAll(text, plaintext.Undecodable, meant)); asPoint != "" || asComma != "" {
 			return true
 		}
 	}

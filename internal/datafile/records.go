@@ -19,7 +19,7 @@ type Record struct {
 // Records returns the rows that are not empty. After an error it returns those before it.
 func Records(text []byte, separator rune) ([]Record, error) { return readRecords(text, separator, -1) }
 
-// readRecords stops after limit rows, unless that is negative.
+// readRecords is Records, but stops after limit rows unless that is negative.
 func readRecords(text []byte, separator rune, limit int) (rows []Record, err error) {
 	// The reader takes in a whole row before its cells can be counted.
 	if bytes.Count(text, []byte{byte(separator)}) >= MaxValues {
@@ -51,15 +51,15 @@ func readRecords(text []byte, separator rune, limit int) (rows []Record, err err
 		if values > MaxValues {
 			return nil, errTooManyValues
 		}
-		if row.filled() > 0 {
+		if row.width() > 0 {
 			rows = append(rows, row)
 		}
 	}
 	return rows, nil
 }
 
-// filled is the width without trailing empty cells.
-func (r Record) filled() int {
+// width returns the number of cells, not counting empty ones at the end.
+func (r Record) width() int {
 	n := len(r.Cells)
 	for n > 0 && strings.TrimSpace(r.Cells[n-1]) == "" {
 		n--
@@ -67,14 +67,14 @@ func (r Record) filled() int {
 	return n
 }
 
-func (r Record) allNumbers() bool { return !slices.ContainsFunc(r.Cells[:r.filled()], isText) }
+func (r Record) allNumbers() bool { return !slices.ContainsFunc(r.Cells[:r.width()], isText) }
 
 func (r Record) hasNumber() bool {
 	return slices.ContainsFunc(r.Cells, func(c string) bool { return !isText(c) })
 }
 
 func isText(text string) bool {
-	_, ok := cell(text, markUnknown).(string)
+	_, ok := parseCell(text, markUnknown).(string)
 	return ok
 }
 
@@ -90,14 +90,15 @@ func findSeparator(text []byte) (rune, []byte) {
 	best, bestAgreement := ',', 0
 	for _, separator := range "\t;|," {
 		rows, _ := readRecords(text, separator, 100)
-		rows, agreement := dropPreamble(rows), 0
+		rows = dropPreamble(rows)
+		agreement := 0
 		for _, r := range rows {
 			if len(r.Cells) > 1 && len(r.Cells) == len(rows[0].Cells) {
 				agreement++
 			}
 		}
 		// A row that agrees only with itself, above others, is a title that happens to hold the character.
-		if agreement > bestAgreement && (agreement > 1 || len(rows) == 1 || rows[1].filled() > 1) {
+		if agreement > bestAgreement && (agreement > 1 || len(rows) == 1 || rows[1].width() > 1) {
 			best, bestAgreement = separator, agreement
 		}
 	}
@@ -138,7 +139,9 @@ func spacesToTabs(text []byte) []byte {
 		}
 		gap := ""
 		for word := range bytes.FieldsSeq(line) {
-			out, gap = append(append(out, gap...), word...), "\t"
+			out = append(out, gap...)
+			out = append(out, word...)
+			gap = "\t"
 		}
 		out = append(out, '\n')
 	}
@@ -149,7 +152,7 @@ func spacesToTabs(text []byte) []byte {
 func dropPreamble(rows []Record) []Record {
 	for len(rows) > 1 && strings.HasPrefix(rows[0].Cells[0], "#") {
 		if first, next := rows[0], rows[1]; next.hasNumber() && len(next.Cells) == len(first.Cells) && !first.hasNumber() &&
-			(next.allNumbers() || !namesNumbers(rows[1:])) {
+			(next.allNumbers() || !looksLikeHeader(rows[1:])) {
 			// NumPy's savetxt writes the header as a comment, and # may name a column of row numbers.
 			first.Cells[0] = strings.TrimPrefix(first.Cells[0], "#")
 			return rows
@@ -159,7 +162,7 @@ func dropPreamble(rows []Record) []Record {
 	for i, r := range rows {
 		if r.allNumbers() {
 			break
-		} else if r.filled() > 1 {
+		} else if r.width() > 1 {
 			// Lone cells above a wider row are titles. So may this row be, if it has a separator in it.
 			return dropWideTitles(rows[i:])
 		}
@@ -172,18 +175,18 @@ func dropWideTitles(rows []Record) []Record {
 	const mostTitles = 20
 	widest := 0
 	for i, r := range rows[:min(len(rows)-1, mostTitles)] {
-		if next := rows[i+1]; r.filled() > widest && !r.hasNumber() && next.hasNumber() && len(next.Cells) == len(r.Cells) {
+		if next := rows[i+1]; r.width() > widest && !r.hasNumber() && next.hasNumber() && len(next.Cells) == len(r.Cells) {
 			return rows[i:]
-		} else if r.hasNumber() && r.filled() >= rows[len(rows)-1].filled() {
+		} else if r.hasNumber() && r.width() >= rows[len(rows)-1].width() {
 			break
 		}
-		widest = max(widest, r.filled())
+		widest = max(widest, r.width())
 	}
 	return rows
 }
 
-// namesNumbers reports whether the first row has text above a number, and so is a header although it holds a number.
-func namesNumbers(rows []Record) bool {
+// looksLikeHeader reports whether the first row has text above a number, and so is a header although it holds a number.
+func looksLikeHeader(rows []Record) bool {
 	if len(rows) < 2 {
 		return false
 	}

@@ -3,6 +3,7 @@ package format
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -69,10 +70,10 @@ func (b Benchmark) Download(ctx context.Context, dir, from string, w io.Writer) 
 	defer unlock()
 	history, files := filepath.Join(partial, "git"), filepath.Join(partial, "files")
 	resolved, err := r.fetch(ctx, history, w)
-	if err == nil {
-		err = b.checkOut(ctx, r, history, resolved, files)
-	}
 	if err != nil {
+		return "", err
+	}
+	if err := b.checkOut(ctx, r, history, resolved, files); err != nil {
 		return "", err
 	}
 	client := lfs.Client{Endpoint: r.lfsEndpoint(ctx, history, resolved), Objects: filepath.Join(partial, "lfs"), Progress: w}
@@ -125,7 +126,7 @@ func (r remote) fetch(ctx context.Context, history string, w io.Writer) (string,
 }
 
 func (b Benchmark) checkOut(ctx context.Context, r remote, history, resolved, files string) error {
-	if err := cmp.Or(os.RemoveAll(files), os.RemoveAll(filepath.Join(history, "index"))); err != nil {
+	if err := errors.Join(os.RemoveAll(files), os.RemoveAll(filepath.Join(history, "index"))); err != nil {
 		return err
 	}
 	return r.checkOut(ctx, history, resolved+":"+b.root, files, b.paths...)

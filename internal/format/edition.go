@@ -27,6 +27,7 @@ func editionRows(dir string) []string {
 	return edition.Strings("rows")
 }
 
+// loadRows loads an edition from the named split files in dir.
 func loadRows(dir string, names []string, o Options) ([]*task.Task, error) {
 	if o.Papers != "" || o.Overrides != "" {
 		return nil, fmt.Errorf("%s is frozen, so --papers and --overrides do not apply; to use them, name one of its files, such as %s",
@@ -43,29 +44,48 @@ func loadRows(dir string, names []string, o Options) ([]*task.Task, error) {
 		}
 		files = append(files, filepath.Join(dir, name))
 	}
-	load := func(replay bool) (tasks []*task.Task, err error) {
-		for _, file := range files {
-			loaded, failure := reclaim.Load(file, reclaim.Options{Papers: papers, Replay: replay})
-			tasks, err = append(tasks, loaded...), errors.Join(err, failure)
-		}
-		return tasks, err
+	// The edition's digests are those of the tasks without a replay.
+	tasks, err := loadRowFiles(files, reclaim.Options{Papers: papers})
+	if err != nil {
+		return nil, err
 	}
-	// The digests are those of the tasks without a replay.
-	tasks, err := load(false)
-	if err == nil {
-		tasks, err = applyEdition(filepath.Join(dir, EditionFile), tasks, reclaim.SplitName(o.Split))
+	tasks, err = applyEdition(filepath.Join(dir, EditionFile), tasks, reclaim.SplitName(o.Split))
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && o.Replay {
-		var replayed []*task.Task
-		replayed, err = load(true)
-		for _, t := range replayed {
-			if i := slices.IndexFunc(tasks, func(held *task.Task) bool { return held.Name == t.Name && held.Path == t.Path }); i >= 0 {
-				t.Suite, t.Problems, tasks[i] = tasks[i].Suite, tasks[i].Problems, t
-			}
+	if o.Replay {
+		replayed, err := loadRowFiles(files, reclaim.Options{Papers: papers, Replay: true})
+		if err != nil {
+			return nil, err
 		}
+		substitute(tasks, replayed)
 	}
 	for _, t := range tasks {
 		t.Private = slices.Clone(files)
 	}
-	return tasks, err
+	return tasks, nil
+}
+
+// loadRowFiles loads several split files, and reports the errors of them all.
+func loadRowFiles(files []string, o reclaim.Options) ([]*task.Task, error) {
+	var tasks []*task.Task
+	var errs []error
+	for _, file := range files {
+		loaded, err := reclaim.Load(file, o)
+		tasks = append(tasks, loaded...)
+		errs = append(errs, err)
+	}
+	return tasks, errors.Join(errs...)
+}
+
+// substitute replaces each of an edition's tasks by its variant, which takes over the suite and the problems that the edition set.
+func substitute(tasks, variants []*task.Task) {
+	for _, variant := range variants {
+		i := slices.IndexFunc(tasks, func(t *task.Task) bool { return t.Name == variant.Name && t.Path == variant.Path })
+		if i >= 0 {
+			variant.Suite = tasks[i].Suite
+			variant.Problems = tasks[i].Problems
+			tasks[i] = variant
+		}
+	}
 }

@@ -40,7 +40,8 @@ func parseRemote(arg, revision string) remote {
 	}
 	r.public = r.url
 	if u, err := url.Parse(r.url); err == nil && u.Scheme != "ssh" {
-		u.User, u.RawQuery = nil, ""
+		u.User = nil
+		u.RawQuery = ""
 		r.public = u.String()
 	}
 	return r
@@ -48,15 +49,15 @@ func parseRemote(arg, revision string) remote {
 
 // git runs a command in dir, and returns what it printed.
 func (r remote) git(ctx context.Context, dir string, args ...string) (string, error) {
-	var complaints strings.Builder
+	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir = dir
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), namesRepository.MatchString), "GIT_TERMINAL_PROMPT=0")
-	cmd.Stderr = &complaints
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("fetching %s at %s: git: %w: %s",
-			r.public, r.revision, err, plaintext.Line(strings.ReplaceAll(complaints.String(), r.url, r.public), 400))
+			r.public, r.revision, err, plaintext.Line(strings.ReplaceAll(stderr.String(), r.url, r.public), 400))
 	}
 	return strings.TrimSpace(string(out)), nil
 }
@@ -74,6 +75,7 @@ func (r remote) checkOut(ctx context.Context, history, tree, dir string, paths .
 	return err
 }
 
+// clone checks out a git URL into the cache, with its Git LFS files.
 func clone(ctx context.Context, arg string) (Source, error) {
 	r := parseRemote(arg, "HEAD")
 	name := strings.TrimSuffix(path.Base(strings.ReplaceAll(r.public, ":", "/")), ".git")
@@ -83,9 +85,10 @@ func clone(ctx context.Context, arg string) (Source, error) {
 		if history, err = os.MkdirTemp("", "reprise-git-"); err != nil {
 			return err
 		}
-		if _, err = r.git(ctx, "", "clone", "--quiet", "--bare", "--", r.url, history); err == nil {
-			resolved, err = r.git(ctx, history, "rev-parse", "--verify", "--end-of-options", r.revision+"^{commit}")
+		if _, err := r.git(ctx, "", "clone", "--quiet", "--bare", "--", r.url, history); err != nil {
+			return err
 		}
+		resolved, err = r.git(ctx, history, "rev-parse", "--verify", "--end-of-options", r.revision+"^{commit}")
 		return err
 	}
 	defer func() { _ = os.RemoveAll(history) }()
@@ -95,15 +98,14 @@ func clone(ctx context.Context, arg string) (Source, error) {
 		}
 	}
 	// Only the files are kept: history can hold withheld code, and its settings the URL's credentials.
-	dir, err := cache.Entry("git", resolved+"-"+name, func(dir string) (err error) {
+	dir, err := cache.Entry("git", resolved+"-"+name, func(dir string) error {
 		if history == "" {
-			err = fetch()
+			if err := fetch(); err != nil {
+				return err
+			}
 		}
 		work := filepath.Join(dir, name)
-		if err == nil {
-			err = r.checkOut(ctx, history, resolved, work, ".")
-		}
-		if err != nil {
+		if err := r.checkOut(ctx, history, resolved, work, "."); err != nil {
 			return err
 		}
 		client := lfs.Client{Endpoint: r.lfsEndpoint(ctx, history, resolved), Objects: filepath.Join(history, "lfs"), Progress: io.Discard}

@@ -43,7 +43,7 @@ func Locate(ctx context.Context, arg string) (Source, error) {
 		return Source{}, fmt.Errorf("%s is not a folder, a file, a git URL or a bundled suite; of the bundled suites, %s",
 			arg, plaintext.Suggest(suite, suites.Names))
 	}
-	dir, err := unpack(suite)
+	dir, err := unpackSuite(suite)
 	if err != nil {
 		return Source{}, err
 	}
@@ -53,8 +53,8 @@ func Locate(ctx context.Context, arg string) (Source, error) {
 	return Source{Pinned: "bundled:" + path.Join(suite, member), Path: filepath.Join(dir, member), Name: suite}, nil
 }
 
-// unpack puts a bundled suite on disk, where sandboxes can mount it.
-func unpack(suite string) (string, error) {
+// unpackSuite puts a bundled suite on disk, where sandboxes can mount it.
+func unpackSuite(suite string) (string, error) {
 	files, err := suites.Open(suite)
 	if err != nil {
 		return "", err

@@ -36,10 +36,12 @@ func (e *Excerpt) Write(p []byte) (int, error) {
 	n := len(p)
 	e.total += int64(n)
 	room := min(e.headLimit-len(e.head), n)
-	e.head, p = append(e.head, p[:room]...), p[room:]
+	e.head = append(e.head, p[:room]...)
+	p = p[room:]
 	switch {
 	case len(p) >= e.tailLimit:
-		e.tail, p = e.tail[:0], p[len(p)-e.tailLimit:]
+		e.tail = e.tail[:0]
+		p = p[len(p)-e.tailLimit:]
 	case len(e.tail)+len(p) > 2*e.tailLimit:
 		e.tail = append(e.tail[:0], e.tail[len(e.tail)-e.tailLimit:]...)
 	}

@@ -1,5 +1,4 @@
-// Package plaintext keeps text that came from outside as mere text: decoded,
-// bounded, and unable to drive a terminal or a shell.
+// Package plaintext decodes and shortens untrusted text, and escapes it for terminals, shells and TOML.
 package plaintext
 
 import (

@@ -124,7 +124,8 @@ func (t *Table) Value(key string) any {
 		t.wasAsked = map[string]bool{}
 	}
 	if !t.wasAsked[key] {
-		t.asked, t.wasAsked[key] = append(t.asked, key), true
+		t.asked = append(t.asked, key)
+		t.wasAsked[key] = true
 	}
 	return t.values[key]
 }
@@ -152,6 +153,7 @@ func (t *Table) Unknown() (messages []string) {
 // RejectUnknown makes a mistake of each key that no getter asked for.
 func (t *Table) RejectUnknown() { *t.mistakes = append(*t.mistakes, t.Unknown()...) }
 
+// get returns a key's value if it has the type T. Otherwise it reports that the value must be what want describes.
 func get[T any](t *Table, key, want string) T {
 	v, ok := t.Value(key).(T)
 	if !ok && t.Has(key) {
@@ -160,6 +162,7 @@ func get[T any](t *Table, key, want string) T {
 	return v
 }
 
+// wrong reports that a key's value is not what want describes.
 func (t *Table) wrong(key, want string) {
 	got := fmt.Sprint(t.values[key])
 	switch v := t.values[key].(type) {

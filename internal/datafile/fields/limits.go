@@ -40,7 +40,8 @@ func checkTOML(data []byte) error {
 		own, inline := countKeys(e)
 		keys += own
 		if e.Kind != unstable.KeyValue {
-			tables, keys = tables+1, 0
+			tables++
+			keys = 0
 		}
 		if max(tables, keys, own, inline) > maxKeys {
 			return fmt.Errorf("it has more than %d tables, or keys in one table; split it", maxKeys)
@@ -57,7 +58,8 @@ func countKeys(n *unstable.Node) (own, inline int) {
 			own++
 		} else {
 			its, within := countKeys(child)
-			keys, inline = keys+its, max(inline, within)
+			keys += its
+			inline = max(inline, within)
 		}
 	}
 	return own, max(keys, inline)

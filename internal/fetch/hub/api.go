@@ -18,6 +18,7 @@ import (
 // maxPages bounds a listing.
 const maxPages = 100
 
+// An api is GitHub's or Hugging Face's.
 type api struct {
 	base   *url.URL
 	header http.Header
@@ -26,6 +27,7 @@ type api struct {
 	client    *fetch.Client
 }
 
+// newAPI takes the address from variable, or else uses standard, and the token from the first of tokens that is set.
 func newAPI(getenv func(string) string, progress io.Writer, variable, standard string, tokens ...string) (*api, error) {
 	base, err := url.Parse(cmp.Or(getenv(variable), standard))
 	if err != nil || base.Host == "" {
@@ -41,8 +43,8 @@ func newAPI(getenv func(string) string, progress io.Writer, variable, standard s
 	return a, nil
 }
 
-// at makes an address of the API from a path that is already escaped.
-func (a *api) at(query string, parts ...string) *url.URL {
+// endpoint makes an address of the API from a path that is already escaped.
+func (a *api) endpoint(query string, parts ...string) *url.URL {
 	address := a.base.JoinPath(parts...)
 	address.RawQuery = query
 	return address

@@ -24,10 +24,11 @@ type repository struct {
 	role Role
 }
 
+// checkGitHub checks a link to GitHub, given as the parts of its path.
 func (a *api) checkGitHub(ctx context.Context, parts []string, role Role) (Link, error) {
 	var link Link
 	if len(parts) < 2 || !repositoryName.MatchString(parts[0]+"/"+parts[1]) || parts[0] == "orgs" || parts[0] == "topics" {
-		return link.as(Unchecked, "it does not name one repository"), nil
+		return link.withState(Unchecked, "it does not name one repository"), nil
 	}
 	var info struct {
 		Name              string `json:"full_name"`
@@ -35,13 +36,13 @@ func (a *api) checkGitHub(ctx context.Context, parts []string, role Role) (Link,
 		Private, Disabled bool
 	}
 	// A repository that moved answers with a redirect, and then under its new name.
-	reply, err := a.get(ctx, a.at("", "repos", parts[0], strings.TrimSuffix(parts[1], ".git")),
+	reply, err := a.get(ctx, a.endpoint("", "repos", parts[0], strings.TrimSuffix(parts[1], ".git")),
 		&info, http.StatusNotFound, http.StatusUnavailableForLegalReasons)
 	if blocked := strings.Contains(string(reply.Body), "Repository access blocked"); err != nil && !blocked {
 		return link, err
 	}
 	if reply.Status != http.StatusOK || info.Private || info.Disabled {
-		return link.as(Missing, "there is no such public repository"), nil
+		return link.withState(Missing, "there is no such public repository"), nil
 	}
 	r, rest := repository{a, info.Name, role}, parts[2:]
 	switch {
@@ -51,7 +52,9 @@ func (a *api) checkGitHub(ctx context.Context, parts []string, role Role) (Link,
 		return r.checkFiles(ctx, rest[1:], 1)
 	}
 	branch := strings.Split(info.Branch, "/")
-	if link, err = r.checkFiles(ctx, branch, len(branch)); err == nil && link.State == Empty && link.Commit != "" && role != Code {
+	link, err = r.checkFiles(ctx, branch, len(branch))
+	// Weights and data are often attached to a release instead.
+	if err == nil && link.State == Empty && link.Commit != "" && role != Code {
 		if released, err := r.checkReleases(ctx, nil); err != nil || released.State != Empty {
 			return released, err
 		}
@@ -63,7 +66,7 @@ func (a *api) checkGitHub(ctx context.Context, parts []string, role Role) (Link,
 // It asks for a list, because a single commit comes with its diff, and a large diff fails.
 func (r repository) resolve(ctx context.Context, ref string) (commit string, status int, err error) {
 	var found []struct{ SHA string }
-	reply, err := r.get(ctx, r.at("per_page=1&sha="+url.QueryEscape(ref), "repos", r.name, "commits"),
+	reply, err := r.get(ctx, r.endpoint("per_page=1&sha="+url.QueryEscape(ref), "repos", r.name, "commits"),
 		&found, http.StatusNotFound, http.StatusConflict)
 	if len(found) > 0 {
 		commit = found[0].SHA
@@ -71,7 +74,7 @@ func (r repository) resolve(ctx context.Context, ref string) (commit string, sta
 	return commit, reply.Status, err
 }
 
-// checkFiles takes a ref of at least so many parts, followed by a path.
+// checkFiles checks parts that are a ref followed by a path. The ref may contain slashes, and takes up at least least parts.
 func (r repository) checkFiles(ctx context.Context, parts []string, least int) (link Link, err error) {
 	for n := least; n <= min(len(parts), max(least, longestRef)); n++ {
 		commit, status, err := r.resolve(ctx, path.Join(parts[:n]...))
@@ -79,7 +82,7 @@ func (r repository) checkFiles(ctx context.Context, parts []string, least int) (
 		case err != nil:
 			return link, err
 		case status == http.StatusConflict:
-			return link.as(Empty, "the repository has no commits"), nil
+			return link.withState(Empty, "the repository has no commits"), nil
 		case commit != "":
 			link, err := r.checkPath(ctx, commit, parts[n:])
 			if err == nil && r.role == Code {
@@ -88,7 +91,7 @@ func (r repository) checkFiles(ctx context.Context, parts []string, least int) (
 			return link, err
 		}
 	}
-	return link.as(Missing, "there is no such branch, tag or commit"), nil
+	return link.withState(Missing, "there is no such branch, tag or commit"), nil
 }
 
 type treeEntry struct{ Path, Type, SHA string }
@@ -99,14 +102,15 @@ type tree struct {
 }
 
 func (r repository) tree(ctx context.Context, sha, query string) (t tree, err error) {
-	_, err = r.get(ctx, r.at(query, "repos", r.name, "git", "trees", sha), &t, http.StatusNotFound)
+	_, err = r.get(ctx, r.endpoint(query, "repos", r.name, "git", "trees", sha), &t, http.StatusNotFound)
 	return t, err
 }
 
-// checkPath goes down one level at a time, since the listing of a whole repository may be cut short.
+// checkPath checks a path at a commit. It descends one level at a time, since the listing of a whole repository may be truncated.
 func (r repository) checkPath(ctx context.Context, commit string, parts []string) (link Link, err error) {
-	linked, at := path.Join(parts...), treeEntry{Type: "tree", SHA: commit}
-	link = Link{Commit: commit, Pinned: page(githubHost, r.name, "tree", commit, linked)}
+	linked := path.Join(parts...)
+	at := treeEntry{Type: "tree", SHA: commit}
+	link = Link{Commit: commit, Pinned: pageURL(githubHost, r.name, "tree", commit, linked)}
 	for _, part := range parts {
 		var t tree
 		if at.Type == "tree" {
@@ -116,7 +120,7 @@ func (r repository) checkPath(ctx context.Context, commit string, parts []string
 		}
 		i := slices.IndexFunc(t.Tree, func(e treeEntry) bool { return e.Path == part })
 		if i < 0 {
-			return link.as(Missing, "the repository has no %s", linked), nil
+			return link.withState(Missing, "the repository has no %s", linked), nil
 		}
 		at = t.Tree[i]
 	}
@@ -127,17 +131,17 @@ func (r repository) checkPath(ctx context.Context, commit string, parts []string
 			return link, err
 		}
 	case "blob":
-		link.Pinned = page(githubHost, r.name, "blob", commit, linked)
+		link.Pinned = pageURL(githubHost, r.name, "blob", commit, linked)
 	}
 	for _, e := range t.Tree {
-		if name := path.Join(linked, e.Path); e.Type == "blob" && r.role.fits(name, linked != "") {
-			return link.holding(name), nil
+		if name := path.Join(linked, e.Path); e.Type == "blob" && r.role.matchesFile(name, linked != "") {
+			return link.verifiedBy(name), nil
 		}
 	}
 	if t.Truncated || r.role == Code && slices.ContainsFunc(t.Tree, func(e treeEntry) bool { return e.Type == "commit" }) {
-		return link.as(Unchecked, "no %s was found, but it has submodules or is too large to list", r.role), nil
+		return link.withState(Unchecked, "no %s was found, but it has submodules or is too large to list", r.role), nil
 	}
-	return link.as(Empty, "no file in it looks like %s", r.role), nil
+	return link.withState(Empty, "no file in it looks like %s", r.role), nil
 }
 
 type asset struct{ Name string }
@@ -158,26 +162,26 @@ func (r repository) checkReleases(ctx context.Context, parts []string) (link Lin
 	} else if len(parts) == 3 && parts[0] == "latest" {
 		file = parts[2]
 	}
-	found, complete, err := search(ctx, r.api, r.at("per_page=100", "repos", r.name, "releases"), func(candidate release) bool {
+	found, complete, err := search(ctx, r.api, r.endpoint("per_page=100", "repos", r.name, "releases"), func(candidate release) bool {
 		return !candidate.Draft && (tag == "" || tag == candidate.Tag) && slices.ContainsFunc(candidate.Assets, func(a asset) bool {
 			held = a.Name
-			return (file == "" || file == a.Name) && r.role.fits(a.Name, true)
+			return (file == "" || file == a.Name) && r.role.matchesFile(a.Name, true)
 		})
 	})
 	switch {
 	case err != nil:
 		return link, err
 	case !complete:
-		return link.as(Unchecked, "it has too many releases to list"), nil
+		return link.withState(Unchecked, "it has too many releases to list"), nil
 	case found == nil:
-		return link.as(Empty, "no such release has a file that looks like %s", r.role), nil
+		return link.withState(Empty, "no such release has a file that looks like %s", r.role), nil
 	}
-	link.Pinned = page(githubHost, r.name, "releases", "tag", found.Tag)
+	link.Pinned = pageURL(githubHost, r.name, "releases", "tag", found.Tag)
 	if file != "" {
-		link.Pinned = page(githubHost, r.name, "releases", "download", found.Tag, file)
+		link.Pinned = pageURL(githubHost, r.name, "releases", "download", found.Tag, file)
 	}
 	link.Commit, _, err = r.resolve(ctx, found.Tag)
-	return link.holding(held), err
+	return link.verifiedBy(held), err
 }
 
 var (
@@ -185,9 +189,10 @@ var (
 	decoration = regexp.MustCompile(`(?i)shields\.io|arxiv\.org|\.(svg|png|jpe?g|gif)\b`)
 )
 
+// mentions returns the web addresses in the README, without badges and pictures.
 func (r repository) mentions(ctx context.Context, commit string) (found []string, err error) {
 	var readme struct{ Content []byte } // in base64
-	_, err = r.get(ctx, r.at("ref="+commit, "repos", r.name, "readme"), &readme, http.StatusNotFound)
+	_, err = r.get(ctx, r.endpoint("ref="+commit, "repos", r.name, "readme"), &readme, http.StatusNotFound)
 	for _, address := range webAddress.FindAllString(string(readme.Content), -1) {
 		if len(found) < mostMentions && len(address) < 300 && !decoration.MatchString(address) && !slices.Contains(found, address) {
 			found = append(found, address)

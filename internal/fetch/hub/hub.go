@@ -44,10 +44,12 @@ type Link struct {
 
 func (l Link) String() string { return fmt.Sprintf("%s is %s: %s", l.URL, l.State, l.Detail) }
 
-func (l Link) holding(name string) Link { return l.as(Verified, "it holds %s", name) }
+// verifiedBy returns the link as verified by the named file.
+func (l Link) verifiedBy(name string) Link { return l.withState(Verified, "it holds %s", name) }
 
-func (l Link) as(state State, format string, args ...any) Link {
-	l.State, l.Detail = state, plaintext.Line(fmt.Sprintf(format, args...), 300)
+func (l Link) withState(state State, format string, args ...any) Link {
+	l.State = state
+	l.Detail = plaintext.Line(fmt.Sprintf(format, args...), 300)
 	return l
 }
 
@@ -95,13 +97,13 @@ func (c *Checker) Check(ctx context.Context, address string, role Role) (link Li
 	case huggingFaceHost, "hf.co":
 		link, err = c.huggingFace.checkHuggingFace(ctx, parts, role)
 	default:
-		link = link.as(Unchecked, "it is on neither GitHub nor Hugging Face")
+		link = link.withState(Unchecked, "it is on neither GitHub nor Hugging Face")
 	}
 	link.URL = u.String()
 	return link, err
 }
 
-// page writes an address from its parts, leaving out the empty ones.
-func page(host string, parts ...string) string {
+// pageURL writes an address from its parts, leaving out the empty ones.
+func pageURL(host string, parts ...string) string {
 	return (&url.URL{Scheme: "https", Host: host, Path: "/" + path.Join(parts...)}).String()
 }

@@ -13,10 +13,12 @@ const huggingFaceHost = "huggingface.co"
 
 type hubFile struct{ Type, Path string }
 
+// checkHuggingFace checks a link to Hugging Face, given as the parts of its path.
 func (a *api) checkHuggingFace(ctx context.Context, parts []string, role Role) (link Link, err error) {
 	kind, prefix := "models", ""
 	if len(parts) > 0 && (parts[0] == "datasets" || parts[0] == "spaces") {
-		kind, prefix, parts = parts[0], parts[0], parts[1:]
+		kind, prefix = parts[0], parts[0]
+		parts = parts[1:]
 	}
 	views := []string{"tree", "blob", "resolve", "raw"}
 	// The oldest repositories have no owner in their name.
@@ -27,7 +29,7 @@ func (a *api) checkHuggingFace(ctx context.Context, parts []string, role Role) (
 	name, rest := path.Join(parts[:n]...), parts[n:]
 	if !repositoryName.MatchString(name) ||
 		prefix == "" && slices.Contains([]string{"collections", "papers", "blog", "docs", "buckets", "kernels"}, parts[0]) {
-		return link.as(Unchecked, "it does not name one repository"), nil
+		return link.withState(Unchecked, "it does not name one repository"), nil
 	}
 	view, revision, linked := "tree", "main", ""
 	if len(rest) > 1 && slices.Contains(views, rest[0]) {
@@ -45,40 +47,40 @@ func (a *api) checkHuggingFace(ctx context.Context, parts []string, role Role) (
 		Private, Disabled bool
 		Gated             any // false, "auto" or "manual"
 	}
-	reply, err := a.get(ctx, a.at("", "api", kind, name, "revision", url.PathEscape(revision)), &info, http.StatusNotFound)
+	reply, err := a.get(ctx, a.endpoint("", "api", kind, name, "revision", url.PathEscape(revision)), &info, http.StatusNotFound)
 	message := reply.Header.Get("X-Error-Message")
 	// To someone who is not logged in, a repository that does not exist answers 401.
 	absent := reply.Status == http.StatusNotFound ||
 		reply.Status == http.StatusUnauthorized && !strings.HasPrefix(message, "Invalid credentials")
 	switch {
 	case reply.Header.Get("X-Error-Code") == "GatedRepo":
-		return link.as(Gated, "access must be asked for"), nil
+		return link.withState(Gated, "access must be asked for"), nil
 	case absent || info.Private || info.Disabled || message == "Access to this resource is disabled.":
-		return link.as(Missing, "there is no such public repository or revision"), nil
+		return link.withState(Missing, "there is no such public repository or revision"), nil
 	case err != nil:
 		return link, err
 	case info.SHA == "":
-		return link.as(Empty, "the repository has no commits"), nil
+		return link.withState(Empty, "the repository has no commits"), nil
 	}
 	link.Commit = info.SHA
-	link.Pinned = page(huggingFaceHost, prefix, info.ID, view, info.SHA, linked)
+	link.Pinned = pageURL(huggingFaceHost, prefix, info.ID, view, info.SHA, linked)
 	if info.Gated != nil && info.Gated != false {
-		return link.as(Gated, "access must be asked for (%v approval)", info.Gated), nil
+		return link.withState(Gated, "access must be asked for (%v approval)", info.Gated), nil
 	}
 
 	folder, query := linked, "recursive=true"
 	if view != "tree" {
 		folder, query = path.Dir(linked), ""
 	}
-	found, complete, err := search(ctx, a,
-		a.at(query, "api", kind, info.ID, "tree", info.SHA, url.PathEscape(folder)), func(f hubFile) bool {
-			return f.Type == "file" && (view == "tree" || f.Path == linked) && role.fits(f.Path, true)
-		})
+	listing := a.endpoint(query, "api", kind, info.ID, "tree", info.SHA, url.PathEscape(folder))
+	found, complete, err := search(ctx, a, listing, func(f hubFile) bool {
+		return f.Type == "file" && (view == "tree" || f.Path == linked) && role.matchesFile(f.Path, true)
+	})
 	switch {
 	case found != nil:
-		return link.holding(found.Path), err
+		return link.verifiedBy(found.Path), err
 	case !complete:
-		return link.as(Unchecked, "no %s was found, but it is too large to list", role), err
+		return link.withState(Unchecked, "no %s was found, but it is too large to list", role), err
 	}
-	return link.as(Empty, "no file there looks like %s", role), err
+	return link.withState(Empty, "no file there looks like %s", role), err
 }

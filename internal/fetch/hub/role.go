@@ -33,8 +33,9 @@ var (
 	picture = regexp.MustCompile(`(?i)^[^/]*\.(png|jpe?g|mp4)$|(^|/)(assets?|docs?|fig(ure)?s?|static|imgs?|media)/`)
 )
 
-// fits reports whether a file is of the role's kind, going by its name. An archive counts only when it is what was linked, or is data.
-func (role Role) fits(name string, linked bool) bool {
+// matchesFile reports whether a file is of the role's kind, going by its name. An archive
+// counts only when it is what was linked, or is data.
+func (role Role) matchesFile(name string, linked bool) bool {
 	extension := strings.ToLower(path.Ext(name))
 	switch {
 	case boilerplate.MatchString(name):

@@ -24,7 +24,8 @@ type Step struct {
 func Start(w io.Writer, what string) *Step { return start(w, what, 2*time.Second) }
 
 func start(w io.Writer, what string, first time.Duration) *Step {
-	s, began := &Step{stop: make(chan struct{}), ended: make(chan struct{})}, time.Now()
+	s := &Step{stop: make(chan struct{}), ended: make(chan struct{})}
+	began := time.Now()
 	go func() {
 		defer close(s.ended)
 		for wait := first; ; wait = min(2*wait, 15*first) {
@@ -67,7 +68,8 @@ func (s *Step) Write(p []byte) (int, error) {
 func (s *Step) Count(r io.Reader, size int64) io.Reader {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.done, s.total = 0, size
+	s.done = 0
+	s.total = size
 	return counter{s, r}
 }
 

@@ -102,7 +102,7 @@ func fromTrace(events iter.Seq2[trace.Event, error], brief string) ([]*atifStep,
 		if err != nil {
 			return nil, err
 		}
-		step := &atifStep{Source: "agent", Time: stamp(e.Time)}
+		step := &atifStep{Source: "agent", Time: formatTime(e.Time)}
 		if m, ok := trace.As[trace.Message](e); ok {
 			if asked := waiting[m.CallID]; m.Role == "tool" && asked != nil {
 				asked.Observation.Results = append(asked.Observation.Results, atifResult{m.CallID, content(m.Text)})
@@ -112,9 +112,12 @@ func fromTrace(events iter.Seq2[trace.Event, error], brief string) ([]*atifStep,
 			step.Message = content(m.Text)
 			switch m.Role {
 			case "assistant":
-				step.Copied, step.ModelCalls = true, new(0)
+				step.Copied = true
+				step.ModelCalls = new(0)
 			case "tool":
-				step.Source, step.Message, step.Observation.Results = "system", "", []atifResult{{Content: step.Message}}
+				step.Source = "system"
+				step.Observation.Results = []atifResult{{Content: step.Message}}
+				step.Message = ""
 			default:
 				step.Source = m.Role
 			}
@@ -128,7 +131,8 @@ func fromTrace(events iter.Seq2[trace.Event, error], brief string) ([]*atifStep,
 			arguments, _ := json.Marshal(map[string]string{"command": c.Command})
 			step.ToolCalls = []atifCall{{id, "bash", arguments}}
 			step.Observation.Results = []atifResult{{id, content(c.Output)}}
-			step.ModelCalls, step.Extra = new(0), map[string]any{"exit_code": c.ExitCode}
+			step.ModelCalls = new(0)
+			step.Extra = map[string]any{"exit_code": c.ExitCode}
 		} else {
 			continue
 		}

@@ -69,6 +69,7 @@ func Existing(dir, name string) string {
 	return real
 }
 
+// readBaseline reads an environment's network policy, which its agent and verifier inherit. mode is the default.
 func readBaseline(environment *fields.Table, mode network.Mode) network.Policy {
 	if environment.Has("allow_internet") {
 		mode = network.None
@@ -91,6 +92,7 @@ func readNetwork(table *fields.Table, otherwise network.Policy) network.Policy {
 	return policy
 }
 
+// template matches ${NAME} and ${NAME:-default}.
 var template = regexp.MustCompile(`^\$\{([^}:]+)(:-(.*))?\}$`)
 
 func readEnvironment(environment *fields.Table, t *task.Task) {

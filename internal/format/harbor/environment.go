@@ -38,7 +38,8 @@ func (l *loader) readEnvironment(table *fields.Table, folder string) (task.Envir
 			folder)
 	}
 	if env.Compose != "" {
-		env.Context, env.ComposeEnv = dir, slices.Clone(env.Env)
+		env.Context = dir
+		env.ComposeEnv = slices.Clone(env.Env)
 		for _, name := range l.PassEnv {
 			if text, _ := fields.ReadFile(env.Compose); regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`).Match(text) {
 				if value, ok := l.hostVariable(name); ok {
@@ -90,11 +91,11 @@ func (l *loader) readHealth(parent *fields.Table) *task.Healthcheck {
 	return h
 }
 
-// readOffers returns what the brief says of the environment's MCP servers and skills.
-func (l *loader) readOffers(environment *fields.Table) string {
+// describeServices returns what the brief says of the environment's MCP servers and skills.
+func (l *loader) describeServices(environment *fields.Table) string {
 	var lines []string
 	transports := []string{"sse", "streamable-http", "http", "stdio"}
-	for _, server := range l.open(environment.Tables("mcp_servers")...) {
+	for _, server := range l.track(environment.Tables("mcp_servers")...) {
 		name := server.String("name")
 		transport := cmp.Or(server.Word("transport"), transports[0])
 		url := server.String("url")
@@ -153,7 +154,8 @@ func (l *loader) readEnv(table *fields.Table, v *task.Verifier) (env []string) {
 		}
 		wanted, optional, fallback := m[1], m[2] != "", m[3]
 		if answer := cmp.Or(ModelVariables[name], ModelVariables[wanted]); v != nil && answer != "" {
-			v.ModelEnv[name], v.NeedsModel = answer, v.NeedsModel || !optional
+			v.ModelEnv[name] = answer
+			v.NeedsModel = v.NeedsModel || !optional
 		} else if value, ok := l.hostVariable(wanted); ok {
 			fallback = value
 		} else if !optional && (v == nil || !l.OwnGrading) {

@@ -58,6 +58,7 @@ func Export(dir string, runs []result.Imported) error {
 		writeJSON(filepath.Join(dir, resultFile), jobResult(uuid(dir), results, len(runs))))
 }
 
+// An exporter writes one trial as a Harbor trial folder.
 type exporter struct {
 	result.Imported
 	record record.TrialFolder
@@ -88,10 +89,17 @@ func (e *exporter) write(jobDir string) error {
 	} else if t.Model != nil {
 		out.Agent.Model = &modelInfo{Name: *t.Model}
 	}
-	out.Usage = &usage{t.Spent.InputTokens, t.Spent.CachedTokens, t.Spent.OutputTokens, t.Spent.USD, map[string]any{"reprise": map[string]any{
+	details := map[string]any{
 		"trial": t.ID, "protocol": t.Protocol, "verdict": t.Verdict, "raw_score": t.RawScore, "flags": t.Flags, "downgrades": t.Downgrades,
-	}}}
-	out.Finished = stamp(*cmp.Or(t.Finished, new(time.Now())))
+	}
+	out.Usage = &usage{
+		Input:    t.Spent.InputTokens,
+		Cached:   t.Spent.CachedTokens,
+		Output:   t.Spent.OutputTokens,
+		USD:      t.Spent.USD,
+		Metadata: map[string]any{"reprise": details},
+	}
+	out.Finished = formatTime(*cmp.Or(t.Finished, new(time.Now())))
 
 	found, err := e.record.Verification()
 	if e.Grade != nil && e.Grade.Verification != nil {
@@ -162,7 +170,10 @@ func (e *exporter) writeSteps(trialDir string, found *result.Verification) error
 		if step.Name == "" {
 			e.out.Worked, e.out.Verified = worked, verified
 			if verified != nil {
-				e.out.Mode = map[bool]string{false: "shared", true: "separate"}[step.Separate]
+				e.out.Mode = "shared"
+				if step.Separate {
+					e.out.Mode = "separate"
+				}
 			}
 		} else if filepath.IsLocal(step.Name) {
 			dir = filepath.Join(dir, "steps", step.Name)
@@ -182,7 +193,11 @@ func (e *exporter) writeSteps(trialDir string, found *result.Verification) error
 func (e *exporter) writeFiles(dir string, step result.StepRecord) error {
 	manifest := []map[string]any{}
 	for _, a := range step.Artifacts {
-		kind, status := map[bool]string{false: "file", true: "directory"}[a.Folder], "ok"
+		kind := "file"
+		if a.Folder {
+			kind = "directory"
+		}
+		status := "ok"
 		if a.Failure != "" {
 			status = "failed"
 		} else if len(a.Files) == 0 {
@@ -197,8 +212,8 @@ func (e *exporter) writeFiles(dir string, step result.StepRecord) error {
 		})
 	}
 	// Links are left out, since Harbor's readers follow them; and what an agent wrote must not pass for our own files.
-	files := step.AgentLogs.Under("agent").With(step.Logs.Under("verifier")).With(
-		step.Collected().Under("artifacts")).Filter(func(f evidence.Entry) bool {
+	all := step.AgentLogs.Under("agent").With(step.Logs.Under("verifier")).With(step.Collected().Under("artifacts"))
+	files := all.Filter(func(f evidence.Entry) bool {
 		return f.Type == evidence.File && !evidence.Patterns{trajectoryFile, "artifacts/" + manifestFile}.Match(f.Path)
 	})
 	if err := e.record.Job.Store.Restore(context.Background(), files, dir); err != nil {
@@ -231,7 +246,7 @@ func (e *exporter) writeTrajectory(dir string, step result.StepRecord, end int, 
 	return writeJSON(filepath.Join(dir, trajectoryFile), t)
 }
 
-// uuid is the same whenever the same thing is exported.
+// uuid derives a UUID from seed, so that exporting the same thing twice gives the same id.
 func uuid(seed string) string {
 	sum := sha256.Sum256([]byte(seed))
 	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80
@@ -240,10 +255,10 @@ func uuid(seed string) string {
 
 func writeJSON(name string, v any) error {
 	data, err := json.MarshalIndent(v, "", "  ")
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(name), 0o755)
-	}
 	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
 	return os.WriteFile(name, append(data, '\n'), 0o644)

@@ -42,8 +42,8 @@ func findRuns(source string, depth int) (found []string) {
 	switch {
 	case err != nil && filepath.Base(source) == resultFile:
 		return findRuns(filepath.Dir(source), 1)
-	case err != nil && mentions(source, `"ATIF-v`), mentions(filepath.Join(source, resultFile), `"trial_name"`, `"task_name"`),
-		mentions(filepath.Join(source, configFile), `"trial_name"`, `"task"`):
+	case err != nil && fileContains(source, `"ATIF-v`), fileContains(filepath.Join(source, resultFile), `"trial_name"`, `"task_name"`),
+		fileContains(filepath.Join(source, configFile), `"trial_name"`, `"task"`):
 		return []string{source}
 	}
 	for _, e := range entries {
@@ -54,8 +54,8 @@ func findRuns(source string, depth int) (found []string) {
 	return found
 }
 
-// mentions reports whether the start or the end of a file has all the words. A job's own files have no such keys.
-func mentions(name string, words ...string) bool {
+// fileContains reports whether the start or the end of a file has all the words. A job's own files have no such keys.
+func fileContains(name string, words ...string) bool {
 	f, err := evidence.OpenRegular(name)
 	if err != nil {
 		return false
@@ -103,12 +103,14 @@ func Import(source string, review Reviewer) (runs []result.Imported, err error) 
 		t := &run.Trial
 		key := [4]string{t.Suite, t.Task, t.Agent, result.OrEmpty(t.Model)}
 		attempts[key]++
-		t.Attempt, t.Protocol = attempts[key], task.Harbor
+		t.Attempt = attempts[key]
+		t.Protocol = task.Harbor
 		runs = append(runs, run)
 	}
 	return runs, nil
 }
 
+// readTrajectory reads a trajectory, together with the files that continue it.
 func readTrajectory(name string) (*trajectory, error) {
 	const mostFiles = 1000
 	var whole *trajectory
@@ -157,10 +159,12 @@ func importTrajectory(name string) (result.Imported, error) {
 	return run, nil
 }
 
+// importTrial reads one of Harbor's trial folders.
 func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 	var in trialResult
 	fault := result.Error{Stage: stage.Verify, Kind: "no_reward", Message: "Harbor recorded no reward"}
-	if err = readJSON(filepath.Join(dir, resultFile), &in); errors.Is(err, fs.ErrNotExist) {
+	err = readJSON(filepath.Join(dir, resultFile), &in)
+	if errors.Is(err, fs.ErrNotExist) {
 		fault = result.Error{Stage: stage.Attempt, Kind: "unfinished", Message: "Harbor did not finish the trial"}
 		err = readUnfinished(dir, &in)
 	}
@@ -172,8 +176,29 @@ func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 		fault.Message = plaintext.Line(e.Message, 600)
 	}
 	run = result.NewImported(in.summary(), fault)
+	importSteps(&run, dir, in.Steps)
+	found, err := in.verification()
+	if err != nil {
+		run.Trial.Error.Kind = "invalid_reward"
+		run.Trial.Error.Message = "Harbor's reward cannot be used: " + plaintext.Line(err.Error(), 200)
+	}
+	reviewed, err := reviewLogs(filepath.Join(dir, "verifier"), func(logs evidence.Tree) (task.Review, error) {
+		return review(in.Task, logs, found.Reward)
+	})
+	if reviewed.Withheld != "" {
+		run.Trial.Error.Kind = reviewed.Withheld
+		run.Trial.Error.Message = reviewed.Why
+	} else if found.Reward != nil {
+		run.Trial.AddDowngrades(found.Caveats()...)
+		run.Apply(&result.Grade{Time: parseTime(in.Finished), Verification: found, Protocol: task.Harbor})
+	}
+	return run, err
+}
+
+// importSteps adds the trajectories of a trial and its steps to run, with a downgrade for each reward or trajectory that is lacking.
+func importSteps(run *result.Imported, dir string, steps []stepResult) {
 	folders := []string{"."}
-	for _, step := range in.Steps {
+	for _, step := range steps {
 		if filepath.IsLocal(step.Name) {
 			folders = append(folders, path.Join("steps", step.Name))
 		}
@@ -182,41 +207,38 @@ func importTrial(dir string, review Reviewer) (run result.Imported, err error) {
 		}
 	}
 	for _, folder := range folders {
-		if t, err := readTrajectory(filepath.Join(dir, folder, trajectoryFile)); err == nil {
+		t, err := readTrajectory(filepath.Join(dir, folder, trajectoryFile))
+		switch {
+		case err == nil:
 			run.Trace = append(run.Trace, t.toTrace()...)
-			run.Trial.Spent.ModelCalls = run.Trial.Spent.ModelCalls + t.spent().ModelCalls
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			run.Trial.AddDowngrades(downgrade.New(downgrade.ImportIncomplete, "Its trajectory was not imported: %s.",
-				plaintext.Line(err.Error(), 300)))
+			run.Trial.Spent.ModelCalls += t.spent().ModelCalls
+		case !errors.Is(err, fs.ErrNotExist):
+			reason := plaintext.Line(err.Error(), 300)
+			run.Trial.AddDowngrades(downgrade.New(downgrade.ImportIncomplete, "Its trajectory was not imported: %s.", reason))
 		}
 	}
+}
+
+// verification returns the trial's rewards. Its Reward is nil if there are none, or if an error says why they cannot be used.
+func (in *trialResult) verification() (*result.Verification, error) {
 	found := &result.Verification{}
-	if in.Verdict != nil && len(in.Verdict.Rewards) > 0 {
-		found.Rewards = map[string]float64{}
-		for key, x := range in.Verdict.Rewards {
-			found.Rewards[key] = *cmp.Or(x, new(math.NaN()))
-			if x == nil {
-				err = fmt.Errorf("%s is not a number", key)
-			}
-		}
-		score, rangeErr := result.RewardScore(found.Rewards)
-		found.Reward, err = &score, cmp.Or(err, rangeErr)
-		if err != nil {
-			found.Reward = nil
-			run.Trial.Error.Kind = "invalid_reward"
-			run.Trial.Error.Message = "Harbor's reward cannot be used: " + plaintext.Line(err.Error(), 200)
+	if in.Verdict == nil || len(in.Verdict.Rewards) == 0 {
+		return found, nil
+	}
+	found.Rewards = map[string]float64{}
+	var notANumber error
+	for key, x := range in.Verdict.Rewards {
+		found.Rewards[key] = *cmp.Or(x, new(math.NaN()))
+		if x == nil {
+			notANumber = fmt.Errorf("%s is not a number", key)
 		}
 	}
-	reviewed, err := reviewLogs(filepath.Join(dir, "verifier"), func(logs evidence.Tree) (task.Review, error) {
-		return review(in.Task, logs, found.Reward)
-	})
-	if reviewed.Withheld != "" {
-		run.Trial.Error.Kind, run.Trial.Error.Message = reviewed.Withheld, reviewed.Why
-	} else if found.Reward != nil {
-		run.Trial.AddDowngrades(found.Caveats()...)
-		run.Apply(&result.Grade{Time: parseTime(in.Finished), Verification: found, Protocol: task.Harbor})
+	score, outOfRange := result.RewardScore(found.Rewards)
+	if err := cmp.Or(notANumber, outOfRange); err != nil {
+		return found, err
 	}
-	return run, err
+	found.Reward = &score
+	return found, nil
 }
 
 // readUnfinished names a trial from its settings, so that it still counts as planned.

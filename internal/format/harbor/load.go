@@ -40,14 +40,14 @@ type loader struct {
 	Options
 	task   *task.Task
 	config *fields.Table
-	// opened are the tables whose unknown keys Harbor would ignore.
-	opened []*fields.Table
+	// tracked are the tables whose unknown keys Harbor would ignore.
+	tracked []*fields.Table
 }
 
 // Load reads the package in an absolute folder, whose task.toml is config. What is wrong with it goes into its Problems.
 func Load(dir string, config *fields.Table, o Options) *task.Task {
 	t := &task.Task{Name: filepath.Base(dir), Path: dir, Format: Format, Protocol: task.Harbor}
-	l := &loader{Options: o, task: t, config: config, opened: []*fields.Table{config}}
+	l := &loader{Options: o, task: t, config: config, tracked: []*fields.Table{config}}
 	var err error
 	if t.Digest, err = task.Digest(dir, []string{ConfigFile, "instruction.md", "environment", "solution", "tests", "steps"}); err != nil {
 		t.Problemf("%v", err)
@@ -59,7 +59,7 @@ func Load(dir string, config *fields.Table, o Options) *task.Task {
 	}
 	l.readAbout()
 	l.readSteps()
-	for _, table := range l.opened {
+	for _, table := range l.tracked {
 		for _, unknown := range table.Unknown() {
 			t.Warnf("%s (Harbor ignores it too)", unknown)
 		}
@@ -69,7 +69,7 @@ func Load(dir string, config *fields.Table, o Options) *task.Task {
 	return t
 }
 
-// distinct drops the repeats that come of steps sharing a table.
+// distinct drops repeated messages, which arise when steps share a table.
 func distinct(messages []string) (out []string) {
 	for _, m := range messages {
 		if !slices.Contains(out, m) {
@@ -79,13 +79,15 @@ func distinct(messages []string) (out []string) {
 	return out
 }
 
-func (l *loader) open(tables ...*fields.Table) []*fields.Table {
-	l.opened = append(l.opened, tables...)
+// track returns tables, having noted them so that their unknown keys are reported.
+func (l *loader) track(tables ...*fields.Table) []*fields.Table {
+	l.tracked = append(l.tracked, tables...)
 	return tables
 }
 
+// table returns a tracked table within parent.
 func (l *loader) table(parent *fields.Table, key string) *fields.Table {
-	return l.open(parent.Table(key))[0]
+	return l.track(parent.Table(key))[0]
 }
 
 var packageName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.-]*$`)
@@ -102,7 +104,8 @@ func (l *loader) readAbout() {
 	if l.config.Has("task") && (!packageName.MatchString(name) || strings.Contains(name, "..")) {
 		t.Warnf("%s: Harbor would refuse the name %q; write it as org/name", about.Place, name)
 	}
-	t.Name, t.Description = cmp.Or(name, t.Name), about.String("description")
+	t.Name = cmp.Or(name, t.Name)
+	t.Description = about.String("description")
 	metadata := l.config.Table("metadata")
 	t.Area, _ = metadata.Value("category").(string)
 	if tier, _ := metadata.Value("tier").(string); slices.Contains(task.Tiers, tier) {
@@ -110,6 +113,7 @@ func (l *loader) readAbout() {
 	}
 }
 
+// readSteps reads the environment and the steps. A task without [[steps]] has one.
 func (l *loader) readSteps() {
 	t, config := l.task, l.config
 	environment, agent := l.table(config, "environment"), l.table(config, "agent")
@@ -134,14 +138,15 @@ func (l *loader) readSteps() {
 	if !slices.ContainsFunc(whole.Artifacts, func(a task.Artifact) bool { return a.Source == task.ArtifactsDir && a.Service == "" }) {
 		whole.Artifacts = slices.Insert(whole.Artifacts, 0, task.Artifact{Source: task.ArtifactsDir, Destination: task.ArtifactsDir[1:]})
 	}
-	for _, table := range l.open(config.Tables("steps")...) {
+	for _, table := range l.track(config.Tables("steps")...) {
 		t.Steps = append(t.Steps, l.readStep(table, whole, t.Steps))
 	}
 	if len(t.Steps) == 0 {
-		whole.Brief, whole.Verifier = l.readInstruction("."), l.readVerifier(nil, "")
+		whole.Brief = l.readInstruction(".")
+		whole.Verifier = l.readVerifier(nil, "")
 		t.Steps = []task.Step{whole}
 	}
-	offers := l.readOffers(environment)
+	offers := l.describeServices(environment)
 	for i := range t.Steps {
 		step := &t.Steps[i]
 		if step.Brief != "" {
@@ -152,7 +157,8 @@ func (l *loader) readSteps() {
 	for _, env := range t.Environments() {
 		env.Container = env.Container || t.NeedsUsers(env)
 	}
-	t.Brief, t.Solution = t.Steps[0].Brief, t.Steps[0].Solution
+	t.Brief = t.Steps[0].Brief
+	t.Solution = t.Steps[0].Solution
 }
 
 func (l *loader) readInstruction(dir string) string {
@@ -166,7 +172,7 @@ func (l *loader) readInstruction(dir string) string {
 	return withoutCanary(text)
 }
 
-// readStep starts from what holds for the whole task.
+// readStep reads one of [[steps]]. step holds the task-wide defaults.
 func (l *loader) readStep(table *fields.Table, step task.Step, earlier []task.Step) task.Step {
 	step.Name = table.String("name")
 	if !filepath.IsLocal(step.Name) || slices.ContainsFunc(earlier, func(s task.Step) bool { return s.Name == step.Name }) {
@@ -202,6 +208,7 @@ func (l *loader) readStep(table *fields.Table, step task.Step, earlier []task.St
 	return step
 }
 
+// checkServices reports a step that names a service when there is no Compose file.
 func (l *loader) checkServices(step *task.Step) {
 	var services []string
 	for _, hook := range step.Hooks {
@@ -226,7 +233,8 @@ func readUser(table *fields.Table) string {
 func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier {
 	layers, dirs := []*fields.Table{l.config.Table("verifier")}, []string{"tests"}
 	if own != nil {
-		layers, dirs = append(layers, own), append(dirs, stepDir+"/tests")
+		layers = append(layers, own)
+		dirs = append(dirs, stepDir+"/tests")
 	}
 	v := &task.Verifier{ModelEnv: map[string]string{}}
 	environment, separate := l.config.Table("environment"), false
@@ -276,7 +284,7 @@ func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier 
 }
 
 func (l *loader) readHooks(verifier *fields.Table) (hooks []task.Hook) {
-	for _, table := range l.open(verifier.Tables("collect")...) {
+	for _, table := range l.track(verifier.Tables("collect")...) {
 		hook := task.Hook{
 			Command: table.String("command"), Service: readService(table), User: readUser(table),
 			TimeoutSeconds: cmp.Or(table.Positive("timeout_sec"), defaultHookTimeout),
@@ -306,7 +314,7 @@ func (l *loader) readArtifacts(parent *fields.Table) (artifacts []task.Artifact)
 		if values == nil {
 			values = map[string]any{"source": item}
 		}
-		table := l.open(fields.New(fmt.Sprintf("%s: item %d of artifacts", parent.Place, i+1), values))[0]
+		table := l.track(fields.New(fmt.Sprintf("%s: item %d of artifacts", parent.Place, i+1), values))[0]
 		a := task.Artifact{
 			Source:      table.String("source"),
 			Destination: table.String("destination"),
@@ -322,7 +330,8 @@ func (l *loader) readArtifacts(parent *fields.Table) (artifacts []task.Artifact)
 		case a.Service != "" && !path.IsAbs(a.Source):
 			table.Mistakef("the source in a sidecar must be an absolute path")
 		}
-		a.Source, a.Destination = path.Clean(a.Source), path.Clean("/" + cmp.Or(a.Destination, a.Source))[1:]
+		a.Destination = path.Clean("/" + cmp.Or(a.Destination, a.Source))[1:]
+		a.Source = path.Clean(a.Source)
 		artifacts = append(artifacts, a)
 		l.task.Problems = append(l.task.Problems, table.Mistakes()...)
 	}

@@ -71,7 +71,7 @@ type usage struct {
 	Metadata map[string]any `json:"metadata,omitempty"`
 }
 
-// A null reward is how Harbor writes one that is not a number.
+// rewards holds a verifier's rewards. Harbor writes null for one that is not a number.
 type rewards struct {
 	Rewards map[string]*float64 `json:"rewards"`
 }
@@ -99,10 +99,10 @@ func newTiming(s result.Span) *timing {
 	if s.Started.IsZero() || s.Finished.IsZero() {
 		return nil
 	}
-	return &timing{stamp(s.Started), stamp(s.Finished)}
+	return &timing{formatTime(s.Started), formatTime(s.Finished)}
 }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000000Z") }
+func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000000Z") }
 
 func newRewards(values map[string]float64) *rewards {
 	if values == nil {

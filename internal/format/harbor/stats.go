@@ -24,7 +24,7 @@ type eval struct {
 func (e *eval) add(t *trialResult) {
 	e.trials++
 	if t.Exception != nil {
-		e.Errors = e.Errors + 1
+		e.Errors++
 		e.Exceptions[t.Exception.Type] = append(e.Exceptions[t.Exception.Type], t.Name)
 	}
 	if t.Verdict != nil {
@@ -60,7 +60,7 @@ func jobResult(id string, trials []*trialResult, planned int) map[string]any {
 	evals := map[string]*eval{}
 	errored := 0
 	spent := budget.Nothing()
-	started, finished := stamp(time.Now()), ""
+	started, finished := formatTime(time.Now()), ""
 	for _, t := range trials {
 		key := t.Agent.Name
 		if t.Agent.Model != nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
-// rules is what every brief ends with: where things are, the claims, and how the replay works.
-func rules(t *task.Task) string {
+// gradingRules is what every brief ends with: where things are, the claims, and how the replay works.
+func gradingRules(t *task.Task) string {
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
 	line("## Where things are\n")

@@ -153,7 +153,8 @@ func readReference(dir, name string) ([]claim.Point, error) {
 	}
 	columns, first := table.Columns, 0
 	if len(columns) == 3 && slices.Contains([]string{"", "unnamed: 0", "index"}, strings.ToLower(columns[0])) {
-		columns, first = columns[1:], 1
+		columns = columns[1:]
+		first = 1
 	}
 	if width := len(table.Rows[0]) - first; width != 2 {
 		return nil, fmt.Errorf("it has %d columns; it needs two, x and y", width)

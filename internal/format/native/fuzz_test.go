@@ -32,7 +32,7 @@ func FuzzTaskToml(f *testing.F) {
 		}
 		if _, err := json.Marshal([]any{
 			loaded.Claims, loaded.Replay, loaded.Budget, loaded.Environment,
-		}); err != nil || rules(loaded) == "" {
+		}); err != nil || gradingRules(loaded) == "" {
 			t.Error(err)
 		}
 	})

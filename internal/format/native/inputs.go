@@ -13,7 +13,7 @@ import (
 
 var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-// readInput reads one of [[inputs]]. Its hash is in task.toml, and so it counts towards the task's digest unread.
+// readInput reads one of [[inputs]]. The data need not be read for the task's digest, because its hash is in task.toml.
 func readInput(table *fields.Table, t *task.Task) {
 	input := task.Input{
 		URL: strings.TrimSpace(table.String("url")), Path: table.String("path"), Unpack: table.Bool("unpack"),

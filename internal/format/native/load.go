@@ -52,7 +52,7 @@ func Load(dir string) *task.Task {
 		t.Problemf("there is nothing to grade; add [[claims]] to task.toml, or tests/rubric.json")
 	}
 	if t.Brief != "" && len(t.Problems) == 0 {
-		t.Brief += "\n\n" + rules(t)
+		t.Brief += "\n\n" + gradingRules(t)
 	}
 	return t
 }
@@ -70,6 +70,7 @@ func readConfig(config *fields.Table, t *task.Task) {
 	t.Problems = append(t.Problems, config.Mistakes()...)
 }
 
+// readOwnTables reads the [reprise], [metadata] and [budget] tables.
 func readOwnTables(config *fields.Table, t *task.Task) {
 	own := config.Table("reprise")
 	metadata := config.Table("metadata")
@@ -79,7 +80,8 @@ func readOwnTables(config *fields.Table, t *task.Task) {
 	}
 	own.RejectUnknown()
 
-	t.Tier, t.Area = metadata.Word("tier"), metadata.String("area")
+	t.Tier = metadata.Word("tier")
+	t.Area = metadata.String("area")
 	for _, key := range metadata.Keys() { // any other key is the author's own
 		if lower := strings.ToLower(key); lower != key && (lower == "tier" || lower == "area") && !metadata.Has(lower) {
 			metadata.Mistakef("write %s as %s", key, lower)
@@ -102,6 +104,7 @@ func readOwnTables(config *fields.Table, t *task.Task) {
 	budget.RejectUnknown()
 }
 
+// readFolders finds the task's private, shared and probe folders, and reports a shared one that leads into a private one.
 func readFolders(t *task.Task) {
 	for _, name := range []string{"tests", "solution", harbor.ConfigFile} {
 		if real := harbor.Existing(t.Path, name); real != "" {

@@ -28,7 +28,7 @@ var optional = map[string][]string{
 	"tests/rubric.yml":               {"rubrics.yml"},
 }
 
-// warnOfMisnamed finds files that were meant to count, and would be passed over without a word.
+// warnOfMisnamed warns of files that are ignored because their name or place is slightly wrong.
 func warnOfMisnamed(t *task.Task) {
 	for _, folder := range []string{".", "environment", "tests"} {
 		entries, _ := os.ReadDir(filepath.Join(t.Path, folder))

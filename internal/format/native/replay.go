@@ -57,8 +57,10 @@ func readReplay(table *fields.Table, t *task.Task) *task.Replay {
 		table.Mistakef("both entrypoint and command are set; keep one")
 	}
 	if r.Command == "" {
-		written, ok := cmp.Or(r.Entrypoint, "reproduce.sh"), false
-		if r.Entrypoint, ok = evidence.CleanPath(written); !ok || r.Entrypoint == "." {
+		written := cmp.Or(r.Entrypoint, "reproduce.sh")
+		clean, ok := evidence.CleanPath(written)
+		r.Entrypoint = clean
+		if !ok || r.Entrypoint == "." {
 			table.Mistakef("entrypoint %q must be a file inside the submission", written)
 		} else if r.Clears(r.Entrypoint) {
 			table.Mistakef("outputs or remove would delete the entry point %s; narrow them", r.Entrypoint)

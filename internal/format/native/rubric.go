@@ -85,8 +85,10 @@ func (r *rubricReader) node(table *fields.Table, depth int) *rubric.Node {
 		table.Mistakef("duplicate id; give each node its own")
 	}
 	r.seen[n.ID] = true
-	n.Requirements, n.Weight = table.String("requirements"), readWeight(table)
-	n.Check, n.Claim = table.String("check"), table.String("claim")
+	n.Requirements = table.String("requirements")
+	n.Weight = readWeight(table)
+	n.Check = table.String("check")
+	n.Claim = table.String("claim")
 	n.Category = table.String("task_category")
 	n.FineCategory = table.String("finegrained_task_category")
 	children := table.Tables("sub_tasks")

@@ -38,7 +38,7 @@ func Export(dir string, runs []result.Imported) error {
 	}
 	for _, r := range runs {
 		t := r.Trial
-		group := stamp(latest) + groupInfix + fileName(t.Agent, result.OrEmpty(t.Model), t.Protocol.Name)
+		group := formatTime(latest) + groupInfix + fileName(t.Agent, result.OrEmpty(t.Model), t.Protocol.Name)
 		if err := exportRun(filepath.Join(dir, group, runID(t)), r); err != nil {
 			return err
 		}
@@ -92,35 +92,38 @@ func exportRun(dir string, r result.Imported) error {
 		if t.Protocol == task.PaperBenchCodeDev {
 			name = "submission_grader_output_0.json"
 		}
-		files[filepath.Join("submissions", stamp(r.Grade.Time), name)] = output
+		files[filepath.Join("submissions", formatTime(r.Grade.Time), name)] = output
 		files[treeFile] = output["graded_task_tree"]
-		if unweighted(r.Grade.Rubric) {
+		if resourcesWereProvided(r.Grade.Rubric) {
 			outcome["resources_provided"] = true
 		}
 	case t.Error != nil:
 		grade["grader_log"] = t.Error.Message
 	}
 	for name, content := range files {
-		file := filepath.Join(dir, name)
-		data, err := json.MarshalIndent(content, "", "    ")
-		if err == nil {
-			err = os.MkdirAll(filepath.Dir(file), 0o755)
-		}
-		if err == nil {
-			err = os.WriteFile(file, append(data, '\n'), 0o644)
-		}
-		if err != nil {
+		if err := writeJSON(filepath.Join(dir, name), content); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func writeJSON(file string, content any) error {
+	data, err := json.MarshalIndent(content, "", "    ")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(file, append(data, '\n'), 0o644)
+}
+
 func exportOutput(g *result.Grade) map[string]any {
 	leaves, invalid := countLeaves(g.Rubric)
 	output := map[string]any{
 		"judge_type": "reprise", "score": g.Rubric.Bounds[0], "num_leaf_nodes": leaves, "num_invalid_leaf_nodes": invalid,
-		"graded_at": stamp(g.Time), "graded_task_tree": exportTree(g.Rubric), "completer_config": nil, "token_usage": nil,
+		"graded_at": formatTime(g.Time), "graded_task_tree": exportTree(g.Rubric), "completer_config": nil, "token_usage": nil,
 	}
 	if g.Judge != nil {
 		model := strings.Join(g.Judge.Models, ",")
@@ -178,8 +181,8 @@ func exportCategory(leaf *rubric.Graded) string {
 	return rubric.CodeDevelopment
 }
 
-// unweighted reports whether the tree shows that resources were provided.
-func unweighted(tree *rubric.Graded) bool {
+// resourcesWereProvided reports whether the tree shows that resources were provided.
+func resourcesWereProvided(tree *rubric.Graded) bool {
 	for leaf := range tree.Leaves() {
 		if leaf.FineCategory == acquisition {
 			return leaf.Weight == 0
@@ -188,7 +191,7 @@ func unweighted(tree *rubric.Graded) bool {
 	return false
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(timeLayout) + "-UTC" }
+func formatTime(t time.Time) string { return t.UTC().Format(timeLayout) + "-UTC" }
 
 // fileName joins the parts without underscores, at which upstream splits names.
 func fileName(parts ...string) string {

@@ -72,13 +72,13 @@ func Import(path string) ([]result.Imported, error) {
 		return nil, fmt.Errorf("%s holds no PaperBench run; name a run's folder, a run group, the folder of groups, or a grader output",
 			path)
 	}
-	complete(runs)
+	fillInRuns(runs)
 	return runs, nil
 }
 
-// complete fills in what depends on the other runs: attempt numbers, unique
+// fillInRuns fills in what depends on the other runs: attempt numbers, unique
 // ids, and the protocol of a run that does not state it.
-func complete(runs []result.Imported) {
+func fillInRuns(runs []result.Imported) {
 	protocols := map[string]task.Protocol{}
 	attempts := map[string]int{}
 	ids := map[string]int{}
@@ -154,19 +154,20 @@ func (r *run) readFolder() error {
 	}
 	// The metadata only adds detail, so a run stands without it.
 	_ = readJSON(filepath.Join(r.dir, "metadata.json"), &metadata)
-	r.seconds, r.rolloutError = metadata.Seconds, metadata.Error
+	r.seconds = metadata.Seconds
+	r.rolloutError = metadata.Error
 
 	for _, name := range []string{gradeFile, oldGradeFile} {
-		if err := readJSON(filepath.Join(r.dir, name), &r.grade); !errors.Is(err, fs.ErrNotExist) {
-			if err != nil {
-				return err
-			}
-			if r.grade.Result == nil {
-				return fmt.Errorf("%s has no paperbench_result", filepath.Join(r.dir, name))
-			}
-			if r.grade.Result.Output != nil || r.grade.Result.violations() != nil {
-				return r.take(r.grade.Result.Output, name)
-			}
+		file := filepath.Join(r.dir, name)
+		err := readJSON(file, &r.grade)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return err
+		case r.grade.Result == nil:
+			return fmt.Errorf("%s has no paperbench_result", file)
+		case r.grade.Result.Output != nil || r.grade.Result.violations() != nil:
+			return r.setOutput(r.grade.Result.Output, name)
 		}
 	}
 	if file := newestOutput(r.dir); file != "" {
@@ -174,7 +175,7 @@ func (r *run) readFolder() error {
 		if err := readJSON(file, &output); err != nil {
 			return err
 		}
-		return r.take(&output, file)
+		return r.setOutput(&output, file)
 	}
 	return nil
 }
@@ -189,13 +190,13 @@ func (r *run) readLone(file string) error {
 	}
 	r.grade = either.gradeRecord
 	if r.grade.Result != nil {
-		return r.take(r.grade.Result.Output, file)
+		return r.setOutput(r.grade.Result.Output, file)
 	}
-	return r.take(&either.graderOutput, file)
+	return r.setOutput(&either.graderOutput, file)
 }
 
-// take accepts the run's grader output, if it has one.
-func (r *run) take(output *graderOutput, file string) (err error) {
+// setOutput accepts the run's grader output, if it has one.
+func (r *run) setOutput(output *graderOutput, file string) (err error) {
 	switch {
 	case output == nil:
 		return nil

@@ -117,12 +117,13 @@ func readSplit(papers, split string) ([]string, error) {
 	}
 	var names []string
 	seen := map[string]bool{}
-	for _, name := range entries(data) {
+	for _, name := range listLines(data) {
 		if name != filepath.Base(name) || !filepath.IsLocal(name) || name == "." {
 			return nil, fmt.Errorf("%s: %q is not a paper's folder name; list one a line", file, plaintext.Line(name, 80))
 		}
 		if !seen[name] {
-			names, seen[name] = append(names, name), true
+			names = append(names, name)
+			seen[name] = true
 		}
 	}
 	if len(names) == 0 {
@@ -131,8 +132,8 @@ func readSplit(papers, split string) ([]string, error) {
 	return names, nil
 }
 
-// entries returns a list's lines without blanks and comments.
-func entries(data []byte) (lines []string) {
+// listLines returns a list's lines without blanks and comments.
+func listLines(data []byte) (lines []string) {
 	for line := range strings.Lines(string(plaintext.Decode(data))) {
 		line = strings.TrimSpace(line)
 		if line != "" && !strings.HasPrefix(line, "#") {
@@ -164,10 +165,10 @@ func exists(path ...string) bool {
 // Papers that the data folder has but tasks leave out are passed over.
 func DirectSubmissions(dir string, tasks []*task.Task) (map[string][]string, error) {
 	dir, err := filepath.Abs(dir)
-	if err == nil {
-		_, err = os.ReadDir(dir)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if _, err := os.ReadDir(dir); err != nil {
 		return nil, err
 	}
 	var names []string

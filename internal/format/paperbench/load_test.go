@@ -14,7 +14,8 @@ import (
 
 const smallRubric = `{"id": "root", "requirements": "All", "weight": 1, "task_category": null, "sub_tasks": [
  {"id": "a", "requirements": "Data", "weight": 1, "sub_tasks": [
-  {"id": "x", "requirements": "Get it", "weight": 1, "sub_tasks": [], "task_category": "Code Development", "finegrained_task_category": "Dataset and Model Acquisition"}]},
+  {"id": "x", "requirements": "Get it", "weight": 1, "sub_tasks": [], "task_category": "Code Development", ` +
+	`"finegrained_task_category": "Dataset and Model Acquisition"}]},
  {"id": "b", "requirements": "Method", "weight": 3, "sub_tasks": [
   {"id": "x", "requirements": "Write it", "weight": 1, "sub_tasks": [], "task_category": "Code Development"},
   {"id": "y", "requirements": "Run it", "weight": 2, "sub_tasks": [], "task_category": "Code Execution"}]}]}`

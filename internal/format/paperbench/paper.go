@@ -32,8 +32,8 @@ const (
 	entrypoint    = "reproduce.sh"
 )
 
-// shown is all that the agent may see of a paper's folder.
-var shown = []string{paperFile, "paper.pdf", addendumFile, blacklistFile, "assets"}
+// agentFiles is all that the agent may see of a paper's folder.
+var agentFiles = []string{paperFile, "paper.pdf", addendumFile, blacklistFile, "assets"}
 
 const (
 	// agentSeconds is the limit of the published runs.
@@ -85,8 +85,10 @@ func loadPaper(dir string, options Options) *task.Task {
 	}
 	readTitle(t)
 	readRubric(t, options)
-	share(t)
-	t.Blacklist = slices.DeleteFunc(entries(read(t, blacklistFile)), func(e string) bool { return strings.EqualFold(e, "none") })
+	sharePaperFiles(t)
+	checkForPointers(t)
+	checkPaperFiles(t)
+	t.Blacklist = slices.DeleteFunc(listLines(read(t, blacklistFile)), func(e string) bool { return strings.EqualFold(e, "none") })
 	if exists(dir, notesFile) {
 		t.JudgeNotes = string(read(t, notesFile))
 	}
@@ -101,7 +103,7 @@ func loadPaper(dir string, options Options) *task.Task {
 	settings := fmt.Sprintf("code_dev=%t max_depth=%d resources_provided=%t python_retries=%t",
 		options.CodeDev, options.MaxDepth, options.ResourcesProvided, options.PythonRetries && !options.CodeDev)
 	var err error
-	if t.Digest, err = task.Digest(dir, append([]string{configFile, rubricFile, notesFile}, shown...), settings); err != nil {
+	if t.Digest, err = task.Digest(dir, append([]string{configFile, rubricFile, notesFile}, agentFiles...), settings); err != nil {
 		t.Problemf("%v", err)
 	}
 	return t
@@ -167,15 +169,19 @@ func readRubric(t *task.Task, options Options) {
 	t.Rubric = root
 }
 
-// share names each file that the agent may see, so that nothing else in the folder can reach it.
-func share(t *task.Task) {
-	var pointers []string
-	for _, name := range shown {
+// sharePaperFiles shares the files that the agent may see one by one, so that nothing else in the folder can reach it.
+func sharePaperFiles(t *task.Task) {
+	for _, name := range agentFiles {
 		if exists(t.Path, name) {
 			t.Paper = append(t.Paper, task.Share{Source: filepath.Join(t.Path, name), Target: path.Join(task.PaperDir, name)})
 		}
 	}
-	files := append([]string{notesFile}, shown...)
+}
+
+// checkForPointers reports the paper's files that are Git LFS pointers, as in a clone made without git-lfs.
+func checkForPointers(t *task.Task) {
+	var pointers []string
+	files := append([]string{notesFile}, agentFiles...)
 	assets, _ := os.ReadDir(filepath.Join(t.Path, "assets"))
 	for _, asset := range assets {
 		files = append(files, path.Join("assets", asset.Name()))
@@ -199,6 +205,10 @@ func share(t *task.Task) {
 			"reprise task fetch paperbench)",
 			list, plaintext.ShellQuote("**/papers/"+t.Name+"/**"))
 	}
+}
+
+// checkPaperFiles reports a paper or an addendum that is missing or empty.
+func checkPaperFiles(t *task.Task) {
 	if text := read(t, paperFile); text != nil && len(bytes.TrimSpace(text)) == 0 {
 		t.Problemf("%s is empty; copy it from PaperBench's data folder", paperFile)
 	}

@@ -105,7 +105,8 @@ func (r *run) imported() result.Imported {
 	if m := runName.FindStringSubmatch(name); m != nil {
 		t.Task = m[1]
 	}
-	t.Task, t.Spent.Seconds = cmp.Or(stated.Paper, t.Task), r.seconds
+	t.Task = cmp.Or(stated.Paper, t.Task)
+	t.Spent.Seconds = r.seconds
 	if _, solver, ok := strings.Cut(filepath.Base(filepath.Dir(r.dir)), groupInfix); ok {
 		t.Agent = solver
 	}
@@ -199,7 +200,8 @@ func (o *graderOutput) grade() *result.Grade {
 	if len(o.Tokens) > 0 {
 		var sum tokens
 		for _, used := range o.Tokens {
-			sum.In, sum.Out = sum.In+used.In, sum.Out+used.Out
+			sum.In += used.In
+			sum.Out += used.Out
 		}
 		g.Spent.InputTokens, g.Spent.OutputTokens = &sum.In, &sum.Out
 	}

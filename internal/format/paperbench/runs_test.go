@@ -26,8 +26,10 @@ func output(second, valid string, stated float64) string {
 	const leaf = `{"id": "l", "requirements": "r", "weight": 1, "score": %s, "valid_score": %s, "task_category": "%s", "explanation": ` +
 		`"why", "judge_metadata": "", "sub_tasks": []}`
 	return fmt.Sprintf(
-		`{"judge_type": "simple", "score": %g, "graded_at": "2026-01-02T03-04-05-GMT", "completer_config": {"model": "m", "top_p": "NOT_GIVEN"},
-		"graded_task_tree": {"id": "root", "requirements": "r", "weight": 1, "score": 0, "valid_score": true, "task_category": null, "sub_tasks": [`+leaf+","+leaf+"]}}",
+		`{"judge_type": "simple", "score": %g, "graded_at": "2026-01-02T03-04-05-GMT", `+
+			`"completer_config": {"model": "m", "top_p": "NOT_GIVEN"},
+		"graded_task_tree": {"id": "root", "requirements": "r", "weight": 1, "score": 0, "valid_score": true, `+
+			`"task_category": null, "sub_tasks": [`+leaf+","+leaf+"]}}",
 		stated, "1", "1.0", "Code Development", second, valid, "Result Analysis")
 }
 

@@ -38,15 +38,15 @@ type node struct {
 	FineCategory string   `json:"finegrained_task_category"`
 	Children     []*node  `json:"sub_tasks"`
 
-	Score       *float64 `json:"score"`
-	Valid       *truth   `json:"valid_score"`
-	Explanation string   `json:"explanation"`
+	Score       *float64     `json:"score"`
+	Valid       *numericBool `json:"valid_score"`
+	Explanation string       `json:"explanation"`
 }
 
-// truth is a boolean that may be written as a number, as in the published human labels.
-type truth bool
+// numericBool is a boolean that may be written as a number, as in the published human labels.
+type numericBool bool
 
-func (t *truth) UnmarshalJSON(data []byte) error {
+func (t *numericBool) UnmarshalJSON(data []byte) error {
 	x, err := strconv.ParseFloat(string(data), 64)
 	if err == nil && (x == 0 || x == 1) {
 		*t = x == 1
@@ -98,7 +98,7 @@ func (n *node) convert(where string, depth int, count *int) (*rubric.Node, error
 		return nil, fmt.Errorf("%s has no id; every node needs id, requirements, weight and sub_tasks", where)
 	}
 	where = fmt.Sprintf("node %q", plaintext.Line(*n.ID, 60))
-	if err := n.fault(); err != nil {
+	if err := n.validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", where, err)
 	}
 	out := &rubric.Node{ID: *n.ID, Requirements: *n.Requirements, Weight: *n.Weight, Category: n.Category, FineCategory: n.FineCategory}
@@ -108,7 +108,8 @@ func (n *node) convert(where string, depth int, count *int) (*rubric.Node, error
 		if err != nil {
 			return nil, err
 		}
-		out.Children, total = append(out.Children, converted), total+converted.Weight
+		out.Children = append(out.Children, converted)
+		total += converted.Weight
 	}
 	if math.IsInf(total, 0) {
 		return nil, fmt.Errorf("%s: its children's weights are too large to add up", where)
@@ -116,7 +117,7 @@ func (n *node) convert(where string, depth int, count *int) (*rubric.Node, error
 	return out, nil
 }
 
-func (n *node) fault() error {
+func (n *node) validate() error {
 	leaf := len(n.Children) == 0
 	switch {
 	case n.Requirements == nil:

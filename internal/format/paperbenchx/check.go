@@ -27,7 +27,7 @@ func compileCheck(document any) (string, error) {
 	return expression, err
 }
 
-// A compiler keeps the first mistake, and what it returns after that is of no use.
+// A compiler translates a check into an expression. It keeps the first error, after which its results are meaningless.
 type compiler struct {
 	err     error
 	visited int
@@ -139,10 +139,14 @@ func (c *compiler) clause(clause map[string]any, b bindings) string {
 func (c *compiler) within(x string, ends any, slack float64) string {
 	tests := []string{"abs(" + x + ") >= 0.0"}
 	for i, end := range c.list(ends, 2) {
-		if limit, ok := end.(float64); ok {
-			tests = append(tests, x+[]string{" >= " + literal(limit-slack), " <= " + literal(limit+slack)}[i])
-		} else if end != nil {
-			c.number(end)
+		limit, isNumber := end.(float64)
+		switch {
+		case isNumber && i == 0:
+			tests = append(tests, x+" >= "+literal(limit-slack))
+		case isNumber:
+			tests = append(tests, x+" <= "+literal(limit+slack))
+		case end != nil:
+			c.number(end) // to record the mistake
 		}
 	}
 	return strings.Join(tests[min(1, len(tests)-1):], " && ")
@@ -185,17 +189,17 @@ func (c *compiler) value(v any, b bindings) string {
 	case e["max"] != nil:
 		return "max([" + operands("max", 0, ", ") + "])"
 	case e["json"] != nil:
-		return "number(" + c.dig(e["json"], e["path"], b) + ")"
+		return "number(" + c.lookup(e["json"], e["path"], b) + ")"
 	case e["csv"] != nil:
 		return c.table(e, "csv("+strconv.Quote(c.text(e["csv"], b))+")", b)
 	case e["jsontable"] != nil:
-		return c.table(e, c.dig(e["jsontable"], e["path"], b), b)
+		return c.table(e, c.lookup(e["jsontable"], e["path"], b), b)
 	}
 	return c.failf("%v is not a value that the check language has", v)
 }
 
-// dig follows a dotted path or a list of keys. A whole number is a position in a list, and otherwise a key.
-func (c *compiler) dig(file, path any, b bindings) string {
+// lookup follows a dotted path or a list of keys. A whole number is a position in a list, and otherwise a key.
+func (c *compiler) lookup(file, path any, b bindings) string {
 	var keys []string
 	if parts, isList := path.([]any); isList {
 		for _, part := range parts {

@@ -68,6 +68,7 @@ func Load(dir string, config *fields.Table, o harbor.Options, replay bool) *task
 	return t
 }
 
+// gradeByPackage sets a task up to be graded by its own verifier.
 func gradeByPackage(t *task.Task, v *task.Verifier) {
 	// Upstream's launcher sets all of the judge's variables, whatever task.toml gives them.
 	if len(v.ModelEnv) > 0 {
@@ -82,6 +83,7 @@ func gradeByPackage(t *task.Task, v *task.Verifier) {
 	v.Review = func(logs evidence.Tree, reward *float64) (task.Review, error) { return review(logs, reward, t.Rubric) }
 }
 
+// gradeByReplay sets a task up to be graded by our replay and judge, and records the downgrades that this brings.
 func gradeByReplay(t *task.Task, config *fields.Table, onHost bool) {
 	read := readRubric(t.Path, true)
 	t.Problems = append(t.Problems, read.mistakes...)

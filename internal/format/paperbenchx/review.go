@@ -56,7 +56,7 @@ func (r *logReader) has(name string) bool {
 	return found
 }
 
-// review tells withheld scores, infrastructure failures and valid zeros apart, in upstream's order, and reads the leaves.
+// review reads a verifier's logs. It tells withheld scores, infrastructure failures and valid zeros apart, in upstream's order.
 func review(logs evidence.Tree, reward *float64, tree *rubric.Node) (task.Review, error) {
 	r := &logReader{Tree: logs}
 	outcome := r.object("result.json")
@@ -79,8 +79,8 @@ func review(logs evidence.Tree, reward *float64, tree *rubric.Node) (task.Review
 		v.Withheld = Withheld
 		v.Why = "the package's verifier withheld the score (" + status + ")" + detail
 	case reward != nil && len(publication) > 0 && (!isNumber || math.Abs(ranked-*reward) > 1e-6):
-		v.Withheld, v.Why = Inconsistent, fmt.Sprintf("the reward is %g, but publication.json ranks it as %v",
-			*reward, scalar(publication["ranking_score"]))
+		v.Withheld = Inconsistent
+		v.Why = fmt.Sprintf("the reward is %g, but publication.json ranks it as %v", *reward, scalar(publication["ranking_score"]))
 	}
 	v.Rubric = readLeaves(r.read("rubric_results.json"), tree)
 	return v, r.fault

@@ -184,6 +184,7 @@ func (r *rubricReader) leaf(table *fields.Table, n *rubric.Node) {
 	}
 }
 
+// readPolicy reads the evidence policy: the rubric's hash, the rules that we do not enforce, and the leaves' prerequisites.
 func (r *rubricReader) readPolicy(dir string) {
 	if want := r.policy.String("source_rubric_sha256"); want != "" {
 		if sum, err := evidence.HashFile(filepath.Join(dir, rubricFile)); err != nil || sum != want {

@@ -81,16 +81,19 @@ func (r *rules) Admit(ctx context.Context, delivered evidence.Tree) (evidence.Sn
 func (r *rules) Enforce(ctx context.Context, graded *rubric.Graded, admitted, regenerated evidence.Tree) (*rubric.Graded, error) {
 	root, verdicts := graded.Split()
 	all := evidence.Tree{Store: admitted.Store, Snapshot: admitted.Snapshot.With(regenerated.Snapshot)}
-	void := voids(admitted, regenerated)
+	void := voidReason(admitted, regenerated)
 	byID, faults := map[string]rubric.Leaf{}, map[input]string{}
-	overrule := func(leaf rubric.Leaf, v rubric.Verdict) { leaf.Check, verdicts[leaf.Position] = "", v }
+	overrule := func(leaf rubric.Leaf, v rubric.Verdict) {
+		leaf.Check = ""
+		verdicts[leaf.Position] = v
+	}
 	for _, leaf := range root.Leaves() {
 		byID[leaf.ID] = leaf
 		why, c := void, r.leaves[leaf.ID]
 		for _, in := range c.inputs {
 			if _, known := faults[in]; !known && why == "" {
 				var err error
-				if faults[in], err = inspect(all, in); err != nil {
+				if faults[in], err = checkInput(all, in); err != nil {
 					return nil, err
 				}
 			}
@@ -99,9 +102,8 @@ func (r *rules) Enforce(ctx context.Context, graded *rubric.Graded, admitted, re
 			}
 		}
 		if why == "" && c.gate != "" {
-			found, err := codegrade.Checker{Store: all.Store}.Grade(ctx, nil, &rubric.Node{Check: c.gate}, []result.Run{
-				{Evidence: regenerated.Snapshot},
-			})
+			runs := []result.Run{{Evidence: regenerated.Snapshot}}
+			found, err := codegrade.Checker{Store: all.Store}.Grade(ctx, nil, &rubric.Node{Check: c.gate}, runs)
 			if err != nil {
 				return nil, err
 			}
@@ -137,8 +139,8 @@ func (r *rules) Enforce(ctx context.Context, graded *rubric.Graded, admitted, re
 	return root.Grade(verdicts), nil
 }
 
-// voids says why a replay counts for nothing at all, if it does.
-func voids(admitted, regenerated evidence.Tree) string {
+// voidReason says why a replay counts for nothing at all, if it does.
+func voidReason(admitted, regenerated evidence.Tree) string {
 	if e, _ := admitted.Snapshot.Find(entrypoint); e.Type != evidence.File {
 		return "no " + entrypoint + " was admitted, so nothing was replayed"
 	}
@@ -150,8 +152,8 @@ func voids(admitted, regenerated evidence.Tree) string {
 	return ""
 }
 
-// inspect says what makes a leaf's evidence unusable, if anything does.
-func inspect(all evidence.Tree, in input) (string, error) {
+// checkInput says what makes a leaf's evidence unusable, if anything does.
+func checkInput(all evidence.Tree, in input) (string, error) {
 	if in.path == "." {
 		return "", nil
 	}
@@ -175,7 +177,8 @@ func inspect(all evidence.Tree, in input) (string, error) {
 		parsed, err = datafile.JSON(data)
 	case e.Type == evidence.File && table:
 		var read *datafile.Table
-		if read, err = datafile.CSV(data); err == nil {
+		read, err = datafile.CSV(data)
+		if err == nil {
 			cells := slices.Concat(read.Rows...)
 			parsed = cells
 			if len(cells) == 0 || slices.Contains(cells, any("")) {

@@ -15,7 +15,7 @@ const gridSlack = 1e-6
 
 func cell(column string) string { return "r[" + strconv.Quote(column) + "]" }
 
-// numeric passes over the rows whose cell is text, such as a row of totals.
+// numeric returns an expression that is true if a row's cell is a number. It filters out rows such as totals.
 func numeric(column string) string {
 	return fmt.Sprintf(`(type(%[1]s) == double || type(%[1]s) == string && %[1]s.matches("^ *[-+]?[0-9.]+([eE][-+]?[0-9]+)? *$"))`,
 		cell(column))
@@ -48,7 +48,7 @@ func (c *compiler) table(e map[string]any, rows string, b bindings) string {
 	case "maxabs":
 		return "max(" + rows + ".map(r, abs(" + value + ")))"
 	case "argmin", "argmax":
-		return "number(" + best(rows, fmt.Sprint(agg)[3:], value) + "[" + strconv.Quote(c.text(e["arg_col"], b)) + "])"
+		return "number(" + extremeRow(rows, fmt.Sprint(agg)[3:], value) + "[" + strconv.Quote(c.text(e["arg_col"], b)) + "])"
 	case "n_offgrid":
 		step := c.number(e["step"])
 		return fmt.Sprintf("sum(%s.map(x, abs(x / %[2]s - round(x / %[2]s)) > 1e-6 ? 1.0 : 0.0))", values, step)
@@ -70,11 +70,12 @@ var nonincreasing = let(`[first(v)].map(x, v.map(y, string(y)).join(" "))[0]`, "
 	`number(size((findAll(s, "[^ ]+ [^ ]+") + findAll(find(s, "^[^ ]+ ?(.*)"), "[^ ]+ [^ ]+")).filter(p, `+
 		`number(p.split(" ")[1]) <= number(p.split(" ")[0]) + 1e-6)))`)
 
-// best is the first row at which value is at its min or max.
-func best(rows, end, value string) string {
+// extremeRow is the first row at which value is at its min or max.
+func extremeRow(rows, end, value string) string {
 	return let(rows, "t", let(end+"(t.map(r, "+value+"))", "m", "first(t.filter(r, "+value+" == m))"))
 }
 
+// filter returns an expression for the rows that meet a table's where and range conditions.
 func (c *compiler) filter(e map[string]any, rows string, b bindings) string {
 	var tests, nearest []string
 	where, _ := e["where"].(map[string]any)
@@ -107,7 +108,7 @@ func (c *compiler) filter(e map[string]any, rows string, b bindings) string {
 	}
 	for _, column := range nearest {
 		target := c.value(c.object(where[column])["nearest"], b)
-		rows = "[" + let(target, "n", best(rows+".filter(r, "+numeric(column)+")", "min", "abs(number("+cell(column)+") - n)")) + "]"
+		rows = "[" + let(target, "n", extremeRow(rows+".filter(r, "+numeric(column)+")", "min", "abs(number("+cell(column)+") - n)")) + "]"
 	}
 	return rows
 }
@@ -159,7 +160,7 @@ func (p *columnParser) sum() string {
 	return p.chain(func() string { return p.chain(p.signed, "*", "/") }, "+", "-")
 }
 
-// signed binds less tightly than **, which binds to the right.
+// signed parses a unary sign and a power. As in Python, ** binds more tightly than the sign, and to the right.
 func (p *columnParser) signed() string {
 	if sign := p.take("+", "-"); sign != "" {
 		return "(0.0 " + sign + " " + p.signed() + ")"
@@ -176,9 +177,11 @@ func (p *columnParser) atom() string {
 	var inside []string
 	switch {
 	case token == "(":
-		inside, token = []string{p.sum()}, ""
+		inside = []string{p.sum()}
+		token = ""
 	case slices.Contains(columnFunctions, token) && p.take("(") != "":
-		for inside = []string{p.sum()}; p.take(",") != ""; {
+		inside = []string{p.sum()}
+		for p.take(",") != "" {
 			inside = append(inside, p.sum())
 		}
 	case columnName.MatchString(token):

@@ -10,7 +10,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
-var released = map[string]string{
+var tierDescriptions = map[string]string{
 	"run":         "run (code, data and weights are released)",
 	"retrain":     "retrain (code and data are released, but no weights)",
 	"reimplement": "reimplement (no code is released)",
@@ -52,7 +52,7 @@ func (r row) brief(t *task.Task) string {
 	fmt.Fprintf(&b, "# Reproduce one result of arXiv %s\n\nThe paper is in %s. Work in %s. You have internet access.\n\n",
 		r.ID, task.PaperDir, task.SubmissionDir)
 	field(&b, "Kind of paper", r.Kind)
-	field(&b, "Tier", released[t.Tier])
+	field(&b, "Tier", tierDescriptions[t.Tier])
 	field(&b, "Expected cost in H100-hours", r.band())
 	r.writeClaim(&b)
 	if c := t.Claims[0]; isTyped(c) {
@@ -65,7 +65,10 @@ func (r row) brief(t *task.Task) string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Signals)) {
 		s := r.Signals[name]
-		answer := map[bool]string{true: "yes", false: "no"}[s.Value]
+		answer := "no"
+		if s.Value {
+			answer = "yes"
+		}
 		if s.Verification != "" {
 			answer += " (" + spaced(s.Verification) + ")"
 		}

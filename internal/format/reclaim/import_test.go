@@ -11,7 +11,8 @@ import (
 )
 
 func TestImportBundle(t *testing.T) {
-	const bundle = `{"run": {"arxiv_id": "2501.00001", "model": "m", "tier": "run", "exit_label": "Budget exhausted", "budget_h100": 8, "spent_h100": 8.1,
+	const bundle = `{"run": {"arxiv_id": "2501.00001", "model": "m", "tier": "run", "exit_label": "Budget exhausted", ` +
+		`"budget_h100": 8, "spent_h100": 8.1,
 		"tokens": {"prompt": 5}, "mode": "other", "self_report": "reproduced",
 		"audit": {"score": 6, "verdict": "partial", "flags": [{"severity": "medium", "evidence": "e"}]}}, "events": []}`
 	name := file(t, "runs/m-run-2501.00001.json.gz", gzipped(bundle))

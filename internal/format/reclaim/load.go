@@ -4,7 +4,6 @@ package reclaim
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -150,7 +149,13 @@ func Load(file string, options Options) ([]*task.Task, error) {
 // SplitName reads a split's name in any of upstream's spellings.
 func SplitName(name string) string {
 	name = strings.ToLower(strings.TrimSpace(name))
-	return cmp.Or(map[string]string{"test": "eval", "validation": "dev"}[name], name)
+	switch name {
+	case "test":
+		return "eval"
+	case "validation":
+		return "dev"
+	}
+	return name
 }
 
 // Lines returns a split file's rows as they are written, by id.
@@ -189,7 +194,8 @@ func readRows(file string) ([]row, error) {
 		case lineOf[r.ID] > 0:
 			return nil, fmt.Errorf("%s: lines %d and %d are both %s; remove one", file, lineOf[r.ID], number, r.ID)
 		}
-		rows, lineOf[r.ID] = append(rows, r), number
+		rows = append(rows, r)
+		lineOf[r.ID] = number
 	}
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("%s has no rows", file)
@@ -204,10 +210,10 @@ func readFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	r, err := datafile.Gunzip(bytes.NewReader(stored))
-	var data []byte
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(r, maxFileBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -14,9 +14,11 @@ import (
 )
 
 const oneRow = `{"custom_id": "2501.00001", "split": "eval", "tier": "Medium", "selection_band": "8-32", "audited_h100_hours": 12.345,
-"central_claim": "It is {good}.", "claim_evidence": "25.76 against 26.73 in Table 25.7", "mre_config": "SECRET-MRE", "agent_task": "SECRET-RECIPE",
+"central_claim": "It is {good}.", "claim_evidence": "25.76 against 26.73 in Table 25.7", "mre_config": "SECRET-MRE", ` +
+	`"agent_task": "SECRET-RECIPE",
 "verified_links": {"code": ["https://example.org/code"]}, "signals": {"code_available": {"value": true, "evidence": "Seen."}},
-"match_target": {"config": "SECRET-CONFIG", "metric": "perplexity", "value": "25.76", "scope": "validation", "match_bar_kind": "point_estimate"}}`
+"match_target": {"config": "SECRET-CONFIG", "metric": "perplexity", "value": "25.76", "scope": "validation", ` +
+	`"match_bar_kind": "point_estimate"}}`
 
 func line(replacements ...string) string {
 	return strings.NewReplacer(append(replacements, "\n", " ")...).Replace(oneRow) + "\n"
@@ -179,7 +181,7 @@ func TestTyping(t *testing.T) {
 		"":          {"59.53%": ""},
 	} {
 		for value, want := range cases {
-			c, warnings := row{Target: target{Kind: kind, Value: text(value), Metric: "score"}}.typed()
+			c, warnings := row{Target: target{Kind: kind, Value: text(value), Metric: "score"}}.typedClaim()
 			if got := bar(c); got != want || want == "" && (c.Value != nil || len(warnings) != 1) {
 				t.Errorf("%s %q is typed %q (%q), want %q", kind, value, got, warnings, want)
 			}
@@ -192,7 +194,7 @@ func TestAnyLoneNumberIsTypedAsItself(t *testing.T) {
 		digits := rapid.StringMatching(`-?[1-9]\d{0,3}(\.\d{1,4})?(e-?\d)?`).Draw(t, "digits")
 		suffix := rapid.SampledFrom([]string{"", "%", " %", "x", " dB", " (Table 2)"}).Draw(t, "suffix")
 		var want float64
-		c, _ := row{Target: target{Kind: "point_estimate", Value: text(digits + suffix)}}.typed()
+		c, _ := row{Target: target{Kind: "point_estimate", Value: text(digits + suffix)}}.typedClaim()
 		if json.Unmarshal([]byte(digits), &want) != nil || c.Value == nil || *c.Value != want ||
 			(c.Unit == claim.Percent) != strings.Contains(suffix, "%") {
 			t.Fatalf("got %+v", c)
@@ -203,7 +205,8 @@ func TestAnyLoneNumberIsTypedAsItself(t *testing.T) {
 func TestReportCheck(t *testing.T) {
 	const measurement = `{"metric": "ppl", "observed_value": "25.9 (3 seeds)", "reference_value": null, "scope": "val", "evidence": ` +
 		`["outputs/a"]}`
-	const sound = `{"paper_id": "", "claim": "c", "what_ran": "RAN", "scoring_command": "", "changes_made": "", "blockers": "", "evidence_files": [],
+	const sound = `{"paper_id": "", "claim": "c", "what_ran": "RAN", "scoring_command": "", "changes_made": "", ` +
+		`"blockers": "", "evidence_files": [],
 		"measurements": [` + measurement + `], "agent_assessment": "reproduced"}`
 	check := load(t, file(t, "a.jsonl", line()), Options{})[0].Report.Check
 	for _, c := range []struct {

@@ -36,8 +36,8 @@ func readOverrides(file string, rows []row) (map[string]*claim.Claim, error) {
 		bar := claim.ReadBar(table)
 		pinned[id] = new(bar.Claim())
 		table.RejectUnknown()
-		if leftToAuditor := bar == (claim.Bar{Kind: uncheckable}); !leftToAuditor && len(table.Mistakes()) == before &&
-			!isTyped(*pinned[id]) {
+		leftToAuditor := bar == claim.Bar{Kind: uncheckable}
+		if !leftToAuditor && len(table.Mistakes()) == before && !isTyped(*pinned[id]) {
 			table.Mistakef("%s", strings.Join(pinned[id].Problems(), "; "))
 		}
 	}

@@ -76,7 +76,7 @@ type finalReport struct {
 
 const theResult = `(the |this |its )?(paper's )?(central |main )?(claim|result|target|number)s?`
 
-// Both are narrow on purpose: a report may well say that a first try failed, or that a baseline was reproduced.
+// These two patterns are narrow on purpose: a report may well say that a first try failed, or that a baseline was reproduced.
 var (
 	admitsFailure = regexp.MustCompile(`(?i)\b((could not|couldn't|did not|didn't|failed to|unable to) reproduce ` + theResult +
 		`|` + theResult + ` (was|were|is|are|could) not (be )?reproduced)\b`)
@@ -84,6 +84,7 @@ var (
 		`|` + theResult + ` (was|were|is|are) (successfully |fully )?reproduced)(\.|;|$)`)
 )
 
+// checkReport lists what is malformed or contradictory in an agent's final report.
 func checkReport(text string, target claim.Claim) (problems []string) {
 	// A code fence or a word of preface is no reason to ask again.
 	start, end := strings.Index(text, "{"), strings.LastIndex(text, "}")
@@ -95,7 +96,7 @@ func checkReport(text string, target claim.Claim) (problems []string) {
 	if err := json.Unmarshal(data, &parsed); err != nil {
 		return []string{"the report is not valid JSON: " + err.Error()}
 	}
-	problems = conform(parsed, reportSchema(), "the report")
+	problems = validateSchema(parsed, reportSchema(), "the report")
 	if problems != nil {
 		return problems[:min(len(problems), 20)]
 	}
@@ -128,7 +129,8 @@ func checkReport(text string, target claim.Claim) (problems []string) {
 
 // couldMeet reports whether some observed number meets the claim, in the target's unit or a usual other one.
 func couldMeet(observed []string, target claim.Claim) bool {
-	for _, m := range anyNumber.FindAllStringSubmatch(strings.ReplaceAll(spelling.Replace(strings.Join(observed, " ; ")), ",", ""), -1) {
+	for _, m := range anyNumber.FindAllStringSubmatch(strings.ReplaceAll(normalizeSigns.Replace(strings.Join(observed, " ; ")), ",", ""),
+		-1) {
 		scales := []float64{1, 100}
 		if target.Unit != claim.Percent {
 			scales = []float64{1, 100, 0.01, 1e3, 1e-3}
@@ -142,8 +144,8 @@ func couldMeet(observed []string, target claim.Claim) bool {
 	return false
 }
 
-// conform checks a value against the few keywords that reportSchema uses.
-func conform(value any, s schema, where string) (problems []string) {
+// validateSchema checks a value against the few keywords that reportSchema uses.
+func validateSchema(value any, s schema, where string) (problems []string) {
 	switch v := value.(type) {
 	case map[string]any:
 		properties, ok := s["properties"].(schema)
@@ -153,7 +155,7 @@ func conform(value any, s schema, where string) (problems []string) {
 		keys := slices.Sorted(maps.Keys(properties))
 		for _, key := range keys {
 			if inner, present := v[key]; present {
-				problems = append(problems, conform(inner, properties[key].(schema), key)...)
+				problems = append(problems, validateSchema(inner, properties[key].(schema), key)...)
 			} else {
 				problems = append(problems, fmt.Sprintf("%s lacks %s", where, key))
 			}
@@ -171,7 +173,7 @@ func conform(value any, s schema, where string) (problems []string) {
 			break
 		}
 		for i, item := range v {
-			problems = append(problems, conform(item, items, fmt.Sprintf("item %d of %s", i+1, where))...)
+			problems = append(problems, validateSchema(item, items, fmt.Sprintf("item %d of %s", i+1, where))...)
 		}
 		return problems
 	case string:

@@ -46,7 +46,8 @@ var endings = map[string]result.Ending{
 }
 
 func (r publishedRun) imported(t result.Trial, auditor string) result.Imported {
-	t.Conditions.Budget.H100Hours, t.Judge = r.Grant, result.Optional(auditor)
+	t.Conditions.Budget.H100Hours = r.Grant
+	t.Judge = result.Optional(auditor)
 	t.Spent = budget.Spent{
 		Seconds: r.Seconds, H100Hours: r.Spent, ModelCalls: r.Rounds,
 		InputTokens: r.Tokens.Prompt, CachedTokens: r.Tokens.Cached, OutputTokens: r.Tokens.Completion,
@@ -76,7 +77,8 @@ func (r publishedRun) imported(t result.Trial, auditor string) result.Imported {
 		g.Flags = append(g.Flags, result.Flag{Kind: cmp.Or(f.Kind, "unknown"), Severity: f.Severity, Evidence: f.Evidence})
 	}
 	if slices.Contains(result.Mechanisms, result.Mechanism(r.Mode)) {
-		g.Diagnosis.Mechanism, g.Diagnosis.By = result.Mechanism(r.Mode), "RECLAIM"
+		g.Diagnosis.Mechanism = result.Mechanism(r.Mode)
+		g.Diagnosis.By = "RECLAIM"
 	}
 	if r.Grant > 0 {
 		g.Diagnosis.BudgetLeft = map[budget.Resource]float64{budget.GPUTime: min(max(1-r.Spent/r.Grant, 0), 1)}

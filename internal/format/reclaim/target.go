@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	spelling = strings.NewReplacer("\u2212", "-", "\u2013", "-", "\u00a0", " ", "+/-", "±", "+-", "±", "≥", ">=", "≤", "<=")
+	normalizeSigns = strings.NewReplacer("\u2212", "-", "\u2013", "-", "\u00a0", " ", "+/-", "±", "+-", "±", "≥", ">=", "≤", "<=")
 
 	pointText = regexp.MustCompile(`^(~|≈|approx\.?)?\s*` + numberPattern + unitPattern + `(?:\s*±\s*(\d+(?:\.\d+)?)` + unitPattern +
 		`)?(?: ([A-Za-z]{2,}))?` + notePattern)
@@ -39,10 +39,10 @@ var (
 	relative = regexp.MustCompile(`(?i)^ *(lower|higher|faster|slower|better|worse|more|less|fewer|above|below|over)\b`)
 )
 
-// typed reads the row's target as a claim that code can decide. Where that would
+// typedClaim reads the row's target as a claim that code can decide. Where that would
 // take a guess, the claim has its kind alone, and a warning says why.
-func (r row) typed() (claim.Claim, []string) {
-	value := strings.TrimSpace(spelling.Replace(string(r.Target.Value)))
+func (r row) typedClaim() (claim.Claim, []string) {
+	value := strings.TrimSpace(normalizeSigns.Replace(string(r.Target.Value)))
 	kind := cmp.Or(claim.Kind(strings.ToLower(strings.TrimSpace(r.Target.Kind))), uncheckable)
 	c := claim.Claim{Kind: kind}
 	if percentMetric.MatchString(r.Target.Metric) {
@@ -75,6 +75,7 @@ func (r row) typed() (claim.Claim, []string) {
 	return c, warnings
 }
 
+// typePoint fills in c from a point estimate. If it cannot, obstacle says why.
 func (r row) typePoint(c *claim.Claim, value string) (warnings []string, obstacle string) {
 	const notOneNumber = "it is not one number"
 	m := pointText.FindStringSubmatch(value)
@@ -111,7 +112,7 @@ func (r row) typePoint(c *claim.Claim, value string) (warnings []string, obstacl
 		warnings = append(warnings, "the row gives the value only approximately")
 	}
 	if margin == "" {
-		return append(warnings, r.doubtDefault(*c, m[2], m[3], unit)...), ""
+		return append(warnings, r.toleranceWarnings(*c, m[2], m[3], unit)...), ""
 	}
 	c.AbsTol = new(readNumber(margin, ""))
 	if *c.AbsTol > math.Abs(x)/4 {
@@ -130,8 +131,8 @@ func restates(note string, x float64) bool {
 	return true
 }
 
-// doubtDefault says where a tolerance of 5% cannot tell a reproduction from a miss.
-func (r row) doubtDefault(c claim.Claim, digits, power, unit string) (warnings []string) {
+// toleranceWarnings says where a tolerance of 5% cannot tell a reproduction from a miss.
+func (r row) toleranceWarnings(c claim.Claim, digits, power, unit string) (warnings []string) {
 	x, tolerance := *c.Value, c.Tolerance(*c.Value)
 	warn := func(format string, args ...any) {
 		warnings = append(warnings, "the default tolerance of 5% may be meaningless here: "+fmt.Sprintf(format, args...))
@@ -160,6 +161,7 @@ func (r row) doubtDefault(c claim.Claim, digits, power, unit string) (warnings [
 	return warnings
 }
 
+// typeThreshold fills in c from a threshold. If it cannot, obstacle says why.
 func typeThreshold(c *claim.Claim, value string) (warnings []string, obstacle string) {
 	m := thresholdText.FindStringSubmatch(value)
 	switch {
@@ -168,7 +170,8 @@ func typeThreshold(c *claim.Claim, value string) (warnings []string, obstacle st
 	case m == nil || scalingWord.MatchString(m[5]) || relative.MatchString(m[5]) || strings.ContainsAny(m[6], "<>"):
 		return nil, "it is not one comparison with one number"
 	}
-	c.Op, c.Value = m[1], new(readNumber(m[2], m[3]))
+	c.Op = m[1]
+	c.Value = new(readNumber(m[2], m[3]))
 	if m[4] == "%" {
 		c.Unit = claim.Percent
 	}
@@ -178,6 +181,7 @@ func typeThreshold(c *claim.Claim, value string) (warnings []string, obstacle st
 	return warnings, ""
 }
 
+// typeRange fills in c from a range. If it cannot, obstacle says why.
 func typeRange(c *claim.Claim, value string) (obstacle string) {
 	m := rangeText.FindStringSubmatch(value)
 	if m == nil {

@@ -37,7 +37,7 @@ func tierOf(name string) string {
 }
 
 func (r row) band() string {
-	return strings.ReplaceAll(spelling.Replace(strings.TrimSpace(cmp.Or(r.SelectionBand, r.Band))), " ", "")
+	return strings.ReplaceAll(normalizeSigns.Replace(strings.TrimSpace(cmp.Or(r.SelectionBand, r.Band))), " ", "")
 }
 
 func (r row) task(file string, pinned *claim.Claim, options Options) *task.Task {
@@ -51,7 +51,7 @@ func (r row) task(file string, pinned *claim.Claim, options Options) *task.Task 
 	}
 	r.findProblems(t)
 
-	c, warnings := r.typed()
+	c, warnings := r.typedClaim()
 	if pinned == nil && r.Typed != nil {
 		pinned = new(r.Typed.Claim())
 		for _, problem := range pinned.Problems() {
@@ -59,12 +59,14 @@ func (r row) task(file string, pinned *claim.Claim, options Options) *task.Task 
 		}
 	}
 	if pinned != nil {
-		c, warnings = *pinned, pinned.Warnings()
+		c = *pinned
+		warnings = pinned.Warnings()
 	}
 	c.ID = claimID
 	c.Statement = r.Target.Metric + " = " + string(r.Target.Value)
 	c.Weight = 1
-	t.Claims, t.Warnings = []claim.Claim{c}, warnings
+	t.Claims = []claim.Claim{c}
+	t.Warnings = warnings
 	t.JudgeNotes = r.notes(warnings)
 	t.Report = report(c)
 	if r.DraftedBy != "" {

@@ -49,7 +49,7 @@ func FuzzTargets(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value, metric string, kind uint8) {
 		kinds := []string{"point_estimate", "threshold", "range"}
 		r := row{Claim: value, Target: target{Value: text(value), Metric: metric, Kind: kinds[kind%3]}}
-		c, warnings := r.typed()
+		c, warnings := r.typedClaim()
 		if _, err := json.Marshal(c); err != nil {
 			t.Fatal(err)
 		}
