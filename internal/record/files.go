@@ -7,13 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 
+	"github.com/reprise-eval/reprise/internal/disk"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
-
-const partialPrefix = ".partial-"
 
 func encodeJSON(v any) ([]byte, error) {
 	var data bytes.Buffer
@@ -38,19 +35,7 @@ func WriteFile(name string, data []byte) error { return CopyFile(name, bytes.New
 
 // CopyFile is WriteFile for a stream.
 func CopyFile(name string, content io.Reader, mode fs.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(name), partialPrefix)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = io.Copy(temp, content)
-	if err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
-		return fmt.Errorf("writing %s: %w", name, err)
-	}
-	return os.Rename(temp.Name(), name)
+	return disk.WriteFile(name, content, disk.WriteOptions{Perm: mode})
 }
 
 // ReadJSON returns nil for a file that does not exist.

@@ -5,21 +5,22 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"github.com/reprise-eval/reprise/internal/disk"
 )
 
-// LockFolder makes a folder, and keeps other processes from working in it. A file system with no locks at all is let through.
+// LockFolder creates a folder and locks it, so that no other process works in it until unlock is called.
+// On a file system that has no locks, it succeeds without one.
 func LockFolder(dir string) (unlock func(), err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(filepath.Join(dir, ".lock"), os.O_RDWR|os.O_CREATE, 0o644)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		_ = f.Close()
+	lock, err := disk.TryLock(filepath.Join(dir, ".lock"), disk.LockOptions{Flag: os.O_RDWR | os.O_CREATE, Perm: 0o644})
+	if errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("another reprise is working on %s; wait for it to end", dir)
 	}
-	return func() { _ = f.Close() }, nil
+	if err != nil && !errors.Is(err, disk.ErrNoLocks) {
+		return nil, err
+	}
+	return lock.Unlock, nil
 }

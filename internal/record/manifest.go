@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprise-eval/reprise/internal/disk"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
@@ -59,7 +60,7 @@ func (t TrialFolder) Manifest() (*Manifest, error) {
 }
 
 // IsPartial reports whether a file is one that a crash caught being written.
-func IsPartial(name string) bool { return strings.HasPrefix(path.Base(name), partialPrefix) }
+func IsPartial(name string) bool { return strings.HasPrefix(path.Base(name), disk.PartialPrefix) }
 
 // contents lists the paths in the trial's folder that a manifest covers.
 func (t TrialFolder) contents() (names []string, err error) {

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/reprise-eval/reprise/internal/disk"
 )
 
 func busyWorkspace(t *testing.T) string {
@@ -36,7 +38,7 @@ func wantWhole(t *testing.T, store *Store) {
 		}
 		return nil
 	}))
-	if left, _ := filepath.Glob(filepath.Join(store.dir, PartialPrefix+"*")); left != nil {
+	if left, _ := filepath.Glob(filepath.Join(store.dir, disk.PartialPrefix+"*")); left != nil {
 		t.Fatalf("%v are left", left)
 	}
 }

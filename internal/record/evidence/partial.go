@@ -13,10 +13,9 @@ import (
 	"sync"
 	"syscall"
 	"time"
-)
 
-// PartialPrefix starts the name of a content that is still being written. The writer's machine and process follow.
-const PartialPrefix = ".partial-"
+	"github.com/reprise-eval/reprise/internal/disk"
+)
 
 // abandonedAfter is how long a partial file may lie unwritten when there is no telling whether its writer lives.
 const abandonedAfter = time.Hour
@@ -28,9 +27,11 @@ var machine = sync.OnceValue(func() string {
 	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(host+namespace)))
 })
 
+// createPartial creates a file for a content that is being written. Its name holds the writer's machine and process id,
+// so that Sweep can tell whether the writer is still running.
 func (s *Store) createPartial() (*os.File, error) {
 	s.swept.Do(s.Sweep)
-	name := filepath.Join(s.dir, fmt.Sprintf("%s%s-%d-%s", PartialPrefix, machine(), os.Getpid(), rand.Text()))
+	name := filepath.Join(s.dir, fmt.Sprintf("%s%s-%d-%s", disk.PartialPrefix, machine(), os.Getpid(), rand.Text()))
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL | syscall.O_NONBLOCK // which spares os four calls a file
 	f, err := os.OpenFile(name, flags, unsyncedMode)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -46,7 +47,7 @@ func (s *Store) createPartial() (*os.File, error) {
 func (s *Store) Sweep() {
 	entries, _ := os.ReadDir(s.dir)
 	for _, e := range entries {
-		writer, ok := strings.CutPrefix(e.Name(), PartialPrefix)
+		writer, ok := strings.CutPrefix(e.Name(), disk.PartialPrefix)
 		if !ok {
 			continue
 		}

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"github.com/reprise-eval/reprise/internal/disk"
 )
 
 func TestATornContentIsNotTakenForWhole(t *testing.T) {
@@ -34,7 +36,9 @@ func TestATornContentIsNotTakenForWhole(t *testing.T) {
 func TestPartialFilesAreSwept(t *testing.T) {
 	dir, ended := t.TempDir(), exec.Command("true")
 	must(t, ended.Run())
-	name := func(machine string, pid int) string { return fmt.Sprintf("%s%s-%d-X", PartialPrefix, machine, pid) }
+	name := func(machine string, pid int) string {
+		return fmt.Sprintf("%s%s-%d-X", disk.PartialPrefix, machine, pid)
+	}
 	dead, old := name(machine(), ended.Process.Pid), name("elsewhere", 1)
 	kept := []string{name(machine(), os.Getpid()), name("elsewhere", ended.Process.Pid)}
 	for _, name := range append([]string{dead, old}, kept...) {

@@ -1,12 +1,13 @@
 package judge
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 
+	"github.com/reprise-eval/reprise/internal/disk"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
@@ -46,16 +47,9 @@ func (p *panel) remember(v *voter, leaf rubric.Leaf, o opinion) error {
 		return nil
 	}
 	key, file := p.key(v, leaf)
-	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+	var entry bytes.Buffer
+	if err := json.NewEncoder(&entry).Encode(cached{key, p.Grading, o}); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(file), ".partial-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	if err := errors.Join(json.NewEncoder(temp).Encode(cached{key, p.Grading, o}), temp.Chmod(0o644), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), file)
+	return disk.WriteFile(file, &entry, disk.WriteOptions{NoSync: true})
 }

@@ -1,18 +1,19 @@
 package probe
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
-	"time"
 
+	"github.com/reprise-eval/reprise/internal/disk"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/claim"
@@ -91,43 +92,32 @@ func MeasureReference(ctx context.Context, t *task.Task, claims []claim.Claim, o
 	return reference, err
 }
 
-// Cached returns the reference kept in dir under key, which must cover all that it depends on.
-// Of all the trials that ask at once, in this process or others, one computes it. A failure is not kept.
+// Cached returns the reference that is cached in dir under key, and calls compute if there is none. The key must cover
+// everything that the reference depends on. When several trials or processes ask at once, one computes it while the
+// others wait. A failure is not cached.
 func Cached(ctx context.Context, dir string, key []string, compute func() (*Reference, error)) (*Reference, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, fingerprint(key...)+".json"), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o644)
-	if err != nil {
+	base := filepath.Join(dir, fingerprint(key...))
+	// The lock has a file of its own, since SMB refuses access to a locked file through a second descriptor.
+	lock, err := disk.WaitLock(ctx, base+".lock", disk.LockOptions{Flag: os.O_RDWR | os.O_CREATE | syscall.O_NOFOLLOW, Perm: 0o644})
+	if err != nil && !errors.Is(err, disk.ErrNoLocks) { // Without locks, each trial computes its own.
 		return nil, err
 	}
-	defer file.Close()
-	// On a file system without locks, each trial computes its own.
-	for errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
-	// A fork of this process may hold a copy of the file for a moment, so closing is not enough.
-	defer func() { _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN) }()
-	data, err := io.ReadAll(file)
-	if err != nil {
-		return nil, err
-	}
-	if kept := new(Reference); json.Unmarshal(data, kept) == nil && len(kept.Own) > 0 { // a torn file does not parse
-		return kept, nil
+	defer lock.Unlock()
+
+	// A file that is missing or damaged is a cache miss.
+	if cached, _ := record.ReadJSON[Reference](base + ".json"); cached != nil && len(cached.Own) > 0 {
+		return cached, nil
 	}
 	reference, err := compute()
-	if err == nil {
-		data, err = json.Marshal(reference)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = file.Truncate(0)
+	data, err := json.Marshal(reference)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		_, err = file.WriteAt(data, 0)
-	}
-	return reference, err
+	return reference, disk.WriteFile(base+".json", bytes.NewReader(data), disk.WriteOptions{NoSync: true})
 }
