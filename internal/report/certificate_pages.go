@@ -1,6 +1,7 @@
 package report
 
 import (
+	_ "embed"
 	"fmt"
 	"html/template"
 	"io"
@@ -42,20 +43,10 @@ func (c *Certificate) Markdown(w io.Writer) error {
 	return err
 }
 
-const certificatePage = `<!doctype html><html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"><title>Reproduction certificate: {{text .C.Title}}</title>
-<style>{{.Style}} main { max-width: 960px; } dl { grid-template-columns: 7.5em 1fr; } dd { white-space: pre-wrap; } h3 .tag { margin-right: 8px; } @media print { section { break-inside: avoid; } }</style></head>
-<body><main>{{with .C}}<h1>Reproduction certificate: {{text .Title}}</h1>
-<section><p class="verdict"><span class="tag {{.Verdict}}">{{.Verdict}}</span>{{.Headline}}</p>{{with .Remarks}}<ul>{{range .}}<li>{{text .}}</li>{{end}}</ul>{{end}}</section>
-{{with .Claims}}<section><h2>Claims</h2>{{range .}}<div class="node"><h3>{{if .Met}}<span class="tag pass">met</span>{{else}}<span class="tag fail">not met</span>{{end}}{{text .ID}}</h3>
-{{with .Statement}}<p>{{text .}}</p>{{end}}<dl><dt>Paper</dt><dd>{{text .Paper}}</dd><dt>Regenerated</dt><dd>{{.Regenerated}}</dd>
-{{if not .Met}}<dt>Reason</dt><dd>{{text .Reason}}</dd>{{end}}<dt>Read as</dt><dd><code>{{text .ReadAs}}</code></dd><dt>Probe</dt><dd>{{.Tested}}</dd></dl></div>{{end}}</section>{{end}}
-{{with .Caveats}}<section><h2>What this does not show</h2><ul>{{range .}}<li>{{text .}}</li>{{end}}</ul></section>{{end}}
-{{range .Facts}}<section><h2>{{.Title}}</h2><dl>{{range .Rows}}<dt>{{index . 0}}</dt><dd>{{text (index . 1)}}</dd>{{end}}</dl></section>{{end}}
-{{range .Lists}}{{template "table" .}}{{end}}
-<section><h2>To check it</h2>{{range .Commands}}<pre>{{text .}}</pre>{{end}}<p class="note">{{$.How}}</p></section>
-<section><h2>Software</h2><p class="note">{{text .Software}}</p></section>{{end}}</main></body></html>
-`
+// certificatePage is the template of an HTML certificate.
+//
+//go:embed certificate.html
+var certificatePage string
 
 // HTML writes the certificate as one page that needs no other file, and has no script.
 func (c *Certificate) HTML(w io.Writer) error {

@@ -29,10 +29,10 @@ var Funcs = template.FuncMap{
 	"text": plaintext.Printable,
 }
 
-const page = `<!doctype html><html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"><title>reprise report</title><style>{{.Style}}</style></head>
-<body><main><h1>reprise report</h1>{{range $i, $t := .Tables}}{{template "table" $t}}{{if eq $i 0}}{{template "figures" $.Figures}}{{end}}{{end}}</main></body></html>
-`
+// page is the template of an HTML report.
+//
+//go:embed report.html
+var page string
 
 // HTML writes one page that needs no other file, and has no script.
 func HTML(w io.Writer, tables []Table, figures []Figure) error {

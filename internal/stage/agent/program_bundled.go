@@ -11,6 +11,11 @@ import (
 //go:embed program_mini.txt
 var miniWheels string
 
+// claudeCommand is the bash command that starts Claude Code.
+//
+//go:embed program_claude.txt
+var claudeCommand string
+
 // The gateway applies the model's params to every call, so no command passes them on. It also bounds each call, and sends
 // nothing of a translated reply until it is whole, so the programs' own timeouts are raised to a day.
 var bundledPrograms = map[string]Program{
@@ -35,11 +40,7 @@ var bundledPrograms = map[string]Program{
 			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1", "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
 			"API_TIMEOUT_MS": "86400000", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": "86400000", "CLAUDE_STREAM_IDLE_TIMEOUT_MS": "86400000",
 		},
-		Command: `export ANTHROPIC_DEFAULT_{FABLE,OPUS,SONNET,HAIKU}_MODEL="$REPRISE_MODEL" CLAUDE_CODE_SUBAGENT_MODEL="$REPRISE_MODEL" CLAUDE_CODE_SHELL="$BASH"
-[ "$REPRISE_PROVIDER" = anthropic ] ||
-  export CLAUDE_CODE_MAX_CONTEXT_TOKENS="$REPRISE_CONTEXT_TOKENS" CLAUDE_CODE_MAX_OUTPUT_TOKENS="$REPRISE_MAX_OUTPUT_TOKENS"
-exec "$REPRISE_PROGRAM/node_modules/claude/claude" --print --model="$REPRISE_MODEL" --permission-mode=bypassPermissions \
-  --settings '{"sandbox": {"enabled": false}}' --disallowed-tools=WebSearch,WebFetch --disable-slash-commands <"$REPRISE_INSTRUCTION"`,
+		Command: strings.TrimSuffix(claudeCommand, "\n"),
 	},
 	"codex": {
 		Version: "0.177.3",

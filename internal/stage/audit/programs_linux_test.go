@@ -29,7 +29,8 @@ func TestMain(m *testing.M) {
 // The patterns for success and failure are held to what git, curl and wget really print, through the real gateway.
 func TestIntegrationRealProgramsOverHTTPS(t *testing.T) {
 	served := t.TempDir()
-	setup := exec.Command("bash", "-ec", `git init -q work; git -C work -c user.name=a -c user.email=a@example.invalid commit -q --allow-empty -m a
+	setup := exec.Command("bash", "-ec", `git init -q work
+		git -C work -c user.name=a -c user.email=a@example.invalid commit -q --allow-empty -m a
 		for r in authors/method someone/library; do git clone -q --bare work $r; git -C $r update-server-info; done`)
 	setup.Dir = served
 	if out, err := setup.CombinedOutput(); err != nil {

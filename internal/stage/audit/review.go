@@ -86,7 +86,7 @@ func Review(ctx context.Context, config Config, c Case) (findings Findings, err 
 		return findings, err
 	}
 	loop := &toolloop.Loop{
-		Model: config.Model, Trace: config.Trace, System: system, MaxOutputTokens: size.reply,
+		Model: config.Model, Trace: config.Trace, System: systemPrompt, MaxOutputTokens: size.reply,
 		Tools: append(d.eventTools(), d.files.Tools()...),
 	}
 	if config.Shell != nil {
@@ -232,7 +232,7 @@ type Cost struct {
 func Estimate(t *task.Task, info model.Info) Cost {
 	const rounds, tokensPerCall, tokensPerReply = 10, 300, 1000
 	d, size := newDossier(Case{Task: t}), sizesFor(info)
-	first := model.Request{System: system, Messages: []model.Message{model.UserText(d.opening(size.opening))}}
+	first := model.Request{System: systemPrompt, Messages: []model.Message{model.UserText(d.opening(size.opening))}}
 	for _, tool := range append(d.eventTools(), d.files.Tools()...) {
 		first.Tools = append(first.Tools, tool.Tool)
 	}

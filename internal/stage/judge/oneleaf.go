@@ -21,7 +21,8 @@ const (
 	fileLimit   = 50_000
 )
 
-const (
+// The system prompts of the three calls for a leaf.
+var (
 	rankPrompt = `You choose the files that a judge should read to decide one leaf of a rubric for reproducing a research paper. ` +
 		"Reply with their whole paths alone, one a line, the most useful first.\n\n" + filetools.FenceRule
 	assessPrompt = role + "\n" + citationRule +

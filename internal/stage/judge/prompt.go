@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -16,16 +17,18 @@ import (
 // PromptVersion is part of every grade and cache key. Raise it with any change to what the judge is told or shown.
 const PromptVersion = "1"
 
-const role = `You judge an attempt to reproduce a research paper against the leaves of a rubric. Decide each leaf on its own, in the light of its parents.
+// roleText describes the judge's job.
+//
+//go:embed prompts/role.txt
+var roleText string
 
-submission/ is what was handed in. logs/ and regenerated/ are what it printed and wrote when we ran it; only they show execution and results.
-A leaf's category sets the question:
-- Code Development, Modeling: does the code really do this, correctly? Cite the code. Comments, names, READMEs and code that is never used prove nothing.
-- Code Execution, Execution: did our run carry this out? Cite logs/ or regenerated/.
-- Result Analysis, Validation: does what our run computed agree? Cite logs/ or regenerated/. A number that the code merely prints or copies is no result.
-What is missing, wrong or only claimed fails. The paper says what is expected and is no evidence.
+// replyFormatText describes the JSON of a reply.
+//
+//go:embed prompts/reply_format.txt
+var replyFormatText string
 
-` + filetools.FenceRule + "\n"
+// role starts the system prompt of both procedures.
+var role = roleText + filetools.FenceRule + "\n"
 
 const citationRule = `A pass needs a citation: a whole path, line numbers, and one short unbroken passage copied exactly, ` +
 	`without its line numbers. ` +
@@ -35,9 +38,7 @@ const toolRule = `Not everything is shown below. Before you fail a leaf for some
 	`look for it with the tools; make several calls at once.` + "\n"
 
 func replyFormat(fractions bool) string {
-	text := `Reply with this JSON alone, one entry for each leaf. "verdict" is "pass" or "fail", and "confidence" is from 0 to 1.
-{"verdicts": [{"id": "the leaf's id", "reason": "what you found, briefly", "citations": [{"file": "path", "first_line": 1, "last_line": 1, "quote": "text"}], "verdict": "fail", "confidence": 0.5}]}
-`
+	text := replyFormatText
 	if fractions {
 		text += `A Subtree leaf outlines weighted requirements, and may also be "partial". ` +
 			`Add "fraction" to each entry: the share of the weight that is met, from 0 to 1.` + "\n"
