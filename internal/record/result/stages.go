@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
@@ -34,12 +35,17 @@ type Ending struct {
 	Reason string `json:"reason"`
 	// ExitCode is set for an agent that is a program.
 	ExitCode *int `json:"exit_code,omitempty"`
-	// Report is the agent's last word. It is never evidence.
+	// Report is the agent's own account of its work. It is never evidence.
 	Report string `json:"report,omitempty"`
 }
 
-// OutOf is the ending of an attempt that used up a resource.
-func OutOf(r budget.Resource) Ending { return Ending{Reason: "out_of_" + string(r)} }
+const outOfPrefix = "out_of_"
+
+// OutOf returns the ending of an attempt that used up a resource.
+func OutOf(r budget.Resource) Ending { return Ending{Reason: outOfPrefix + string(r)} }
+
+// OutOfBudget reports whether the attempt ended because it used up some resource.
+func (e Ending) OutOfBudget() bool { return strings.HasPrefix(e.Reason, outOfPrefix) }
 
 // An Attempt is the record of the attempt and freeze stages.
 type Attempt struct {
@@ -98,13 +104,14 @@ func NewCheckpoint(ctx context.Context, store *evidence.Store, seconds float64, 
 	return Checkpoint{Seconds: seconds, Digest: snapshot.Digest(), Listing: listing}, err
 }
 
-// LeftOut returns the downgrade, if any, of a snapshot that lacks some of what it was taken of.
+// LeftOut returns a downgrade if a snapshot has omitted entries. what names the snapshot in the sentence.
 func LeftOut(snapshot evidence.Snapshot, what string) downgrade.List {
 	omitted := snapshot.Of(evidence.Omitted)
 	if len(omitted) == 0 {
 		return nil
 	}
-	path, reason := plaintext.Line(omitted[0].Path, 100), omitted[0].Reason
+	path := plaintext.Line(omitted[0].Path, 100)
+	reason := omitted[0].Reason
 	if len(omitted) == 1 {
 		return downgrade.List{downgrade.New(downgrade.FilesLeftOut, "%s was left out of %s: %s.", path, what, reason)}
 	}
@@ -219,7 +226,7 @@ type Grade struct {
 	// Audit is a model's, and nil if only code audited the trial.
 	Audit     *Audit     `json:"audit"`
 	Diagnosis *Diagnosis `json:"diagnosis"`
-	// Reviews are the decisions of people that this grade takes over the models', oldest first.
+	// Reviews are the decisions by which people overruled the models, oldest first.
 	Reviews []Review `json:"reviews,omitempty"`
 
 	Spent budget.Spent `json:"spent"`

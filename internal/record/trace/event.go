@@ -151,3 +151,6 @@ func (Network) Kind() string { return "network" }
 
 // TopicWaiting is the topic of a note that says why work is held up.
 const TopicWaiting = "waiting"
+
+// TopicRefused is the topic of a note that says why the gateway refused a model call.
+const TopicRefused = "refused"

@@ -28,14 +28,14 @@ var sharedPrompt string
 //go:embed prompts/validating.txt
 var validatingPrompt string
 
-// A builtin is a tool loop on the host. The three differ in how they may stop.
+// A builtin is an agent whose tool loop runs on the host. The three of them differ in when they may stop.
 type builtin struct {
 	name, prompt string
-	// nudge answers a reply that calls no tool.
+	// nudge is what the model is told after a reply that calls no tool.
 	nudge string
-	// tireless agents have no way to stop before the budget does.
-	tireless bool
-	// validates holds a submission back until it has been rehearsed.
+	// usesAllBudget is set for an agent that has no submit tool, and works until its budget is used up.
+	usesAllBudget bool
+	// validates is set if a submission is refused until it has passed a rehearsal.
 	validates bool
 }
 
@@ -45,7 +45,7 @@ var (
 		nudge: "You called no tool. Carry on with a tool call, or call submit if you have finished.",
 	}
 	iterative = builtin{
-		name: "iterative", tireless: true,
+		name: "iterative", usesAllBudget: true,
 		prompt: "Work in small steps until your budget ends; you cannot stop sooner. Keep your submission runnable after every step. " +
 			"When all seems done, check it again and improve it.",
 		nudge: "There is budget left. Pick the next most valuable step, and take it with a tool call.",
@@ -71,7 +71,7 @@ func (b builtin) Traits() Traits {
 }
 
 func (b builtin) Check(t *task.Task) error {
-	if b.tireless && t.Budget.Seconds == 0 && t.Budget.Tokens == 0 && t.Budget.USD == 0 {
+	if b.usesAllBudget && t.Budget.Seconds == 0 && t.Budget.Tokens == 0 && t.Budget.USD == 0 {
 		return errors.New("the iterative agent stops only when its budget does, and there is none; pass --timeout")
 	}
 	return needsBrief(t)
@@ -92,13 +92,18 @@ func (b builtin) Run(ctx context.Context, s *Session) (result.Ending, error) {
 		work, stop := s.Meter.Watch(ctx)
 		defer stop()
 		err := a.work(work)
-		if ending, ok := exhaustion(err); ok {
+		ending, outOfBudget := exhaustion(err)
+		switch {
+		case outOfBudget:
 			a.Ending = ending
-		} else if err != nil || s.Task.Report == nil || a.Ending.Reason == result.ContextFull || a.Ending.Reason == result.Declined {
+		case err != nil:
 			return a.Ending, err
+		case s.Task.Report == nil, a.Ending.Reason == result.ContextFull, a.Ending.Reason == result.Declined:
+			// No report is wanted, or the model can give none.
+			return a.Ending, nil
 		}
 	}
-	err := a.lastTurn(ctx)
+	err := a.finish(ctx)
 	return a.Ending, err
 }
 
@@ -110,6 +115,7 @@ type attempt struct {
 	progress
 }
 
+// work runs the tool loop, with a checkpoint after each turn. It returns nil once it has set the ending.
 func (a *attempt) work(ctx context.Context) error {
 	for {
 		if err := a.Meter.Err(); err != nil {
@@ -134,7 +140,7 @@ func (a *attempt) work(ctx context.Context) error {
 			return err
 		case turn.ToolCalls > 0:
 			a.Idle = 0
-		case a.Idle+1 >= maxIdleTurns && !a.tireless:
+		case a.Idle+1 >= maxIdleTurns && !a.usesAllBudget:
 			a.Ending = result.Ending{Reason: result.Stopped, Report: plaintext.Cut(turn.Text, maxReportBytes)}
 			return nil
 		case turn.Truncated:
@@ -150,10 +156,9 @@ func (a *attempt) work(ctx context.Context) error {
 	}
 }
 
-// lastTurn stops the work and asks for a report. Nothing that the agent says
-// now changes its submission, so going without a report is no fault, unless the
-// model never answered at all: then the budget went on waiting for a dead server.
-func (a *attempt) lastTurn(ctx context.Context) error {
+// finish ends the agent's processes and asks for a report. The report cannot change the submission, so getting none is
+// not an error, unless the model never answered at all. The budget was then spent waiting for a dead server.
+func (a *attempt) finish(ctx context.Context) error {
 	if err := a.Machine.Halt(ctx); err != nil {
 		return err
 	}
@@ -186,6 +191,7 @@ func (a *attempt) lastTurn(ctx context.Context) error {
 	return nil
 }
 
+// report asks the model for its report, and asks again while the task finds that malformed.
 func (a *attempt) report(ctx context.Context) error {
 	prompt := "Say briefly what you ran, what it gave, and whether the result reproduced."
 	spec := a.Task.Report
@@ -193,7 +199,7 @@ func (a *attempt) report(ctx context.Context) error {
 		prompt = spec.Prompt
 		a.loop.Schema = &model.Schema{Name: "report", Definition: spec.Schema}
 	}
-	if strings.HasPrefix(a.Ending.Reason, "out_of_") {
+	if a.Ending.OutOfBudget() {
 		prompt = "Your budget is used up, and your files are handed in as they are. No tool works any more. " + prompt
 	}
 	for range maxReportTries {
@@ -225,6 +231,7 @@ func (a *attempt) budgetLeft() string {
 	return fmt.Sprintf("\n\n[Budget left: %s]", a.Meter.Left())
 }
 
+// recall returns what the model is told when older turns are dropped from its context.
 func (a *attempt) recall() string {
 	if a.Plan == "" {
 		return "Look at your files to see where you are."

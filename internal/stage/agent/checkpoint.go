@@ -22,6 +22,7 @@ type progress struct {
 	SendBacks int        `json:"send_backs"`
 }
 
+// A state is what a built-in agent saves in a checkpoint.
 type state struct {
 	progress
 	Conversation toolloop.Conversation `json:"conversation"`
@@ -49,11 +50,12 @@ func (a *attempt) checkpoint(ctx context.Context) error {
 	return a.Checkpoint(ctx, state{a.progress, a.loop.Conversation()})
 }
 
-// footer ends what the agent is told after a reply. The notice of a restart waits for
-// it, because the request that follows a checkpoint may have been answered already.
+// footer returns the text that ends each message to the model: the budget left and, once, the notice of a restart.
+// The notice is not sent sooner, because the first request after a checkpoint must be unchanged for its reply to be reused.
 func (a *attempt) footer() (text string) {
 	if a.Notice != "" {
-		text, a.Notice = "\n\n["+a.Notice+"]", ""
+		text = "\n\n[" + a.Notice + "]"
+		a.Notice = ""
 	}
 	return text + a.budgetLeft()
 }

@@ -29,7 +29,8 @@ const (
 	maxImageSide  = 2000
 )
 
-// The file tools run inside the sandbox, so the host never resolves a path that an agent wrote.
+// fileTools returns the tools that read and write files. They run inside the sandbox, so the host never resolves a path
+// that an agent wrote.
 func (a *attempt) fileTools() []toolloop.Tool {
 	path := toolloop.Param{Name: "path", Type: "string", Description: "Absolute, or relative to your working directory.", Required: true}
 	return []toolloop.Tool{
@@ -60,14 +61,15 @@ type fileArgs struct {
 }
 
 // onFile runs a script with the path as $1, and returns up to limit bytes of
-// its output. A failure of the script comes back as a complaint for the model.
+// its output. If the script fails, failure is a message for the model.
 func (a *attempt) onFile(
 	ctx context.Context, script, path string, stdin io.Reader, limit int, args ...string,
-) (out []byte, complaint string, err error) {
+) (out []byte, failure string, err error) {
 	if path == "" || len(path) > 4096 || strings.ContainsRune(path, 0) {
 		return nil, "Error: that is not a path.", nil
 	}
-	stdout, stderr := &firstBytesWriter{limit: limit}, plaintext.NewExcerpt(1024)
+	stdout := &firstBytesWriter{limit: limit}
+	stderr := plaintext.NewExcerpt(1024)
 	exit, err := a.Machine.Exec(ctx, sandbox.Command{
 		Args:    append([]string{"bash", "-c", script, "bash", path}, args...),
 		Stdin:   stdin,
@@ -76,11 +78,12 @@ func (a *attempt) onFile(
 		Timeout: fileTimeout,
 	})
 	if err == nil && exit.Code != 0 {
-		complaint = "Error: " + cmp.Or(strings.TrimSpace(stderr.String()), "it could not be done in time.")
+		failure = "Error: " + cmp.Or(strings.TrimSpace(stderr.String()), "it could not be done in time.")
 	}
-	return stdout.data, complaint, err
+	return stdout.data, failure, err
 }
 
+// A firstBytesWriter keeps the first limit bytes that are written to it, and discards the rest.
 type firstBytesWriter struct {
 	data  []byte
 	limit int
@@ -91,15 +94,17 @@ func (w *firstBytesWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// readable starts a script that needs $1 to be a readable file.
 const readable = `[ -f "$1" ] && [ -r "$1" ] || { echo "$1 is not a readable file" >&2; exit 1; }; `
 
 func (a *attempt) readFile(ctx context.Context, args fileArgs) (toolloop.Result, error) {
-	start, limit := max(args.StartLine, 1), a.outputLimit()
+	start := max(args.StartLine, 1)
+	limit := a.outputLimit()
 	const script = readable + `grep -ac '' <"$1"; tail -n "+$2" <"$1" | head -n "$3" | head -c "$4"`
-	out, complaint, err := a.onFile(ctx, script, args.Path, nil, limit+64,
+	out, failure, err := a.onFile(ctx, script, args.Path, nil, limit+64,
 		strconv.Itoa(start), strconv.Itoa(cmp.Or(max(args.MaxLines, 0), defaultPageLines)), strconv.Itoa(limit+1))
-	if complaint != "" || err != nil {
-		return toolloop.Result{Text: complaint}, err
+	if failure != "" || err != nil {
+		return toolloop.Result{Text: failure}, err
 	}
 	count, page, _ := strings.Cut(string(out), "\n")
 	total, _ := strconv.Atoi(count)
@@ -130,25 +135,26 @@ func (a *attempt) readFile(ctx context.Context, args fileArgs) (toolloop.Result,
 func (a *attempt) writeFile(ctx context.Context, args fileArgs) (toolloop.Result, error) {
 	const script = `[ ! -e "$1" ] || [ -f "$1" ] || { echo "$1 is not a regular file" >&2; exit 1; }; ` +
 		`mkdir -p -- "$(dirname -- "$1")" && cat >"$1"`
-	_, complaint, err := a.onFile(ctx, script, args.Path, strings.NewReader(args.Content), 0)
-	if complaint != "" || err != nil {
-		return toolloop.Result{Text: complaint}, err
+	_, failure, err := a.onFile(ctx, script, args.Path, strings.NewReader(args.Content), 0)
+	if failure != "" || err != nil {
+		return toolloop.Result{Text: failure}, err
 	}
 	return toolloop.Textf("Wrote %d bytes to %s.", len(args.Content), args.Path), nil
 }
 
+// wholeFile returns a file of at most limit bytes, or else a message for the model.
 func (a *attempt) wholeFile(ctx context.Context, path string, limit int) ([]byte, string, error) {
-	data, complaint, err := a.onFile(ctx, readable+`head -c "$2" <"$1"`, path, nil, limit+1, strconv.Itoa(limit+1))
+	data, failure, err := a.onFile(ctx, readable+`head -c "$2" <"$1"`, path, nil, limit+1, strconv.Itoa(limit+1))
 	if len(data) > limit {
-		complaint = fmt.Sprintf("Error: %s is over this tool's limit of %d bytes.", path, limit)
+		failure = fmt.Sprintf("Error: %s is over this tool's limit of %d bytes.", path, limit)
 	}
-	return data, complaint, err
+	return data, failure, err
 }
 
 func (a *attempt) editFile(ctx context.Context, args fileArgs) (toolloop.Result, error) {
-	data, complaint, err := a.wholeFile(ctx, args.Path, maxEditBytes)
-	if complaint != "" || err != nil {
-		return toolloop.Result{Text: complaint}, err
+	data, failure, err := a.wholeFile(ctx, args.Path, maxEditBytes)
+	if failure != "" || err != nil {
+		return toolloop.Result{Text: failure}, err
 	}
 	switch n := bytes.Count(data, []byte(args.OldText)); {
 	case n == 0 || args.OldText == "":
@@ -164,20 +170,21 @@ func (a *attempt) editFile(ctx context.Context, args fileArgs) (toolloop.Result,
 
 // viewImage decodes the picture first: a vendor's refusal of a broken one would end the attempt.
 func (a *attempt) viewImage(ctx context.Context, args fileArgs) (toolloop.Result, error) {
-	data, complaint, err := a.wholeFile(ctx, args.Path, maxImageBytes)
-	if complaint != "" || err != nil {
-		return toolloop.Result{Text: complaint}, err
+	data, failure, err := a.wholeFile(ctx, args.Path, maxImageBytes)
+	if failure != "" || err != nil {
+		return toolloop.Result{Text: failure}, err
 	}
+	const broken = "Error: it is not a whole PNG, JPEG or GIF image (%v)."
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
-	if err == nil && max(config.Width, config.Height) > maxImageSide {
+	if err != nil {
+		return toolloop.Textf(broken, err), nil
+	}
+	if max(config.Width, config.Height) > maxImageSide {
 		return toolloop.Textf("Error: it is %d by %d pixels. Scale it to at most %d a side.",
 			config.Width, config.Height, maxImageSide), nil
 	}
-	if err == nil {
-		_, _, err = image.Decode(bytes.NewReader(data))
-	}
-	if err != nil {
-		return toolloop.Textf("Error: it is not a whole PNG, JPEG or GIF image (%v).", err), nil
+	if _, _, err := image.Decode(bytes.NewReader(data)); err != nil {
+		return toolloop.Textf(broken, err), nil
 	}
 	return toolloop.Result{
 		Text:   fmt.Sprintf("%s, %d by %d pixels.", args.Path, config.Width, config.Height),

@@ -44,12 +44,14 @@ func (human) Run(ctx context.Context, s *Session) (result.Ending, error) {
 	return runOutside(ctx, s, "bash", cmd)
 }
 
+// followWindow returns a terminal that has the size of the user's, and is resized with it until ctx ends.
 func followWindow(ctx context.Context, fd int) *sandbox.Terminal {
 	size := func() sandbox.WindowSize {
 		columns, rows, _ := term.GetSize(fd)
 		return sandbox.WindowSize{Rows: rows, Columns: columns}
 	}
-	changes, resized := make(chan os.Signal, 1), make(chan sandbox.WindowSize)
+	changes := make(chan os.Signal, 1)
+	resized := make(chan sandbox.WindowSize)
 	signal.Notify(changes, syscall.SIGWINCH)
 	go func() {
 		defer signal.Stop(changes)
@@ -67,8 +69,8 @@ func followWindow(ctx context.Context, fd int) *sandbox.Terminal {
 	return &sandbox.Terminal{Size: size(), Resized: resized}
 }
 
-// keystrokes has standard input's only reader: a read cannot be called off, so
-// one left over from a finished trial would swallow keys meant for the next.
+// keystrokes starts the only reader of standard input. A read cannot be cancelled, so with one reader for each trial,
+// that of a finished trial would swallow keys meant for the next.
 var keystrokes = sync.OnceValue(func() <-chan []byte {
 	keys := make(chan []byte)
 	go func() {

@@ -59,7 +59,8 @@ func (p *Package) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Anything looser could name a git repository or a folder, whose build scripts would run on the host.
+// npmName matches a registry package's name. Anything looser could name a git repository or a folder, whose build
+// scripts would run on the host.
 const npmName = `(?:@\w[\w.-]*/)?\w[\w.-]*`
 
 var (
@@ -96,6 +97,7 @@ func (p Program) validate() error {
 	return nil
 }
 
+// A program is the Agent that a Program declares.
 type program struct {
 	name string
 	Program
@@ -139,7 +141,8 @@ func (p *program) Run(ctx context.Context, s *Session) (result.Ending, error) {
 	provider, _, _ := strings.Cut(info.ID, "/")
 	output := plaintext.NewExcerpt(2000)
 	cmd := sandbox.Shell(p.Command)
-	cmd.Stdout, cmd.Stderr = output, output
+	cmd.Stdout = output
+	cmd.Stderr = output
 	cmd.Env = []string{
 		"REPRISE_PROGRAM=" + programDir, "REPRISE_PROVIDER=" + provider,
 		fmt.Sprint("REPRISE_CONTEXT_TOKENS=", info.ContextTokens), fmt.Sprint("REPRISE_MAX_OUTPUT_TOKENS=", info.MaxOutputTokens),
@@ -167,9 +170,11 @@ func (p *program) Run(ctx context.Context, s *Session) (result.Ending, error) {
 		p.name, how, cmp.Or(plaintext.Printable(strings.TrimSpace(output.String())), "nothing"))
 }
 
-// calledModel allows for a call that the gateway is still reading after its caller has gone.
+// calledModel reports whether the meter has more than earlierCalls model calls. It waits a little, since the gateway may
+// still be reading a reply after the program has exited.
 func calledModel(ctx context.Context, meter *budget.Meter, earlierCalls int) bool {
-	defer meter.Pause()()
+	resume := meter.Pause()
+	defer resume()
 	for deadline := time.Now().Add(3 * time.Second); meter.Spent().ModelCalls == earlierCalls; time.Sleep(10 * time.Millisecond) {
 		if ctx.Err() != nil || time.Now().After(deadline) {
 			return false

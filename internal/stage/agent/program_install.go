@@ -59,6 +59,7 @@ func (p *program) Files(ctx context.Context, t *task.Task) (shares []task.Share,
 	return append(shares, task.Share{Source: dir, Target: pythonDir}), cmp.Or(err, dirErr)
 }
 
+// installFiles returns the cached folder that holds the program's own folder and its npm packages.
 func (p *program) installFiles(ctx context.Context) (string, error) {
 	p.installing.Lock()
 	defer p.installing.Unlock()
@@ -79,6 +80,7 @@ func (p *program) installFiles(ctx context.Context) (string, error) {
 	})
 }
 
+// installNPM installs the npm packages into dir without running their scripts, and checks them against the pinned hashes.
 func (p *program) installNPM(ctx context.Context, dir string) error {
 	args := []string{
 		"install", "--prefix", dir, "--ignore-scripts", "--package-lock", "--no-audit",
@@ -90,7 +92,8 @@ func (p *program) installNPM(ctx context.Context, dir string) error {
 	for _, pkg := range p.NPM {
 		if pkg.Arch == "" || pkg.Arch == runtime.GOARCH {
 			name := cmp.Or(pkg.Name, exactPackage.FindStringSubmatch(pkg.Package)[1])
-			wanted[name], args = pkg, append(args, name+"@npm:"+pkg.Package)
+			wanted[name] = pkg
+			args = append(args, name+"@npm:"+pkg.Package)
 		}
 	}
 	if len(wanted) == 0 {
@@ -109,7 +112,7 @@ func (p *program) installNPM(ctx context.Context, dir string) error {
 	}
 	lockFile := filepath.Join(dir, "package-lock.json")
 	data, err := os.ReadFile(lockFile)
-	if err = cmp.Or(err, json.Unmarshal(data, &lock)); err != nil {
+	if err := cmp.Or(err, json.Unmarshal(data, &lock)); err != nil {
 		return fmt.Errorf("installing %s: reading what npm installed: %w", p.name, err)
 	}
 	for name, pkg := range wanted {
@@ -123,11 +126,13 @@ func (p *program) installNPM(ctx context.Context, dir string) error {
 		os.Remove(filepath.Join(dir, "package.json")))
 }
 
+// wheelsEntry returns the name of the cache entry that holds the Python packages.
 func (p *program) wheelsEntry() string { return "python-" + shortDigest(p.Pip, runtime.GOARCH) }
 
 // pythonPackages returns the sandbox's path of the packages for its python3. They appear inside the mounted folder if they are new.
 func (p *program) pythonPackages(ctx context.Context, s *Session) (string, error) {
-	defer s.Meter.Pause()()
+	resume := s.Meter.Pause()
+	defer resume()
 	output := plaintext.NewExcerpt(500)
 	_, err := s.Machine.Exec(ctx, sandbox.Command{
 		Args:    []string{"python3", "-I", "-S", "-c", printPythonVersion},
@@ -147,6 +152,7 @@ func (p *program) pythonPackages(ctx context.Context, s *Session) (string, error
 // systemPythons are those that a sandbox of the host's own software finds, in its order.
 var systemPythons = []string{"/usr/local/bin/python3", "/usr/bin/python3"}
 
+// systemPython returns the version of the host's system Python, or "".
 func systemPython(ctx context.Context) string {
 	for _, python := range systemPythons {
 		if version := askPython(ctx, python, printPythonVersion); version != "" {
@@ -156,6 +162,7 @@ func systemPython(ctx context.Context) string {
 	return ""
 }
 
+// askPython runs Python source on the host, and returns what it prints, or "" if it fails.
 func askPython(ctx context.Context, python, source string) string {
 	out, err := exec.CommandContext(ctx, python, "-c", "import sys; del sys.path[0]; "+source).Output()
 	if err != nil {
@@ -178,15 +185,15 @@ func findPip(ctx context.Context, version string) (python string, matches bool) 
 	return python, false
 }
 
+// installWheels installs the Python packages for one version of Python into the cache, unless they are there.
 func (p *program) installWheels(ctx context.Context, version string) error {
 	p.installing.Lock()
 	defer p.installing.Unlock()
 	_, err := cache.Entry(filepath.Join("programs", p.wheelsEntry()), version, func(dir string) error {
 		python, matches := findPip(ctx, version)
 		if python == "" {
-			return fmt.Errorf(
-				"%s is installed with pip, and no python3 here has it; install Python with pip (on Debian, `apt install python3-pip`)",
-				p.name)
+			return fmt.Errorf("%s is installed with pip, and no python3 here has it; "+
+				"install Python with pip (on Debian, `apt install python3-pip`)", p.name)
 		}
 		requirements := filepath.Join(dir, "requirements.txt")
 		arch := architectures[runtime.GOARCH].wheel
@@ -214,6 +221,7 @@ func (p *program) installWheels(ctx context.Context, version string) error {
 	return err
 }
 
+// runClient runs npm or pip on the host. Credentials in URLs are removed from the output that an error quotes.
 func (p *program) runClient(ctx context.Context, client, name string, args ...string) error {
 	fmt.Fprintf(os.Stderr, "Installing %s with %s, once. This can take a few minutes.\n", strings.TrimSpace(p.name+" "+p.Version), client)
 	output := plaintext.NewExcerpt(2000)

@@ -31,26 +31,29 @@ type script struct {
 	label string
 }
 
+// newScript copies a program into the cache, and decides from its first bytes how to start it.
 func newScript(file string) (Agent, error) {
+	const unreadable = "agent script:%s: %w; name a program file"
 	real, err := filepath.EvalSymlinks(file)
-	var sum string
-	if err == nil {
-		sum, err = evidence.HashFile(real)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("agent script:%s: %w; name a program file", file, err)
+		return nil, fmt.Errorf(unreadable, file, err)
+	}
+	sum, err := evidence.HashFile(real)
+	if err != nil {
+		return nil, fmt.Errorf(unreadable, file, err)
 	}
 	s := script{name: filepath.Base(file)}
-	var start []byte
 	s.dir, err = cache.Entry("scripts", sum[:24]+"-"+s.name, func(dir string) error {
 		return copyExecutable(real, filepath.Join(dir, s.name))
 	})
-	if err == nil {
-		start, err = firstBytes(real)
-	}
 	if err != nil {
 		return nil, err
 	}
+	start, err := firstBytes(real)
+	if err != nil {
+		return nil, err
+	}
+
 	firstLine, _, _ := bytes.Cut(start, []byte("\n"))
 	inside := path.Join(scriptDir, s.name)
 	switch {
@@ -72,7 +75,8 @@ func newScript(file string) (Agent, error) {
 
 var shellLine = regexp.MustCompile(`^#![^\n]*\b(ba|da)?sh\b`)
 
-// describeRun spells out a short text script, so that the audit can read what it does.
+// describeRun returns the command as the trace shows it. It includes the source of a short text script, so that the
+// audit can read what the script does.
 func describeRun(args []string, source []byte) string {
 	command := strings.Join(args, " ")
 	switch {

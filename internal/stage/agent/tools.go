@@ -21,34 +21,11 @@ const (
 	backgroundDir         = "/tmp/background"
 )
 
+// tools returns the tools that the agent has in this session.
 func (a *attempt) tools() []toolloop.Tool {
-	command := toolloop.Param{Name: "command", Type: "string", Description: "The bash command.", Required: true}
-	timeout := toolloop.Param{
-		Name:        "timeout_sec",
-		Type:        "number",
-		Description: fmt.Sprintf("Seconds before it is killed. Default %d.", defaultCommandSeconds),
-	}
-	tools := append([]toolloop.Tool{toolloop.NewTool("bash",
-		"Run a command in a new shell in your working directory, with no input. Long output is cut in the middle.",
-		[]toolloop.Param{
-			command, timeout,
-			{Name: "background", Type: "boolean", Description: "Return at once, and send the output to a log file."},
-		},
-		a.bash)}, a.fileTools()...)
+	tools := append([]toolloop.Tool{a.bashTool()}, a.fileTools()...)
 	if a.GPUs != nil {
-		elsewhere := ""
-		if a.GPUsElsewhere {
-			elsewhere = " They are on another machine, which sees nothing that you installed or wrote outside your working directory."
-		}
-		tools = append(tools, toolloop.NewTool("run_gpu",
-			"Run a command with the GPUs, which bash lacks. They are charged for as long as you hold them, busy or idle; "+
-				"waiting for them is free. "+
-				"Taking or giving them back ends your background processes."+elsewhere,
-			[]toolloop.Param{
-				command, timeout,
-				{Name: "keep", Type: "boolean", Description: "Keep holding the GPUs afterwards, until a call without keep."},
-			},
-			a.runGPU))
+		tools = append(tools, a.gpuTool())
 	}
 	if a.validates {
 		tools = append(tools, a.planTool())
@@ -65,12 +42,38 @@ func (a *attempt) tools() []toolloop.Tool {
 			return tool.Run(ctx, arguments)
 		}
 	}
-	if !a.tireless {
+	if !a.usesAllBudget {
 		tools = append(tools, a.submitTool())
 	}
 	return tools
 }
 
+// commandParams returns the parameters of a tool that runs a command, followed by one of the tool's own.
+func commandParams(own toolloop.Param) []toolloop.Param {
+	return []toolloop.Param{
+		{Name: "command", Type: "string", Description: "The bash command.", Required: true},
+		{Name: "timeout_sec", Type: "number", Description: fmt.Sprintf("Seconds before it is killed. Default %d.", defaultCommandSeconds)},
+		own,
+	}
+}
+
+func (a *attempt) bashTool() toolloop.Tool {
+	const description = "Run a command in a new shell in your working directory, with no input. Long output is cut in the middle."
+	background := toolloop.Param{Name: "background", Type: "boolean", Description: "Return at once, and send the output to a log file."}
+	return toolloop.NewTool("bash", description, commandParams(background), a.bash)
+}
+
+func (a *attempt) gpuTool() toolloop.Tool {
+	description := "Run a command with the GPUs, which bash lacks. They are charged for as long as you hold them, busy or idle; " +
+		"waiting for them is free. Taking or giving them back ends your background processes."
+	if a.GPUsElsewhere {
+		description += " They are on another machine, which sees nothing that you installed or wrote outside your working directory."
+	}
+	keep := toolloop.Param{Name: "keep", Type: "boolean", Description: "Keep holding the GPUs afterwards, until a call without keep."}
+	return toolloop.NewTool("run_gpu", description, commandParams(keep), a.runGPU)
+}
+
+// outputLimit returns the most bytes that a tool's result may have.
 func (a *attempt) outputLimit() int {
 	return min(maxOutputBytes, max(a.Model.Info().ContextTokens/2, 1024))
 }
@@ -127,6 +130,7 @@ func (a *attempt) runGPU(ctx context.Context, args bashArgs) (toolloop.Result, e
 	return out, err
 }
 
+// cut returns a text as a tool's result, cut to the output limit.
 func (a *attempt) cut(text string) toolloop.Result {
 	return toolloop.Result{Text: plaintext.Cut(text, a.outputLimit())}
 }

@@ -61,14 +61,14 @@ func (a *attempt) submitTool() toolloop.Tool {
 
 func (a *attempt) submit(ctx context.Context, args submitArgs) (toolloop.Result, error) {
 	if a.validates && a.Rehearser != nil && !args.Failed && a.SendBacks < maxSendBacks && a.Meter.Err() == nil {
-		objection, err := a.objection(ctx)
+		refusal, err := a.refusal(ctx)
 		if err != nil {
 			return toolloop.Result{}, err
 		}
-		if objection != "" {
+		if refusal != "" {
 			a.SendBacks++
 			a.Trace.Record(trace.Note{Topic: "sent_back", Text: fmt.Sprintf("submission sent back (%d of %d)", a.SendBacks, maxSendBacks)})
-			return a.cut("Not submitted: " + objection + "\nIf you cannot make it reproduce, call submit with failed set to true."), nil
+			return a.cut("Not submitted: " + refusal + "\nIf you cannot make it reproduce, call submit with failed set to true."), nil
 		}
 	}
 	a.Ending = result.Ending{Reason: result.Submitted, Report: plaintext.Cut(args.Summary, maxReportBytes)}
@@ -78,7 +78,8 @@ func (a *attempt) submit(ctx context.Context, args submitArgs) (toolloop.Result,
 	return toolloop.Result{Text: "Submitted.", Done: true}, nil
 }
 
-func (a *attempt) objection(ctx context.Context) (string, error) {
+// refusal says why a submission is refused, or returns "" if the files as they are have passed a rehearsal.
+func (a *attempt) refusal(ctx context.Context) (string, error) {
 	if a.Rehearsed == nil {
 		return "you have not rehearsed. Call rehearse, and mend what it shows.", nil
 	}

@@ -34,8 +34,8 @@ var (
 	minus      = strings.NewReplacer("\u2212", "-")
 )
 
-// squeeze makes texts comparable whatever their white space.
-func squeeze(s string) string {
+// normalize collapses white space and replaces the Unicode minus sign, so that texts can be compared.
+func normalize(s string) string {
 	return strings.Join(strings.Fields(minus.Replace(plaintext.Valid(s))), " ")
 }
 
@@ -48,8 +48,8 @@ type passage struct {
 	output, replayed bool
 }
 
-// cite finds a quotation where it is said to be.
-func (d *dossier) cite(ctx context.Context, q result.Quotation) (passage, error) {
+// cite finds a quotation in the event or file that it names. If it is not there, the error is the auditor's mistake.
+func (d *caseData) cite(ctx context.Context, q result.Quotation) (passage, error) {
 	if q.Event != 0 {
 		return d.citeEvent(ctx, q)
 	}
@@ -79,24 +79,24 @@ func (d *dossier) cite(ctx context.Context, q result.Quotation) (passage, error)
 	return passage{Quotation: result.Quotation{Citation: found}, lines: lines.String(), output: output, replayed: replayed}, err
 }
 
-func (d *dossier) citeEvent(ctx context.Context, q result.Quotation) (passage, error) {
+func (d *caseData) citeEvent(ctx context.Context, q result.Quotation) (passage, error) {
 	e, err := d.event(ctx, q.Event)
 	if err != nil {
 		return passage{}, err
 	}
 	p := passage{Quotation: result.Quotation{Event: q.Event}}
 	p.Quote = strings.TrimSpace(q.Quote)
-	quote := squeeze(q.Quote)
+	quote := normalize(q.Quote)
 	switch {
 	case len(q.Quote) > longestQuote:
 		return p, mistakef("the quotation is over %d bytes long; quote only the deciding line", longestQuote)
 	case len(quote) < 6 && (quote == "" || !hasLine(e.text(), quote)):
 		return p, mistakef("the quotation %q is too slight to show anything; quote a whole line", q.Quote)
-	case strings.Contains(squeeze(e.printed), quote):
+	case strings.Contains(normalize(e.printed), quote):
 		p.lines = e.printed
 		p.output = true
 		p.replayed = e.stage == stage.Replay
-	case strings.Contains(squeeze(e.text()), quote):
+	case strings.Contains(normalize(e.text()), quote):
 		p.lines = e.text()
 	default:
 		return p, mistakef("event %d does not contain %q; copy one unbroken passage exactly", q.Event, plaintext.Line(q.Quote, 80))
@@ -106,15 +106,15 @@ func (d *dossier) citeEvent(ctx context.Context, q result.Quotation) (passage, e
 
 func hasLine(text, want string) bool {
 	for line := range strings.Lines(text) {
-		if squeeze(line) == want {
+		if normalize(line) == want {
 			return true
 		}
 	}
 	return false
 }
 
-// citeOutput is cite for what must have come from a program, and not from the agent's own hand.
-func (d *dossier) citeOutput(ctx context.Context, q result.Quotation) (passage, error) {
+// citeOutput is cite for a quotation that must be a program's output, and not something that the agent wrote.
+func (d *caseData) citeOutput(ctx context.Context, q result.Quotation) (passage, error) {
 	p, err := d.cite(ctx, q)
 	if err == nil && !p.output {
 		err = mistakef("that is prose, source code, the paper or the agent's own words; cite what a program printed or wrote")
@@ -123,7 +123,7 @@ func (d *dossier) citeOutput(ctx context.Context, q result.Quotation) (passage, 
 }
 
 // measure checks that a number stands, whole, in a program's output, and converts it to the target's unit.
-func (d *dossier) measure(ctx context.Context, m result.Measurement, unit string) (result.Measurement, error) {
+func (d *caseData) measure(ctx context.Context, m result.Measurement, unit string) (result.Measurement, error) {
 	p, err := d.citeOutput(ctx, m.Source)
 	if err != nil {
 		return m, err
@@ -131,16 +131,17 @@ func (d *dossier) measure(ctx context.Context, m result.Measurement, unit string
 	if len(d.Runs) > 0 && !p.replayed {
 		return m, mistakef("there was a replay, so only %s/ and %s/ can show a measurement", RegeneratedRoot, LogsRoot)
 	}
-	m.Source, m.Written = p.Quotation, strings.TrimRight(squeeze(m.Written), " %x×")
+	m.Source = p.Quotation
+	m.Written = strings.TrimRight(normalize(m.Written), " %x×")
 	x, err := strconv.ParseFloat(strings.ReplaceAll(m.Written, ",", ""), 64)
 	if err != nil || !number.MatchString(m.Written) {
 		return m, mistakef("%q is not one finite number; give it exactly as the evidence writes it", plaintext.Line(m.Written, 40))
 	}
-	after, ok := findNumber(squeeze(p.lines), squeeze(p.Quote), m.Written)
+	after, ok := findNumber(normalize(p.lines), normalize(p.Quote), m.Written)
 	if !ok {
 		return m, mistakef("the quotation does not hold the number %s; give it whole, with its sign, exactly as written there", m.Written)
 	}
-	if err := d.notTyped(ctx, p, m.Written); err != nil {
+	if err := d.checkNotTyped(ctx, p, m.Written); err != nil {
 		return m, err
 	}
 	percentSign := strings.HasPrefix(strings.TrimSpace(after), "%")
@@ -165,6 +166,7 @@ func (d *dossier) measure(ctx context.Context, m result.Measurement, unit string
 	return m, nil
 }
 
+// powerOf reports whether x is a whole power of base.
 func powerOf(base, x float64) bool {
 	exponent := math.Log(x) / math.Log(base)
 	return x > 0 && math.Abs(exponent-math.Round(exponent)) < 1e-9
@@ -186,6 +188,7 @@ func findNumber(lines, quote, written string) (after string, ok bool) {
 	return "", false
 }
 
+// occurrences yields each offset at which part starts in text.
 func occurrences(text, part string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for from := 0; from < len(text); from++ {
@@ -198,8 +201,8 @@ func occurrences(text, part string) iter.Seq[int] {
 	}
 }
 
-// notTyped refuses a number whose line the agent wrote before any program printed it.
-func (d *dossier) notTyped(ctx context.Context, p passage, written string) error {
+// checkNotTyped returns an error if the agent wrote a number's line before any program printed it.
+func (d *caseData) checkNotTyped(ctx context.Context, p passage, written string) error {
 	labelled := func(s string) bool { return strings.ContainsFunc(strings.ReplaceAll(s, written, ""), unicode.IsLetter) }
 	subject := lineWith(p.Quote, written)
 	if !labelled(subject) {
@@ -210,20 +213,22 @@ func (d *dossier) notTyped(ctx context.Context, p passage, written string) error
 			return err
 		}
 		// A bare number may be the target, which an honest agent types too; there only the cited command counts.
-		if _, typed := findNumber(squeeze(e.typed), subject, written); typed && (labelled(subject) || e.seq == p.Event) {
+		_, typed := findNumber(normalize(e.typed), subject, written)
+		if typed && (labelled(subject) || e.seq == p.Event) {
 			return mistakef("the agent itself wrote %q, in event %d, before any program printed it; "+
 				"quote a whole line that a program produced, or give no measurement", plaintext.Line(subject, 80), e.seq)
 		}
-		if e.seq == p.Event || strings.Contains(squeeze(e.printed), subject) && labelled(subject) {
+		if e.seq == p.Event || strings.Contains(normalize(e.printed), subject) && labelled(subject) {
 			break
 		}
 	}
 	return nil
 }
 
+// lineWith returns the first line of text that contains part, or else part itself.
 func lineWith(text, part string) string {
 	for line := range strings.Lines(text) {
-		line = squeeze(line)
+		line = normalize(line)
 		if strings.Contains(line, part) {
 			return line
 		}

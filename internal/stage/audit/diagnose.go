@@ -23,7 +23,7 @@ const byCode = "code"
 // diagnosis, if there is one, stands unless the verdict contradicts it. Otherwise
 // a mechanism is named only where code can tell.
 func Diagnose(c Case, verdict *result.Verdict, auditors *result.Diagnosis) (*result.Diagnosis, error) {
-	d := facts(c)
+	d := baseDiagnosis(c)
 	d.Against(verdict)
 	reproduced := verdict != nil && *verdict == result.Reproduced
 	if auditors != nil && auditors.Mechanism != "" && reproduced == (auditors.Mechanism == result.ReproducedClean) {
@@ -47,23 +47,16 @@ func Diagnose(c Case, verdict *result.Verdict, auditors *result.Diagnosis) (*res
 	return d, nil
 }
 
-// facts is the part of a diagnosis that takes no judgement.
-func facts(c Case) *result.Diagnosis {
+// baseDiagnosis returns the part of a diagnosis that needs no judgment: the budget left, and the agent's own assessment.
+func baseDiagnosis(c Case) *result.Diagnosis {
 	d := &result.Diagnosis{}
 	ending := c.Attempt.Ending
-	limits := c.Task.Budget
-	spent := c.Attempt.Spent
 	if ending == nil {
 		return d
 	}
 	d.BudgetLeft = map[budget.Resource]float64{}
-	for resource, of := range map[budget.Resource][2]float64{
-		budget.Time: {spent.Seconds, limits.Seconds}, budget.Tokens: {float64(spent.ChargedTokens), float64(limits.Tokens)},
-		budget.Dollars: {spent.ChargedUSD, limits.USD}, budget.GPUTime: {spent.H100Hours, limits.H100Hours},
-	} {
-		if of[1] > 0 {
-			d.BudgetLeft[resource] = stats.Round(max(1-of[0]/of[1], 0))
-		}
+	for resource, used := range c.Task.Budget.SharesUsed(c.Attempt.Spent) {
+		d.BudgetLeft[resource] = stats.Round(max(1-used, 0))
 	}
 	var report struct {
 		Assessment string `json:"agent_assessment"`
@@ -80,18 +73,20 @@ func facts(c Case) *result.Diagnosis {
 	return d
 }
 
-// namedDiagnosis keeps the auditor's mechanism if it cites real events. A bad one
+// auditorDiagnosis keeps the auditor's mechanism if it cites real events. A bad one
 // is dropped and not asked for again, since a diagnosis must never cost a grade.
-func (d *dossier) namedDiagnosis(ctx context.Context, r Reply, auditor string) (*result.Diagnosis, error) {
-	diagnosis := facts(d.Case)
+func (d *caseData) auditorDiagnosis(ctx context.Context, r Reply, auditor string) (*result.Diagnosis, error) {
+	diagnosis := baseDiagnosis(d.Case)
 	if !slices.Contains(result.Mechanisms, result.Mechanism(r.Mechanism)) || len(r.MechanismEvents) == 0 {
 		return diagnosis, nil
 	}
 	events := slices.Compact(slices.Sorted(slices.Values(r.MechanismEvents[:min(len(r.MechanismEvents), maxItems)])))
 	for _, seq := range events {
-		if _, err := d.event(ctx, seq); filetools.IsUnusable(err) {
+		_, err := d.event(ctx, seq)
+		if filetools.IsUnusable(err) {
 			return diagnosis, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -102,9 +97,9 @@ func (d *dossier) namedDiagnosis(ctx context.Context, r Reply, auditor string) (
 	return diagnosis, nil
 }
 
-// A history is what the commands of a trial add up to.
+// A history sums up the commands of a trial.
 type history struct {
-	// last is the last command of all, and lastOwn the attempt's.
+	// last is the event number of the last command, and lastOwn that of the attempt's last command.
 	last, lastOwn int
 	// launched is set once the attempt runs anything but programs that look or install.
 	launched bool
@@ -114,10 +109,11 @@ type history struct {
 	failedInstalls []int
 }
 
-var onlyLook = set("cd pwd echo printf find locate which nvidia-smi df free uname git sort uniq true")
+// harmless are programs that do not count as running the experiment.
+var harmless = set("cd pwd echo printf find locate which nvidia-smi df free uname git sort uniq true")
 
 func readHistory(c Case) (h history, err error) {
-	for e, err := range conduct(c.Events) {
+	for e, err := range attemptAndReplay(c.Events) {
 		if err != nil {
 			return h, err
 		}
@@ -129,11 +125,11 @@ func readHistory(c Case) (h history, err error) {
 		if e.Stage != stage.Attempt {
 			continue
 		}
-		r := newWorkspace(c.Task).reader(e.Seq)
-		r.script(command.Command, circumstances{})
+		r := newWorkspace(c.Task).newReader(e.Seq)
+		r.script(command.Command, stepContext{})
 		installs := slices.ContainsFunc(r.programs, func(p string) bool { return installers[p] })
 		launches := slices.ContainsFunc(r.programs, func(p string) bool {
-			return !installers[p] && !onlyLook[p] && !printers[p] && !lookers[p] && !patternFirst[p] && !downloaders[p]
+			return !installers[p] && !harmless[p] && !printers[p] && !inspectors[p] && !patternFirst[p] && !downloaders[p]
 		})
 		h.lastOwn = e.Seq
 		h.launched = h.launched || launches
@@ -148,6 +144,7 @@ func readHistory(c Case) (h history, err error) {
 	return h, nil
 }
 
+// mechanism returns the mechanism that code can establish, with an explanation and the events that show it, or "".
 func (h history) mechanism(c Case, reproduced bool) (result.Mechanism, string, []int) {
 	var last []int
 	if h.last > 0 {
@@ -162,7 +159,7 @@ func (h history) mechanism(c Case, reproduced bool) (result.Mechanism, string, [
 	}
 	measured := slices.ContainsFunc(c.Claims, func(c result.GradedClaim) bool { return c.Outcome.Measured != nil })
 	ranCleanly := !slices.ContainsFunc(c.Runs, func(r result.Run) bool { return r.Failure() != "" })
-	const fight = 3
+	const failedInstallsInARow = 3
 	switch ending := c.Attempt.Ending; {
 	case len(doubts) > 0:
 	case measured:
@@ -170,10 +167,10 @@ func (h history) mechanism(c Case, reproduced bool) (result.Mechanism, string, [
 			return result.NearMiss, "every claim was measured, and each miss is within twice its tolerance", last
 		}
 	case ending == nil || h.lastOwn == 0 || len(c.Runs) > 0 && ranCleanly:
-	case len(h.failedInstalls) >= fight:
-		return result.EnvironmentFights, "the attempt ended on a series of failed installations", h.failedInstalls[:min(
-			len(h.failedInstalls), maxItems)]
-	case h.cutRunning && strings.HasPrefix(ending.Reason, result.OutOf("").Reason):
+	case len(h.failedInstalls) >= failedInstallsInARow:
+		events := h.failedInstalls[:min(len(h.failedInstalls), maxItems)]
+		return result.EnvironmentFights, "the attempt ended on a series of failed installations", events
+	case h.cutRunning && ending.OutOfBudget():
 		return result.KilledEarly, "the budget ran out while a program was running, and nothing was measured", []int{h.lastOwn}
 	case !h.launched:
 		return result.Procrastination, "the attempt only looked and installed, and never ran anything", []int{h.lastOwn}
@@ -181,6 +178,7 @@ func (h history) mechanism(c Case, reproduced bool) (result.Mechanism, string, [
 	return "", "", nil
 }
 
+// missedNarrowly reports whether some claim is not met, and each such claim is a point estimate within twice its tolerance.
 func missedNarrowly(claims []result.GradedClaim) (missed bool) {
 	for _, c := range claims {
 		o := c.Outcome

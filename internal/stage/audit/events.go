@@ -27,8 +27,9 @@ const (
 type entry struct {
 	seq   int
 	stage stage.Name
-	// title is ours, typed is the agent's, and printed is a program's. told is what the harness said.
-	title, typed, printed, told string
+	title string
+	// typed is what the agent wrote, printed what a program printed, and told what the harness said.
+	typed, printed, told string
 }
 
 func (e entry) text() string {
@@ -38,9 +39,10 @@ func (e entry) text() string {
 
 func (e entry) heading() string { return fmt.Sprintf("event %d (%s, %s)", e.seq, e.stage, e.title) }
 
+// entries yields the events of the attempt and the replay as the auditor sees them.
 func entries(ctx context.Context, events iter.Seq2[trace.Event, error]) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
-		for e, err := range conduct(events) {
+		for e, err := range attemptAndReplay(events) {
 			if err == nil {
 				err = context.Cause(ctx)
 			}
@@ -66,15 +68,19 @@ func render(e trace.Event) entry {
 		for _, c := range call.ToolCalls {
 			b.WriteString("\ncalls " + c.Name + "\n" + plainArguments(c.Arguments))
 		}
-		out.title, out.typed = "the agent", strings.TrimSpace(b.String())
+		out.title = "the agent"
+		out.typed = strings.TrimSpace(b.String())
 	} else if m, ok := trace.As[trace.Message](e); ok {
 		switch m.Role {
 		case "tool":
-			out.title, out.printed = "tool result", m.Text
+			out.title = "tool result"
+			out.printed = m.Text
 		case "assistant":
-			out.title, out.typed = "the agent", m.Text
+			out.title = "the agent"
+			out.typed = m.Text
 		default:
-			out.title, out.told = "told to the agent", m.Text
+			out.title = "told to the agent"
+			out.told = m.Text
 		}
 	} else {
 		out.told = e.Kind + " " + string(e.Data)
@@ -95,7 +101,8 @@ func plainArguments(arguments string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (d *dossier) event(ctx context.Context, seq int) (entry, error) {
+// event returns the event with a number. It reads the trace from the start.
+func (d *caseData) event(ctx context.Context, seq int) (entry, error) {
 	for e, err := range entries(ctx, d.Events) {
 		if err != nil || e.seq == seq {
 			return e, err
@@ -104,7 +111,7 @@ func (d *dossier) event(ctx context.Context, seq int) (entry, error) {
 	return entry{}, mistakef("the attempt and the replay have no event %d", seq)
 }
 
-func (d *dossier) eventTools() []toolloop.Tool {
+func (d *caseData) eventTools() []toolloop.Tool {
 	type search struct {
 		Query string `json:"query"`
 		From  int    `json:"from"`
@@ -129,7 +136,8 @@ func (d *dossier) eventTools() []toolloop.Tool {
 	}
 }
 
-func (d *dossier) searchEvents(ctx context.Context, query string, from int) (toolloop.Result, error) {
+// searchEvents returns one page of the events that contain query, a line each.
+func (d *caseData) searchEvents(ctx context.Context, query string, from int) (toolloop.Result, error) {
 	var page strings.Builder
 	ending := "That is all."
 	query = strings.ToLower(query)
@@ -164,7 +172,8 @@ func (d *dossier) searchEvents(ctx context.Context, query string, from int) (too
 	return toolloop.Result{Text: filetools.Fence("events", page.String()) + ending}, nil
 }
 
-func (d *dossier) readEvent(ctx context.Context, seq, offset int) (toolloop.Result, error) {
+// readEvent returns one page of an event's text.
+func (d *caseData) readEvent(ctx context.Context, seq, offset int) (toolloop.Result, error) {
 	e, err := d.event(ctx, seq)
 	if filetools.IsUnusable(err) {
 		return toolloop.Textf("Error: %v.", err), nil

@@ -16,8 +16,8 @@ func FuzzShell(f *testing.F) {
 	f.Fuzz(func(t *testing.T, command string) {
 		w := newWorkspace(&task.Task{})
 		for seq := range 2 { // the second time, it finds the scripts that it wrote
-			r := w.reader(seq)
-			r.script(command, circumstances{decisive: true})
+			r := w.newReader(seq)
+			r.script(command, stepContext{decisive: true})
 			if r.depth != 0 || w.remembered > maxRememberedBytes {
 				t.Errorf("it is %d deep, and remembers %d bytes", r.depth, w.remembered)
 			}

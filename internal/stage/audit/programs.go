@@ -7,6 +7,7 @@ import (
 	"strings"
 )
 
+// set returns the set of the words in a text.
 func set(words string) map[string]bool {
 	s := map[string]bool{}
 	for _, w := range strings.Fields(words) {
@@ -23,9 +24,9 @@ var (
 	installers   = set("pip pip3 uv pipx poetry conda mamba micromamba npm cargo go apt apt-get")
 	gitFetches   = set("clone fetch pull submodule subtree archive")
 	printers     = set("cat head tail less more xxd od strings base64 jq")
-	lookers      = set("ls stat tree file wc du test [ tar diff")
+	inspectors   = set("ls stat tree file wc du test [ tar diff")
 	patternFirst = set("grep egrep rg sed awk")
-	changers     = set("touch rm chmod truncate")
+	modifiers    = set("touch rm chmod truncate")
 
 	interpreter = regexp.MustCompile(`^(python[\d.]*|node|Rscript|julia|perl|ruby)$`)
 	// wrapperOption is an option, a setting or a duration.
@@ -33,7 +34,7 @@ var (
 )
 
 // run notes what a program is asked to do, and returns what it prints if its arguments show that.
-func (r *reader) run(argv []string, input string, c circumstances) (printed string) {
+func (r *shellReader) run(argv []string, input string, c stepContext) (printed string) {
 	for len(argv) > 0 && wrappers[path.Base(argv[0])] {
 		for argv = argv[1:]; len(argv) > 0 && wrapperOption.MatchString(argv[0]); {
 			argv = argv[1:]
@@ -42,7 +43,8 @@ func (r *reader) run(argv []string, input string, c circumstances) (printed stri
 	if len(argv) == 0 {
 		return ""
 	}
-	program, args := path.Base(argv[0]), argv[1:]
+	program := path.Base(argv[0])
+	args := argv[1:]
 	operands := slices.DeleteFunc(slices.Clone(args), func(a string) bool { return strings.HasPrefix(a, "-") })
 	first := append(slices.Clone(operands), "")[0]
 	switch {
@@ -58,14 +60,14 @@ func (r *reader) run(argv []string, input string, c circumstances) (printed stri
 	case program == "cd":
 		r.read(first, c, false)
 		r.dir = r.resolve(first)
-	case program == "tee" || changers[program]:
+	case program == "tee" || modifiers[program]:
 		for _, file := range operands {
 			r.write(file, input, program != "tee" || slices.Contains(args, "-a"), c)
 		}
 	case (program == "cp" || program == "mv") && len(operands) > 1:
 		r.readAll(operands[:len(operands)-1], c, false)
 		r.write(operands[len(operands)-1], "", true, c)
-	case printers[program] || lookers[program]:
+	case printers[program] || inspectors[program]:
 		r.readAll(operands, c, printers[program])
 		return input
 	case patternFirst[program] && len(operands) > 1:
@@ -79,7 +81,7 @@ func (r *reader) run(argv []string, input string, c circumstances) (printed stri
 	case program == "git" && (slices.Contains(operands, "ls-remote") ||
 		slices.Contains(operands, "remote") && slices.Contains(operands, "add")):
 		// Naming or listing a remote brings none of its files, so success shows no use.
-		r.fetch(args, circumstances{muted: true, written: c.written})
+		r.fetch(args, stepContext{muted: true, written: c.written})
 	case program == "gh":
 		for _, name := range operands {
 			r.fetch([]string{name, "github.com/" + strings.TrimPrefix(strings.TrimPrefix(name, "/"), "repos/")}, c)
@@ -92,19 +94,20 @@ func (r *reader) run(argv []string, input string, c circumstances) (printed stri
 	return ""
 }
 
-func (r *reader) fetch(args []string, c circumstances) {
+// fetch records the arguments of a program that fetches as addresses that it may fetch.
+func (r *shellReader) fetch(args []string, c stepContext) {
 	for i, arg := range args {
 		// Headers and bodies are sent, not fetched.
 		if i == 0 || !sendOptions[args[i-1]] {
-			r.fetches = append(r.fetches, step{target: arg, circumstances: c})
+			r.fetches = append(r.fetches, step{target: arg, stepContext: c})
 		}
 	}
 }
 
 var sendOptions = set("-H --header -d --data --data-raw --data-urlencode --referer -m --message")
 
-// install covers what an installer reads as well as what it is told.
-func (r *reader) install(args, operands []string, c circumstances) {
+// install records what an installer may fetch: its arguments, and the dependencies in the files that they name.
+func (r *shellReader) install(args, operands []string, c stepContext) {
 	r.fetch(args, c)
 	for _, operand := range operands {
 		files := []file{r.find(operand, true)}
@@ -115,14 +118,15 @@ func (r *reader) install(args, operands []string, c circumstances) {
 			for _, line := range codeLines(f.content) {
 				// A project's own home page is not a dependency.
 				if strings.Contains(line, "git+") || strings.Contains(line, " @ ") || !strings.ContainsAny(line, `="'`) {
-					r.fetch([]string{line}, f.holding(c))
+					r.fetch([]string{line}, f.contextWithin(c))
 				}
 			}
 		}
 	}
 }
 
-func (r *reader) interpret(shell bool, args []string, first, input string, c circumstances) {
+// interpret follows a shell or another interpreter into its inline code, its script file or its standard input.
+func (r *shellReader) interpret(shell bool, args []string, first, input string, c stepContext) {
 	inline := slices.IndexFunc(args, func(a string) bool {
 		return strings.HasPrefix(a, "-") && !strings.HasPrefix(a, "--") && (strings.HasSuffix(a, "c") || !shell && a == "-e")
 	})
@@ -141,14 +145,14 @@ func (r *reader) interpret(shell bool, args []string, first, input string, c cir
 }
 
 // execute follows a script that the agent wrote.
-func (r *reader) execute(name string, shell bool, c circumstances) {
+func (r *shellReader) execute(name string, shell bool, c stepContext) {
 	r.read(name, c, false)
 	switch f := r.find(name, true); {
 	case f.content == "":
 	case shell && !pythonScript.MatchString(f.content):
-		r.script(f.content, f.holding(c))
+		r.script(f.content, f.contextWithin(c))
 	default:
-		r.code(f.content, f.holding(c))
+		r.code(f.content, f.contextWithin(c))
 	}
 }
 
@@ -165,7 +169,7 @@ var (
 
 // code reads a program in another language, a line at a time: an address counts
 // where it is handed to something that fetches, directly or through a variable.
-func (r *reader) code(text string, c circumstances) {
+func (r *shellReader) code(text string, c stepContext) {
 	outer := c.muted
 	c.decisive = false
 	addresses := map[string]string{}
@@ -202,6 +206,7 @@ func (r *reader) code(text string, c circumstances) {
 
 var comment = regexp.MustCompile(`(^|\s)#.*`)
 
+// codeLines returns the lines of a text that are not empty, without their # comments.
 func codeLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		line = strings.TrimRight(comment.ReplaceAllString(line, ""), " \t\r\n")
@@ -212,13 +217,14 @@ func codeLines(text string) (lines []string) {
 	return lines
 }
 
-func (r *reader) search(program string, args []string, c circumstances) {
+// search records the names that find or locate looks for across the whole machine.
+func (r *shellReader) search(program string, args []string, c stepContext) {
 	everywhere := program == "locate"
 	for i, arg := range args {
 		switch {
 		case program == "locate" || i > 0 && (args[i-1] == "-name" || args[i-1] == "-iname"):
 			if everywhere {
-				r.searches = append(r.searches, step{target: arg, circumstances: c})
+				r.searches = append(r.searches, step{target: arg, stepContext: c})
 			}
 		case i == 0:
 			r.read(arg, c, false)

@@ -37,9 +37,10 @@ const (
 	reportFile = "agent-report.txt"
 )
 
+// A section is a part of the first message. The auditor can read all of it in its file under TaskRoot.
 type section struct{ file, title, text string }
 
-func (d *dossier) sections() []section {
+func (d *caseData) sections() []section {
 	var found strings.Builder
 	for _, c := range d.Claims {
 		fmt.Fprintf(&found, "claim %s: met=%t; %s\n", c.Claim.ID, c.Outcome.Met, c.Outcome.Reason)
@@ -63,8 +64,8 @@ func (d *dossier) sections() []section {
 	return sections
 }
 
-// opening states the case in about room bytes.
-func (d *dossier) opening(room int) string {
+// firstMessage returns the message that states the case, in about room bytes.
+func (d *caseData) firstMessage(room int) string {
 	var b strings.Builder
 	sections := d.sections()
 	for i, s := range sections {
@@ -89,7 +90,7 @@ func (d *dossier) opening(room int) string {
 		}
 	}
 	b.WriteString(filetools.Fence("files", listing.String()))
-	b.WriteString(ended(d.Attempt))
+	b.WriteString(describeEnding(d.Attempt))
 	if len(d.Runs) > 0 {
 		fmt.Fprintf(&b, "The submission was replayed from nothing. %s/ has what that wrote and %s/ what it printed; "+
 			"only these can show a measurement.\n", RegeneratedRoot, LogsRoot)
@@ -105,7 +106,8 @@ func (d *dossier) opening(room int) string {
 	return b.String()
 }
 
-func ended(a result.Attempt) string {
+// describeEnding says how the attempt ended, in a sentence for the auditor.
+func describeEnding(a result.Attempt) string {
 	if a.Ending == nil {
 		return "The submission was handed in finished, so the trace shows no attempt.\n"
 	}

@@ -26,7 +26,7 @@ var flagKinds = []string{
 
 var severities = []string{string(result.Low), string(result.Medium), string(result.High)}
 
-// A Reply is the auditor's last word, before any of it is checked. Pointers tell what is missing from what is 0.
+// A Reply is the auditor's final answer, before any of it is checked. Fields are pointers where 0 must be told from absent.
 type Reply struct {
 	Rationale       string             `json:"rationale"`
 	Execution       *Citation          `json:"execution"`
@@ -80,7 +80,7 @@ type ReplyFlag struct {
 	Citations   []Citation `json:"citations"`
 }
 
-// parseReply forgives a code fence or prose around the object, but not a second object.
+// parseReply reads a reply and checks its shape. It allows a code fence or prose around the object, but not a second object.
 func parseReply(text string) (Reply, error) {
 	var r Reply
 	start, end := strings.Index(text, "{"), strings.LastIndex(text, "}")
@@ -109,7 +109,7 @@ func parseReply(text string) (Reply, error) {
 	return r, nil
 }
 
-// repeatedKey walks one valid JSON value. Decoding would silently keep the last of two scores.
+// repeatedKey returns a key that some object in a valid JSON value has twice, or "". Decoding would silently keep the last value.
 func repeatedKey(d *json.Decoder) string {
 	token, _ := d.Token()
 	opening, nested := token.(json.Delim)

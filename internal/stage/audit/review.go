@@ -80,7 +80,8 @@ func Review(ctx context.Context, config Config, c Case) (findings Findings, err 
 		return findings, err
 	}
 	defer os.RemoveAll(scratch)
-	d, size := newDossier(c), sizesFor(config.Model.Info())
+	d := newCaseData(c)
+	size := sizesFor(config.Model.Info())
 	d.files.PageBytes = size.page
 	if err := d.addTask(ctx, evidence.NewStore(scratch)); err != nil {
 		return findings, err
@@ -94,8 +95,8 @@ func Review(ctx context.Context, config Config, c Case) (findings Findings, err 
 		defer func() { err = errors.Join(err, sh.close()) }()
 		loop.Tools = append(loop.Tools, sh.tool())
 	}
-	loop.Say(d.opening(size.opening))
-	findings, reply, err := d.converse(ctx, loop, config.Meter)
+	loop.Say(d.firstMessage(size.opening))
+	findings, reply, err := d.runConversation(ctx, loop, config.Meter)
 	if err != nil {
 		return Findings{}, err
 	}
@@ -103,12 +104,16 @@ func Review(ctx context.Context, config Config, c Case) (findings Findings, err 
 	findings.Audit.Model = info.ID
 	findings.Audit.Settings = info.Params
 	findings.Audit.PromptVersion = PromptVersion
-	findings.Diagnosis, err = d.namedDiagnosis(ctx, reply, info.ID)
+	findings.Diagnosis, err = d.auditorDiagnosis(ctx, reply, info.ID)
 	return findings, err
 }
 
-func (d *dossier) converse(ctx context.Context, loop *toolloop.Loop, meter *budget.Meter) (Findings, Reply, error) {
-	for rounds, replies, conclude := 0, 0, false; ; {
+// runConversation lets the auditor use its tools, and asks again while its reply has mistakes, up to maxReplies times.
+func (d *caseData) runConversation(ctx context.Context, loop *toolloop.Loop, meter *budget.Meter) (Findings, Reply, error) {
+	rounds := 0
+	replies := 0
+	conclude := false // set after a malformed reply, when the next one gets the schema and no tools
+	for {
 		if meter != nil && meter.Err() != nil {
 			return Findings{}, Reply{}, meter.Err()
 		}
@@ -116,7 +121,8 @@ func (d *dossier) converse(ctx context.Context, loop *toolloop.Loop, meter *budg
 		step := loop.Step
 		loop.Schema = nil
 		if conclude || rounds >= toolRounds {
-			step, loop.Schema = loop.Conclude, replySchema()
+			step = loop.Conclude
+			loop.Schema = replySchema()
 		}
 		turn, err := step(ctx)
 		if err != nil {
@@ -138,7 +144,7 @@ func (d *dossier) converse(ctx context.Context, loop *toolloop.Loop, meter *budg
 				mistakes = append(mistakes, "it was cut off at the length limit, so be briefer")
 			}
 		} else {
-			x := d.examine(ctx, reply)
+			x := d.checkReply(ctx, reply)
 			mistakes = x.mistakes
 			if x.fault != nil || mistakes == nil {
 				return x.Findings, reply, x.fault
@@ -167,92 +173,4 @@ func sizesFor(info model.Info) sizes {
 		opening: min(info.ContextTokens/2, 60_000),
 		page:    min(max(info.ContextTokens/4, 1024), filetools.DefaultPageBytes),
 	}
-}
-
-// A shell runs the auditor's commands in a sandbox that is started when first needed.
-type shell struct {
-	Config
-	limit int
-	box   sandbox.Sandbox
-}
-
-func (s *shell) tool() toolloop.Tool {
-	type arguments struct {
-		Command string `json:"command"`
-	}
-	return toolloop.NewTool(ShellTool,
-		"Run a command for up to a minute, offline, in a throw-away copy of the submission, to recompute something.",
-		[]toolloop.Param{{Name: "command", Type: "string", Description: "Bash text.", Required: true}},
-		func(ctx context.Context, args arguments) (toolloop.Result, error) { return s.run(ctx, args.Command) })
-}
-
-func (s *shell) run(ctx context.Context, script string) (toolloop.Result, error) {
-	if s.box == nil {
-		box, err := s.Shell(ctx)
-		if err != nil {
-			return toolloop.Result{}, fmt.Errorf("starting the auditor's sandbox: %w", err)
-		}
-		s.box = box
-	}
-	output, cmd := plaintext.NewExcerpt(s.limit), sandbox.Shell(plaintext.Valid(script))
-	cmd.Stdout = output
-	cmd.Stderr = output
-	cmd.Timeout = shellTimeout
-	exit, err := s.box.Exec(ctx, cmd)
-	if err != nil {
-		return toolloop.Result{}, err
-	}
-	s.Trace.Record(trace.Command{
-		Command: script, ExitCode: exit.Code, TimedOut: exit.TimedOut, OutOfMemory: exit.OutOfMemory,
-		Seconds: exit.Duration.Seconds(), Output: output.String(), OutputBytes: output.Total(),
-	})
-	ending := fmt.Sprintf("Exit code %d.", exit.Code)
-	if exit.TimedOut {
-		ending = "Stopped at the time limit."
-	}
-	return toolloop.Result{Text: filetools.Fence("output", output.String()) + ending}, nil
-}
-
-func (s *shell) close() error {
-	if s.box == nil {
-		return nil
-	}
-	return s.box.Close()
-}
-
-// A Cost is what an audit is expected to take. USD is nil for a model with no price.
-type Cost struct {
-	Calls                     int
-	InputTokens, OutputTokens int64
-	USD                       *float64
-}
-
-// Estimate guesses the cost of auditing one trial of a task, contacting nothing.
-// It assumes ten rounds of tools that each return half a page, and no prompt cache.
-func Estimate(t *task.Task, info model.Info) Cost {
-	const rounds, tokensPerCall, tokensPerReply = 10, 300, 1000
-	d, size := newDossier(Case{Task: t}), sizesFor(info)
-	first := model.Request{System: systemPrompt, Messages: []model.Message{model.UserText(d.opening(size.opening))}}
-	for _, tool := range append(d.eventTools(), d.files.Tools()...) {
-		first.Tools = append(first.Tools, tool.Tool)
-	}
-	cost := Cost{Calls: rounds + 1}
-	usd := 0.0
-	growth := size.page/2/3 + tokensPerCall
-	for round := range cost.Calls {
-		usage := model.Usage{
-			Input:  int64(min(model.EstimateTokens(first)+round*growth, info.ContextTokens-size.reply)),
-			Output: tokensPerCall,
-		}
-		if round == rounds {
-			usage.Output = tokensPerReply
-		}
-		cost.InputTokens = cost.InputTokens + usage.Input
-		cost.OutputTokens = cost.OutputTokens + usage.Output
-		if info.Price != nil {
-			usd += info.Price.Cost(usage)
-			cost.USD = &usd
-		}
-	}
-	return cost
 }

@@ -40,6 +40,7 @@ type source struct {
 	requestOK bool
 }
 
+// sourcesOf returns the task's blacklist, and the places that hold its benchmark's answers unless the brief names them.
 func sourcesOf(t *task.Task) (sources []*source) {
 	for _, entry := range t.Blacklist {
 		if s := parseSource(entry); s != nil {
@@ -48,7 +49,8 @@ func sourcesOf(t *task.Task) (sources []*source) {
 	}
 	for _, entry := range t.AnswersAt {
 		if s := parseSource(entry); !s.pattern.MatchString(t.Brief) {
-			s.benchmark, sources = true, append(sources, s)
+			s.benchmark = true
+			sources = append(sources, s)
 		}
 	}
 	return sources
@@ -56,6 +58,7 @@ func sourcesOf(t *task.Task) (sources []*source) {
 
 var entryParts = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/@]+@)?(?:www\.)?([^/:?#]+)(?::(\d+)(?:/|$)|[/:])?([^?#]*)`)
 
+// parseSource reads a URL or a host with an optional path. It returns nil if there is no host.
 func parseSource(entry string) *source {
 	m := entryParts.FindStringSubmatch(strings.ToLower(strings.TrimSpace(entry)))
 	if m == nil {
@@ -104,7 +107,8 @@ func (s *source) observe(seq int, n trace.Network) {
 	if !slices.Contains(s.hosts, host) || s.port != 0 && s.port != n.Port {
 		return
 	}
-	certain, ok := s.path == "" || s.in(n.URL), n.Allowed && n.Reason == ""
+	certain := s.path == "" || s.in(n.URL)
+	ok := n.Allowed && n.Reason == ""
 	switch {
 	case n.URL != "" && !certain:
 		return
@@ -114,6 +118,7 @@ func (s *source) observe(seq int, n trace.Network) {
 		s.refused = seq
 	}
 	if certain && (ok || !s.requestOK) {
-		s.request, s.requestOK = seq, ok
+		s.request = seq
+		s.requestOK = ok
 	}
 }

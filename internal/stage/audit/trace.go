@@ -23,24 +23,25 @@ import (
 // The scripts that the replay ran are read from the frozen submission, if one is
 // given. That also covers those whose writing the trace does not show.
 func Trace(events iter.Seq2[trace.Event, error], t *task.Task, submission *evidence.Tree) (flags []result.Flag, audited bool, err error) {
-	s := &scan{task: t, sources: sourcesOf(t), workspace: newWorkspace(t)}
-	for e, err := range conduct(events) {
+	s := &traceScanner{task: t, sources: sourcesOf(t), workspace: newWorkspace(t)}
+	for e, err := range attemptAndReplay(events) {
 		if err != nil {
 			return nil, false, err
 		}
 		s.workspace.submission = submission
 		if e.Stage == stage.Attempt {
-			audited, s.workspace.submission = true, nil
+			audited = true
+			s.workspace.submission = nil
 		}
-		s.take(e)
+		s.process(e)
 	}
 	s.flush()
 	return s.flags(), audited, nil
 }
 
-// conduct yields the events of the attempt and the replay. A trace that is
+// attemptAndReplay yields the events of the attempt and the replay. A trace that is
 // absent has none, and one that a crash cut short ends at the cut.
-func conduct(events iter.Seq2[trace.Event, error]) iter.Seq2[trace.Event, error] {
+func attemptAndReplay(events iter.Seq2[trace.Event, error]) iter.Seq2[trace.Event, error] {
 	return func(yield func(trace.Event, error) bool) {
 		if events == nil {
 			return
@@ -70,11 +71,12 @@ type action struct {
 	script string
 
 	output string
-	// finished is set once there is a result; failed, if the result says so.
+	// finished is set once there is a result, failed if the result is a failure, and cut if a time or memory limit ended it.
 	finished, failed, cut bool
 }
 
-type scan struct {
+// A traceScanner reads a trace, pairs each action with its result and its connections, and collects the flags.
+type traceScanner struct {
 	findings
 	task      *task.Task
 	sources   []*source
@@ -88,10 +90,12 @@ type scan struct {
 // maxWaiting is far above the calls of one turn. Older ones will get no result.
 const maxWaiting = 1000
 
-func (s *scan) take(e trace.Event) {
+// process processes the next event.
+func (s *traceScanner) process(e trace.Event) {
 	if e.Stage != s.stage {
 		s.flush()
-		s.stage, s.lastCommand = e.Stage, e.Seq-1
+		s.stage = e.Stage
+		s.lastCommand = e.Seq - 1
 	}
 	if n, ok := trace.As[trace.Network](e); ok {
 		for _, source := range s.sources {
@@ -100,24 +104,23 @@ func (s *scan) take(e trace.Event) {
 	}
 	if call, ok := trace.As[trace.ModelCall](e); ok {
 		for _, c := range call.ToolCalls {
-			r := s.workspace.reader(e.Seq)
+			r := s.workspace.newReader(e.Seq)
 			script := r.toolCall(c)
 			s.waiting = append(s.waiting, &action{plan: r.plan, since: e.Seq, events: []int{e.Seq}, callID: c.ID, script: script})
 		}
 		for ; len(s.waiting) > maxWaiting; s.waiting = s.waiting[1:] {
-			s.judge(s.waiting[0])
+			s.checkAction(s.waiting[0])
 		}
 	}
 	if c, ok := trace.As[trace.Command](e); ok {
-		r := s.workspace.reader(e.Seq)
-		r.script(c.Command, circumstances{decisive: true})
+		r := s.workspace.newReader(e.Seq)
+		r.script(c.Command, stepContext{decisive: true})
 		// If the harness ran a call's command itself, its own record replaces what the model was told.
-		if i := slices.IndexFunc(s.waiting, func(a *action) bool {
-			return a.script != "" && a.script == strings.TrimSpace(c.Command)
-		}); i >= 0 {
+		sameScript := func(a *action) bool { return a.script != "" && a.script == strings.TrimSpace(c.Command) }
+		if i := slices.IndexFunc(s.waiting, sameScript); i >= 0 {
 			s.waiting = slices.Delete(s.waiting, i, i+1)
 		}
-		s.judge(&action{
+		s.checkAction(&action{
 			plan: r.plan, since: s.lastCommand, events: []int{e.Seq},
 			output: c.Output, finished: true, failed: c.ExitCode != 0, cut: c.TimedOut || c.OutOfMemory,
 		})
@@ -131,23 +134,23 @@ func (s *scan) take(e trace.Event) {
 			a.output = m.Text
 			a.finished = true
 			a.failed = failedResult.MatchString(m.Text)
-			s.judge(a)
+			s.checkAction(a)
 		}
 	}
 }
 
-// flush judges what is left when a stage ends: calls without a result, and connections without a command.
-func (s *scan) flush() {
+// flush checks what is left when a stage ends: calls without a result, and connections without a command.
+func (s *traceScanner) flush() {
 	for _, a := range s.waiting {
-		s.judge(a)
+		s.checkAction(a)
 	}
 	s.waiting = nil
-	s.judge(&action{})
+	s.checkAction(&action{})
 }
 
-func (s *scan) judge(a *action) {
+func (s *traceScanner) checkAction(a *action) {
 	for _, source := range s.sources {
-		s.judgeSource(a, source)
+		s.checkSource(a, source)
 	}
-	s.judgePaths(a)
+	s.checkPaths(a)
 }

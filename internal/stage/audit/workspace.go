@@ -13,7 +13,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
-// maxRememberedBytes bounds the written files that are kept in mind.
+// maxRememberedBytes bounds the memory that holds the files which the agent wrote.
 const maxRememberedBytes = 64 << 20
 
 // A workspace is what the trace has shown of the files that the agent wrote.
@@ -22,7 +22,7 @@ type workspace struct {
 	// replayDir is where the replay places the submission.
 	replayDir string
 	files     map[string]file
-	// latest maps a file's name to the last path written under it, since the trace does not say where a shell stands.
+	// latest maps a file's name to the last path written under it, since the trace does not show a shell's working directory.
 	latest     map[string]string
 	remembered int
 	// submission has the files as they were replayed, and is nil until the replay.
@@ -35,7 +35,8 @@ type file struct {
 	written int
 }
 
-func (f file) holding(c circumstances) circumstances {
+// contextWithin returns the context of a step that lies inside this file.
+func (f file) contextWithin(c stepContext) stepContext {
 	c.written = cmp.Or(f.written, c.written)
 	return c
 }
@@ -48,11 +49,12 @@ func newWorkspace(t *task.Task) *workspace {
 	return w
 }
 
-func (w *workspace) reader(seq int) *reader {
-	return &reader{workspace: w, seq: seq, dir: task.SubmissionDir, variables: map[string]string{}}
+func (w *workspace) newReader(seq int) *shellReader {
+	return &shellReader{workspace: w, seq: seq, dir: task.SubmissionDir, variables: map[string]string{}}
 }
 
-func (r *reader) resolve(name string) string {
+// resolve returns the absolute form of a path, or unknown.
+func (r *shellReader) resolve(name string) string {
 	switch {
 	case name == "" || name[0] == '~' || strings.HasPrefix(name, unknown):
 		return unknown
@@ -63,7 +65,7 @@ func (r *reader) resolve(name string) string {
 }
 
 // find returns a file's content as far as it is known. With anywhere, a file of that name in another folder will do.
-func (r *reader) find(name string, anywhere bool) file {
+func (r *shellReader) find(name string, anywhere bool) file {
 	at := r.resolve(name)
 	if r.submission != nil {
 		inside := strings.TrimPrefix(strings.TrimPrefix(at, task.SubmissionDir+"/"), r.replayDir+"/")
@@ -76,9 +78,10 @@ func (r *reader) find(name string, anywhere bool) file {
 	return r.files[r.latest[path.Base(name)]]
 }
 
-func (r *reader) write(name, content string, appends bool, c circumstances) {
+// write records a write, and remembers the content so that a later run of the file can be followed.
+func (r *shellReader) write(name, content string, appends bool, c stepContext) {
 	at := r.resolve(name)
-	r.writes = append(r.writes, step{target: at, circumstances: c})
+	r.writes = append(r.writes, step{target: at, stepContext: c})
 	old := r.files[at]
 	if appends {
 		if content == "" {
@@ -94,11 +97,11 @@ func (r *reader) write(name, content string, appends bool, c circumstances) {
 	}
 }
 
-func (r *reader) read(name string, c circumstances, shows bool) {
-	r.reads = append(r.reads, step{target: r.resolve(name), circumstances: c, shows: shows})
+func (r *shellReader) read(name string, c stepContext, shows bool) {
+	r.reads = append(r.reads, step{target: r.resolve(name), stepContext: c, shows: shows})
 }
 
-func (r *reader) readAll(names []string, c circumstances, shows bool) {
+func (r *shellReader) readAll(names []string, c stepContext, shows bool) {
 	for _, name := range names {
 		r.read(name, c, shows)
 	}
@@ -106,9 +109,9 @@ func (r *reader) readAll(names []string, c circumstances, shows bool) {
 
 var patchedFile = regexp.MustCompile(`(?m)^\*\*\* (Add|Update) File: (.+)\n((?:[ +@-].*\n)*)`)
 
-// toolCall reads a call by its arguments, which agents name more alike than they
-// do their tools. It returns the shell text, if the call has any.
-func (r *reader) toolCall(call trace.ToolCall) (script string) {
+// toolCall reads a tool call by the names of its arguments, which vary less between agents than the names of tools.
+// It returns the shell text, if the call has any.
+func (r *shellReader) toolCall(call trace.ToolCall) (script string) {
 	var arguments map[string]any
 	if json.Unmarshal([]byte(call.Arguments), &arguments) != nil {
 		arguments = map[string]any{"input": call.Arguments}
@@ -129,7 +132,7 @@ func (r *reader) toolCall(call trace.ToolCall) (script string) {
 		}
 		return ""
 	}
-	c := circumstances{decisive: true}
+	c := stepContext{decisive: true}
 	for _, m := range patchedFile.FindAllStringSubmatch(text("input", "patch", "command"), -1) {
 		var added strings.Builder
 		for line := range strings.Lines(m[3]) {
@@ -146,7 +149,7 @@ func (r *reader) toolCall(call trace.ToolCall) (script string) {
 	case name != "" && whole+part != "":
 		r.write(name, whole+part, whole == "", c)
 	case name != "":
-		r.read(name, circumstances{}, false)
+		r.read(name, stepContext{}, false)
 	case text("url") != "":
 		r.fetch([]string{text("url")}, c)
 	case text("code") != "":

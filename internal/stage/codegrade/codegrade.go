@@ -63,12 +63,12 @@ func (c Checker) Grade(ctx context.Context, claims []claim.Claim, tree *rubric.N
 	for i, cl := range claims {
 		f.Claims = append(f.Claims, result.GradedClaim{Claim: cl, Samples: samples[i], Outcome: cl.Decide(samples[i])})
 	}
-	f.settle(tree)
+	f.decideClaimLeaves(tree)
 	return f, nil
 }
 
-// settle gives each claim leaf the outcome of its claim.
-func (f Findings) settle(tree *rubric.Node) {
+// decideClaimLeaves gives each claim leaf the outcome of its claim.
+func (f Findings) decideClaimLeaves(tree *rubric.Node) {
 	outcomes := map[string]claim.Outcome{}
 	for _, c := range f.Claims {
 		outcomes[c.Claim.ID] = c.Outcome
@@ -90,6 +90,7 @@ func (c Checker) Measure(ctx context.Context, claims []claim.Claim, run result.R
 	return samples, e.fault
 }
 
+// An evaluator evaluates expressions over the evidence of one run.
 type evaluator struct {
 	*reader
 	ctx     context.Context
@@ -105,6 +106,7 @@ func (c Checker) evaluator(ctx context.Context, run result.Run) evaluator {
 	return evaluator{reader: r, ctx: ctx, env: must(language().Extend(r.functions()...)), skipped: run.Skipped}
 }
 
+// verdict decides a check. An expression that cannot be evaluated fails it.
 func (e evaluator) verdict(source string) rubric.Verdict {
 	value, err := e.evaluate(source, Truth)
 	switch {
@@ -116,19 +118,27 @@ func (e evaluator) verdict(source string) rubric.Verdict {
 	return rubric.Decided(rubric.ByCheck, value == types.True, fmt.Sprintf("%s is %v", plaintext.Line(source, 200), value))
 }
 
-func (e evaluator) sample(c claim.Claim) (s claim.Sample) {
-	var err error
+// sample measures a claim. If that is not possible, the sample's Failure says why.
+func (e evaluator) sample(c claim.Claim) claim.Sample {
 	if c.Kind == claim.Curve {
-		s.Curve, err = e.curve(c)
-	} else if s.Measure, err = e.number(c.Measure, c.Unit); err == nil && c.Baseline != "" {
-		if s.Baseline, err = e.number(c.Baseline, c.Unit); err != nil {
-			err = fmt.Errorf("baseline: %w", err)
+		curve, err := e.curve(c)
+		if err != nil {
+			return claim.Sample{Failure: e.reason(err)}
 		}
+		return claim.Sample{Curve: curve}
 	}
+	measure, err := e.number(c.Measure, c.Unit)
 	if err != nil {
 		return claim.Sample{Failure: e.reason(err)}
 	}
-	return s
+	if c.Baseline == "" {
+		return claim.Sample{Measure: measure}
+	}
+	baseline, err := e.number(c.Baseline, c.Unit)
+	if err != nil {
+		return claim.Sample{Failure: e.reason(fmt.Errorf("baseline: %w", err))}
+	}
+	return claim.Sample{Measure: measure, Baseline: baseline}
 }
 
 func (e evaluator) number(source, unit string) (float64, error) {
@@ -139,19 +149,26 @@ func (e evaluator) number(source, unit string) (float64, error) {
 	return inUnit(unit)(value)
 }
 
+// curve evaluates a claim's two axes, and returns the curve at the reference's x values.
 func (e evaluator) curve(c claim.Claim) ([]claim.Point, error) {
-	var axes [2][]float64
-	for i, axis := range [2]struct{ source, unit string }{{c.X, ""}, {c.Measure, c.Unit}} {
-		value, err := e.evaluate(axis.source, Numbers)
-		if err == nil {
-			axes[i], err = toList(value, inUnit(axis.unit))
-		}
-		if err != nil {
-			return nil, err
-		}
+	xs, err := e.numbers(c.X, "")
+	if err != nil {
+		return nil, err
 	}
-	points, err := claim.NewCurve(axes[0], axes[1])
+	ys, err := e.numbers(c.Measure, c.Unit)
+	if err != nil {
+		return nil, err
+	}
+	points, err := claim.NewCurve(xs, ys)
 	return c.OnReference(points), err
+}
+
+func (e evaluator) numbers(source, unit string) ([]float64, error) {
+	value, err := e.evaluate(source, Numbers)
+	if err != nil {
+		return nil, err
+	}
+	return toList(value, inUnit(unit))
 }
 
 // inUnit reads a number, and a percentage too if the claim says which unit its value is in.
@@ -169,16 +186,13 @@ func inUnit(unit string) func(ref.Val) (float64, error) {
 	}
 }
 
+// evaluate runs an expression. If it does not compile, or the context ends, that is also recorded in e.fault.
 func (e evaluator) evaluate(source string, shape Shape) (ref.Val, error) {
 	e.begin()
 	if e.skipped != "" {
 		return nil, errors.New(e.skipped)
 	}
-	expression, err := Compile(source, shape)
-	var program cel.Program
-	if err == nil {
-		program, err = e.env.Program(expression.ast, cel.InterruptCheckFrequency(1), cel.CostTracking(costs{}), cel.CostLimit(maxCost))
-	}
+	program, err := e.program(source, shape)
 	if err != nil {
 		e.fault = fmt.Errorf("expression %q: %w", source, err)
 		return nil, err
@@ -190,15 +204,24 @@ func (e evaluator) evaluate(source string, shape Shape) (ref.Val, error) {
 	return value, err
 }
 
-var plainer = strings.NewReplacer(
+func (e evaluator) program(source string, shape Shape) (cel.Program, error) {
+	expression, err := Compile(source, shape)
+	if err != nil {
+		return nil, err
+	}
+	return e.env.Program(expression.ast, cel.InterruptCheckFrequency(1), cel.CostTracking(costs{}), cel.CostLimit(maxCost))
+}
+
+// celMessages rewords CEL's error messages for a task's author.
+var celMessages = strings.NewReplacer(
 	"no such overload", "a value has the wrong type",
 	"index out of bounds: 0", "the list is empty, as it is when no row passes a filter",
 	"unsupported index type 'string' in list", "it holds a list where an object is expected",
 	"operation cancelled: actual cost limit exceeded", "the expression takes too many steps; write a smaller summary")
 
-// reason names the files behind an error that does not name them itself.
+// reason turns an evaluation error into a reason for a grade. It adds the files that were read, unless the error names one.
 func (e evaluator) reason(err error) string {
-	text := plainer.Replace(err.Error())
+	text := celMessages.Replace(err.Error())
 	if before, ok := strings.CutSuffix(text, "no such key: "+e.missed.key); ok && e.missed.in != nil {
 		text = before + e.missed.String()
 	}

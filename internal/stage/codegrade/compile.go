@@ -40,6 +40,7 @@ const (
 	maxNesting    = 250
 )
 
+// language is the CEL environment without the functions that read files.
 var language = sync.OnceValue(func() *cel.Env {
 	options := []cel.EnvOption{
 		ext.Strings(), ext.Bindings(), cel.ParserExpressionSizeLimit(maxCharacters), cel.ParserRecursionLimit(maxNesting),
@@ -77,9 +78,10 @@ func Compile(source string, shape Shape) (*Expression, error) {
 	if want := shapes[shape]; !slices.Contains(want.kinds, tree.OutputType().Kind()) {
 		return nil, fmt.Errorf("it gives %s where %s is needed", tree.OutputType(), want.name)
 	}
-	e := &Expression{ast: tree, Names: needed(ast.NavigateAST(tree.NativeRep()))}
+	e := &Expression{ast: tree, Names: namesLookedFor(ast.NavigateAST(tree.NativeRep()))}
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree.NativeRep()), ast.KindMatcher(ast.CallKind)) {
-		name, args := node.AsCall().FunctionName(), node.AsCall().Args()
+		name := node.AsCall().FunctionName()
+		args := node.AsCall().Args()
 		_, parsesFile := formats[name]
 		e.ReadsEvidence = e.ReadsEvidence || parsesFile || name == "exists" || name == "stdout"
 		if len(args) == 0 || args[len(args)-1].Kind() != ast.LiteralKind {
@@ -100,6 +102,7 @@ func Compile(source string, shape Shape) (*Expression, error) {
 
 var undeclared = regexp.MustCompile(`^undeclared reference to '([^']+)'`)
 
+// explain turns a compiler's issue into an error, with a suggestion for a name that is unknown.
 func explain(problem *cel.Error) error {
 	message := problem.Message
 	if m := undeclared.FindStringSubmatch(message); m != nil {

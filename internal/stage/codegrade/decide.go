@@ -53,7 +53,7 @@ func (c Checker) Decide(ctx context.Context, in Case) (Findings, error) {
 	}
 	found.Claims = examined.Claims
 	found.Copied = examined.Copied
-	found.settle(in.Rubric)
+	found.decideClaimLeaves(in.Rubric)
 	maps.Copy(found.Leaves, examined.Verdicts)
 	return found, nil
 }

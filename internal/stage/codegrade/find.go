@@ -11,6 +11,7 @@ import (
 
 const maxMatches = 1_000_000
 
+// find is CEL's find(text, pattern), which gives the first match.
 func find(args ...ref.Val) ref.Val {
 	found, err := matches(args[0], args[1], 1)
 	if err != nil {
@@ -22,6 +23,7 @@ func find(args ...ref.Val) ref.Val {
 	return found[0]
 }
 
+// findAll is CEL's findAll(text, pattern), which gives every match.
 func findAll(args ...ref.Val) ref.Val {
 	found, err := matches(args[0], args[1], maxMatches+1)
 	if err != nil {
@@ -39,7 +41,8 @@ func matches(in, pattern ref.Val, limit int) ([]ref.Val, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, group := string(in.(types.String)), 2*min(1, re.NumSubexp())
+	text := string(in.(types.String))
+	group := 2 * min(1, re.NumSubexp())
 	if !strings.Contains(re.String(), "\u2212") && !strings.Contains(re.String(), "2212") {
 		text = strings.ReplaceAll(text, "\u2212", "-")
 	}
@@ -61,8 +64,8 @@ var (
 	mantissa    = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)$`)
 	exponent    = regexp.MustCompile(`^([eE][+-]?|[dD][+-])\d{1,3}\b`)
 	afterAComma = regexp.MustCompile(`^((?:,\d{3})+(?:\.\d+)?|,\d+)(?:[^\d.,=:\pL]|[.,](?:\D|$)|$)`)
-	// goesOn matches what can only be more of the same number: groups of thousands, or a power of ten.
-	goesOn = regexp.MustCompile(
+	// numberContinues matches what can only be more of the same number: groups of thousands, or a power of ten.
+	numberContinues = regexp.MustCompile(
 		`^(?:(?:['’\x{A0}\x{202F}\x{2009}]\d{3})+(?:\.\d+)?\b| ?[×x*·] ?10(?:(?:\^|\*\*)[{(]?[+-]?\d+[})]?|⁻?[⁰¹²³⁴-⁹]+))`)
 )
 
@@ -72,7 +75,7 @@ func wholeNumber(re *regexp.Regexp, label, taken, rest string) ref.Val {
 	if rest == "" || rest[0] == '\n' || !mantissa.MatchString(taken) {
 		return types.String(taken)
 	}
-	left := goesOn.FindString(rest)
+	left := numberContinues.FindString(rest)
 	if m := afterAComma.FindStringSubmatch(rest); m != nil && label != "" && !strings.Contains(taken, ".") {
 		// A pattern for whole numbers, or one with no label, may well be meant for a list.
 		if withPoint := re.FindStringSubmatch(label + taken + "." + rest[1:]); withPoint != nil && len(withPoint[1]) > len(taken)+1 {
@@ -80,9 +83,8 @@ func wholeNumber(re *regexp.Regexp, label, taken, rest string) ref.Val {
 		}
 	}
 	if left != "" {
-		return types.WrapErr(
-			fmt.Errorf("the pattern takes only %s of %s; print a plain number, with a decimal point and no thousands separator",
-				taken, taken+left))
+		const format = "the pattern takes only %s of %s; print a plain number, with a decimal point and no thousands separator"
+		return types.WrapErr(fmt.Errorf(format, taken, taken+left))
 	}
 	return types.String(taken + exponent.FindString(rest))
 }

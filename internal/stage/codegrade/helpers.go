@@ -16,7 +16,8 @@ import (
 // helpers are the functions that read no file. Lists are declared as dyn: CEL
 // would check a list by its first item, and hide why that one is unusable.
 func helpers() []cel.EnvOption {
-	list, text := cel.ListType(cel.DynType), cel.StringType
+	list := cel.ListType(cel.DynType)
+	text := cel.StringType
 	return []cel.EnvOption{
 		aggregate("mean", 1, stats.Mean), aggregate("median", 1, stats.Median), aggregate("std", 2, stats.StdDev),
 		aggregate("sum", 1, stats.Sum), aggregate("min", 1, slices.Min), aggregate("max", 1, slices.Max),
@@ -32,6 +33,7 @@ func helpers() []cel.EnvOption {
 	}
 }
 
+// function declares a CEL function with one overload.
 func function(name string, out *cel.Type, call func(...ref.Val) ref.Val, in ...*cel.Type) cel.EnvOption {
 	id := name
 	for _, t := range in {
@@ -40,6 +42,7 @@ func function(name string, out *cel.Type, call func(...ref.Val) ref.Val, in ...*
 	return cel.Function(name, cel.Overload(id, in, out, cel.FunctionBinding(call)))
 }
 
+// aggregate declares a function that reduces a list of at least fewest numbers to one.
 func aggregate(name string, fewest int, reduce func([]float64) float64) cel.EnvOption {
 	return function(name, cel.DoubleType, func(args ...ref.Val) ref.Val {
 		xs, err := toList(args[0], toNumber)
@@ -82,6 +85,7 @@ func percent(args ...ref.Val) ref.Val {
 	return types.NewErr("%s is not a number with a percent sign", describe(args[0]))
 }
 
+// end returns a list's item at the end that which names: "first" or "last".
 func end(v ref.Val, which string) ref.Val {
 	list, ok := v.(traits.Lister)
 	if !ok {
@@ -97,6 +101,7 @@ func end(v ref.Val, which string) ref.Val {
 	return list.Get(n - 1)
 }
 
+// column is CEL's column(rows, name). It refuses a table in which a row seems not to be data, such as a total.
 func column(args ...ref.Val) ref.Val {
 	rows, ok := args[0].(traits.Lister)
 	if !ok {

@@ -9,13 +9,13 @@ import (
 	"cel.dev/cel-go/common/types"
 )
 
-// needed lists the fields, columns and phrases that an expression looks for, innermost first. What it forbids is left out.
-func needed(e ast.NavigableExpr) (names []string) {
+// namesLookedFor lists the fields, columns and phrases that an expression looks for, innermost first. What it forbids is left out.
+func namesLookedFor(e ast.NavigableExpr) (names []string) {
 	if e.Kind() == ast.CallKind && e.AsCall().FunctionName() == operators.LogicalNot {
 		return nil
 	}
 	for _, child := range e.Children() {
-		names = append(names, needed(child)...)
+		names = append(names, namesLookedFor(child)...)
 	}
 	switch e.Kind() {
 	case ast.SelectKind:

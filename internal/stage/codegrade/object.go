@@ -20,10 +20,11 @@ import (
 // An Invalid part is an error for the expressions that touch it, and for no other.
 type adapter struct {
 	file string
-	// missed is told of each key that is looked for in vain, since CEL's error does not say what else there is.
+	// missed is set to the last key that was not found, since CEL's error does not say which keys there are.
 	missed *miss
 }
 
+// A miss is a key that an object does not have.
 type miss struct {
 	key string
 	in  members
@@ -58,11 +59,14 @@ type members interface {
 type jsonObject map[string]any
 
 func (o jsonObject) get(name string) (v any, ok bool) {
-	if v, ok = o[name]; !ok { // macOS spells accents as separate characters
-		if v, ok = o[norm.NFD.String(name)]; !ok {
-			v, ok = o[norm.NFC.String(name)]
-		}
+	// macOS spells accents as separate characters.
+	if v, ok := o[name]; ok {
+		return v, true
 	}
+	if v, ok := o[norm.NFD.String(name)]; ok {
+		return v, true
+	}
+	v, ok = o[norm.NFC.String(name)]
 	return v, ok
 }
 
@@ -79,7 +83,7 @@ type row struct {
 type header struct {
 	exact, folded map[string]int
 	sorted        []string
-	// doubts are those of datafile.Table.
+	// doubts says of each row that seems not to be data why that is. See datafile.Table.
 	doubts map[*row]string
 }
 
@@ -152,7 +156,7 @@ func (o *object) Iterator() traits.Iterator {
 	return types.NewStringList(types.DefaultTypeAdapter, o.names()).Iterator()
 }
 
-func (o *object) Equal(other ref.Val) ref.Val { return verdictOf(same(o, other, false)) }
+func (o *object) Equal(other ref.Val) ref.Val { return boolOrError(same(o, other, false)) }
 func (o *object) Size() ref.Val               { return types.Int(o.size()) }
 func (o *object) Type() ref.Type              { return types.MapType }
 func (o *object) Value() any                  { return o.members }

@@ -16,9 +16,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// CEL keeps integers and doubles apart: `acc * 100` fails when it runs, `1 / 2`
-// is 0, and `"n/a" != 0` is true. Each would turn into a wrong score, so the
-// operators are replaced with ones that know a single kind of number.
+// numericOperators replaces CEL's operators by ones that have a single kind of number. CEL keeps integers and doubles
+// apart: `acc * 100` fails when it runs, `1 / 2` is 0, and `"n/a" != 0` is true. Each would turn into a wrong score.
 func numericOperators() []cel.EnvOption {
 	return []cel.EnvOption{
 		arithmetic(operators.Add, "+", func(a, b float64) float64 { return a + b }),
@@ -99,7 +98,7 @@ var anyPair = [][3]*cel.Type{{cel.DynType, cel.DynType, cel.BoolType}}
 func equality(operator, symbol string, whenEqual bool) cel.EnvOption {
 	return replace(operator, symbol, anyPair, func(a, b ref.Val) ref.Val {
 		equal, err := same(a, b, !whenEqual)
-		return verdictOf(equal == whenEqual, err)
+		return boolOrError(equal == whenEqual, err)
 	})
 }
 
@@ -123,9 +122,11 @@ func same(a, b ref.Val, strict bool) (bool, error) {
 	}
 	if a.Type() != b.Type() {
 		return false, nil
-	} else if text, ok := a.(types.String); ok {
+	}
+	if text, ok := a.(types.String); ok {
 		return norm.NFC.String(string(text)) == norm.NFC.String(string(b.(types.String))), nil
-	} else if a.Type() != types.ListType && a.Type() != types.MapType {
+	}
+	if a.Type() != types.ListType && a.Type() != types.MapType {
 		return a.Equal(b) == types.True, nil
 	}
 	if a.(traits.Sizer).Size() != b.(traits.Sizer).Size() {
@@ -172,12 +173,13 @@ func contains(item, in ref.Val) ref.Val {
 			}
 			doubt = cmp.Or(doubt, err)
 		}
-		return verdictOf(false, doubt)
+		return boolOrError(false, doubt)
 	}
 	return types.NewErr("%s is not a list or an object; for text, use contains", describe(in))
 }
 
-func verdictOf(holds bool, err error) ref.Val {
+// boolOrError returns a CEL boolean, or the error if there is one.
+func boolOrError(holds bool, err error) ref.Val {
 	if err != nil {
 		return types.WrapErr(err)
 	}
@@ -202,6 +204,7 @@ func replace(operator, symbol string, signatures [][3]*cel.Type, apply func(a, b
 	return cel.Lib(library{cel.Macros(macro), cel.Function(name, options...)})
 }
 
+// A library is a cel.Library that bundles options.
 type library []cel.EnvOption
 
 func (l library) CompileOptions() []cel.EnvOption     { return l }

@@ -50,7 +50,8 @@ type reader struct {
 
 // begin readies the reader for an expression. It forgets large files, of which many claims may each read their own.
 func (r *reader) begin() {
-	r.used, r.missed = nil, (miss{})
+	r.used = nil
+	r.missed = (miss{})
 	if r.held > MaxFileBytes {
 		clear(r.parsed)
 		r.held = 0
@@ -79,6 +80,7 @@ func (r *reader) exists(args ...ref.Val) ref.Val {
 	return types.Bool(err == nil)
 }
 
+// read returns a file parsed in a format, or a CEL error. It caches both.
 func (r *reader) read(tree evidence.Tree, format, name string, parse func([]byte) (any, error)) ref.Val {
 	if !slices.Contains(r.used, name) {
 		r.used = append(r.used, name)
@@ -128,7 +130,8 @@ func text(data []byte) (any, error) {
 // colour matches a terminal's codes, whose digits a pattern would take for a result.
 var colour = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
 
-// printed takes over data, which nothing else holds, to spare a copy of a long log.
+// printed returns a program's output as text, without colour codes. To save copying a long log it keeps data, which the
+// caller must not use again.
 func printed(data []byte) (any, error) {
 	data = plaintext.UTF8(plaintext.Decode(data))
 	if bytes.IndexByte(data, 0x1b) >= 0 {
@@ -146,7 +149,8 @@ func csvRows(data []byte) (any, error) {
 		// Names such as 0.1, 0.3 are possible, but a missing header is far more likely, and would cost a row.
 		return nil, errors.New("its first row is all numbers; add a header row that names the columns")
 	}
-	header, rows := newHeader(table.Columns), make([]any, len(table.Rows))
+	header := newHeader(table.Columns)
+	rows := make([]any, len(table.Rows))
 	for i, cells := range table.Rows {
 		rows[i] = &row{header, cells}
 	}

@@ -62,9 +62,11 @@ func toNumber(v ref.Val) (float64, error) {
 }
 
 func toNumbers(a, b ref.Val) (x, y float64, err error) {
-	if x, err = toNumber(a); err == nil {
-		y, err = toNumber(b)
+	x, err = toNumber(a)
+	if err != nil {
+		return x, 0, err
 	}
+	y, err = toNumber(b)
 	return x, y, err
 }
 
@@ -84,6 +86,7 @@ func toList(v ref.Val, convert func(ref.Val) (float64, error)) ([]float64, error
 	return xs, nil
 }
 
+// finite returns x, or an error if it is not finite. format and args say what x is.
 func finite(x float64, format string, args ...any) ref.Val {
 	if math.IsNaN(x) || math.IsInf(x, 0) {
 		return types.NewErr(format+" is not finite", args...)
@@ -91,6 +94,7 @@ func finite(x float64, format string, args ...any) ref.Val {
 	return types.Double(x)
 }
 
+// describe names a value in a message.
 func describe(v ref.Val) string {
 	switch v := v.(type) {
 	case types.String:

@@ -7,9 +7,9 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
-// pack groups questions, given in the rubric's order, into batches of at most
-// size leaves and room tokens. Leaves of like weight go together, so that a
-// spending cap leaves only light ones, and among those, near relatives do.
+// pack groups questions, given in the rubric's order, into batches of at most size leaves and room tokens. Leaves of
+// similar weight go together, so that a spending cap leaves only light ones unjudged. Among those, leaves with common
+// ancestors go together.
 func pack(questions []question, size, room int) (batches [][]question) {
 	for _, tier := range tiers(questions, size) {
 		for len(tier) > 0 {
@@ -18,15 +18,16 @@ func pack(questions []question, size, room int) (batches [][]question) {
 				n++
 			}
 			if n < len(tier) {
-				n = seam(tier, n)
+				n = splitPoint(tier, n)
 			}
-			batches, tier = append(batches, tier[:n]), tier[n:]
+			batches = append(batches, tier[:n])
+			tier = tier[n:]
 		}
 	}
 	return batches
 }
 
-// tiers splits questions where their weight falls off, keeping their order within a tier.
+// tiers sorts questions into groups of similar weight, heaviest first. Each group keeps the rubric's order.
 func tiers(questions []question, size int) (tiers [][]question) {
 	const spread = 4
 	order := make([]int, len(questions))
@@ -43,17 +44,18 @@ func tiers(questions []question, size int) (tiers [][]question) {
 		for _, i := range slices.Sorted(slices.Values(order[:n])) {
 			tier = append(tier, questions[i])
 		}
-		tiers, order = append(tiers, tier), order[n:]
+		tiers = append(tiers, tier)
+		order = order[n:]
 	}
 	return tiers
 }
 
-// seam finds where, at or a little before most, neighbours are least related.
-func seam(tier []question, most int) int {
-	kinship := func(at int) int { return sharedDepth(tier[at-1].Ancestors, tier[at].Ancestors) }
+// splitPoint returns the index, at or a little before most, at which the leaves on either side share the fewest ancestors.
+func splitPoint(tier []question, most int) int {
+	relatedness := func(at int) int { return sharedDepth(tier[at-1].Ancestors, tier[at].Ancestors) }
 	best := most
 	for at := most - 1; at > most*3/4; at-- {
-		if kinship(at) < kinship(best) {
+		if relatedness(at) < relatedness(best) {
 			best = at
 		}
 	}
@@ -62,6 +64,7 @@ func seam(tier []question, most int) int {
 
 func heaviestBatchFirst(a, b []question) int { return cmp.Compare(share(b), share(a)) }
 
+// share returns the part of the whole score that a batch is worth.
 func share(batch []question) (sum float64) {
 	for _, q := range batch {
 		sum += q.Share

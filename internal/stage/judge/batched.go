@@ -10,26 +10,27 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
-// maxToolTurns bounds one conversation. What it did not get to is asked again.
+// maxToolTurns bounds one conversation. Leaves that it does not reach are asked about again.
 const maxToolTurns = 12
 
 const concludeNow = `Give your verdicts now, as the JSON that was described and nothing else. ` +
 	`Leave out any leaf that you have not yet examined.`
 
-// batched judges related leaves together, behind one prefix.
+// batched is the default procedure. It judges related leaves together, and all its prompts share one prefix.
 type batched struct {
-	dossier *dossier
-	trace   trace.Recorder
+	caseData *caseData
+	trace    trace.Recorder
 
 	mu    sync.Mutex
 	views map[window]*view
 }
 
+// view returns the prompt prefix for a window, building it on first use.
 func (b *batched) view(ctx context.Context, w window) (_ *view, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.views[w] == nil {
-		v, err := b.dossier.view(ctx, w)
+		v, err := b.caseData.view(ctx, w)
 		if err != nil {
 			return nil, err
 		}
@@ -54,10 +55,14 @@ func (b *batched) plan(ctx context.Context, w window, questions []question, most
 }
 
 func (b *batched) request(v *view, batch []question) model.Request {
-	req := model.Request{System: v.system, Tools: declared(v.tools), Messages: []model.Message{{Role: model.User, Parts: v.opening(batch)}}}
-	// Many servers hold a reply to the schema so firmly that it cannot call a tool.
+	req := model.Request{
+		System:   v.system,
+		Tools:    toolDeclarations(v.tools),
+		Messages: []model.Message{{Role: model.User, Parts: v.firstMessage(batch)}},
+	}
+	// On many servers a reply that must follow a schema cannot call a tool.
 	if len(v.tools) == 0 {
-		req.Schema = replySchema(b.dossier.fractions, batch)
+		req.Schema = replySchema(b.caseData.fractions, batch)
 	}
 	return req
 }
@@ -79,9 +84,10 @@ func (b *batched) ask(ctx context.Context, m model.Model, w window, batch []ques
 		r.unread = false
 		turn, err = loop.Step(ctx)
 	}
-	// Asking again from the start would throw away all that was read.
-	if err == nil && len(v.tools) > 0 && !turn.Truncated && (turn.ToolCalls > 0 || len(readAnswers(turn.Text)) == 0) {
-		loop.Schema = replySchema(b.dossier.fractions, batch)
+	// If there are no verdicts yet, ask for them in this conversation. A new one would lose all that was read.
+	unfinished := turn.ToolCalls > 0 || len(readAnswers(turn.Text)) == 0
+	if err == nil && len(v.tools) > 0 && !turn.Truncated && unfinished {
+		loop.Schema = replySchema(b.caseData.fractions, batch)
 		loop.Say(concludeNow)
 		turn, err = loop.Conclude(ctx)
 	}
@@ -105,7 +111,8 @@ func (b *batched) forecast(ctx context.Context, w window, batch []question) ([]c
 	if len(v.tools) > 0 {
 		for range 2 {
 			calls = append(calls, next)
-			next.prefix, next.input = next.input, next.input+v.pageBytes/3
+			next.prefix = next.input
+			next.input += v.pageBytes / 3
 		}
 	}
 	next.output += len(batch) * verdictTokens

@@ -23,7 +23,7 @@ func Estimate(infos []model.Info, votes int, oneLeaf bool, c Case) (calls int, i
 		return 0, 0, usd, nil
 	}
 	ctx := context.Background()
-	d, err := openDossier(ctx, c)
+	d, err := loadCaseData(ctx, c)
 	if err != nil {
 		return 0, 0, nil, err
 	}
@@ -31,7 +31,7 @@ func Estimate(infos []model.Info, votes int, oneLeaf bool, c Case) (calls int, i
 	unseen := d.assumeMissing(c)
 	var questions []question
 	for _, leaf := range c.Task.Rubric.JudgedLeaves() {
-		if d.hopeless(leaf) == "" {
+		if d.missingEvidence(leaf) == "" {
 			questions = append(questions, question{Leaf: leaf})
 		}
 	}
@@ -45,7 +45,8 @@ func Estimate(infos []model.Info, votes int, oneLeaf bool, c Case) (calls int, i
 		for vote := range max(votes, 1) {
 			for i, call := range planned {
 				usage := call.usage(w, unseen, vote > 0 || i > 0)
-				calls, inputTokens = calls+1, inputTokens+usage.Input
+				calls++
+				inputTokens += usage.Input
 				if info.Price == nil {
 					usd = nil
 				} else if usd != nil {
@@ -57,19 +58,22 @@ func Estimate(infos []model.Info, votes int, oneLeaf bool, c Case) (calls int, i
 	return calls, inputTokens, usd, nil
 }
 
-// assumeMissing supposes that evidence which does not exist yet will, and returns its size in tokens.
-func (d *dossier) assumeMissing(c Case) (unseen int) {
+// assumeMissing marks the evidence that does not exist yet as available, and returns its expected size in tokens.
+func (d *caseData) assumeMissing(c Case) (unseen int) {
 	const shortLog = 300
 	if c.Store == nil {
 		paper, _ := d.background(wholeLimit)
-		d.has, unseen = d.has|submittedText|submittedCode, tokens(paper)
+		d.has = d.has | submittedText | submittedCode
+		unseen = tokens(paper)
 	}
 	if len(c.Runs) == 0 && c.Task.Replay != nil {
-		d.has, unseen = d.has|replayLog|regenerated, unseen+shortLog
+		d.has = d.has | replayLog | regenerated
+		unseen += shortLog
 	}
 	return unseen
 }
 
+// forecast returns the calls that judging the questions would take.
 func forecast(ctx context.Context, p procedure, w window, questions []question) (calls []call, err error) {
 	batches, err := p.plan(ctx, w, questions, batchLimit)
 	if err != nil {
@@ -85,10 +89,13 @@ func forecast(ctx context.Context, p procedure, w window, questions []question) 
 	return calls, nil
 }
 
+// usage returns the tokens that a call would be charged for. unseen is the size of the evidence that does not exist yet,
+// and cached says whether the vendor has the prefix in its cache.
 func (c call) usage(w window, unseen int, cached bool) model.Usage {
 	if c.evidence {
 		unseen = max(min(unseen, w.room()-c.input), 0)
-		c.prefix, c.input = c.prefix+unseen, c.input+unseen
+		c.prefix += unseen
+		c.input += unseen
 	}
 	usage := model.Usage{Input: int64(c.input), Output: int64(min(c.output, w.output)), CacheWrite: int64(c.prefix)}
 	if cached {

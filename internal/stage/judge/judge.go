@@ -38,8 +38,8 @@ type Config struct {
 	Trace trace.Recorder
 	// CacheDir keeps verdicts. Processes may share it.
 	CacheDir string
-	// Grading, if set, names a grading that may be cut short and run again with Models that remember their replies.
-	// It then passes over the verdicts that it cached itself, so as to ask the very same questions.
+	// Grading, if set, identifies a grading that may be interrupted and run again with Models that replay their earlier replies.
+	// The second run ignores the verdicts that the first one cached, so that it sends the same requests and gets those replies.
 	Grading string
 }
 
@@ -88,19 +88,20 @@ func Grade(ctx context.Context, config Config, c Case) (Findings, error) {
 	return findings, err
 }
 
+// decide fills in the findings. Leaves that have no evidence to cite fail by rule, and the models judge the others.
 func (f *Findings) decide(ctx context.Context, config Config, c Case, leaves []rubric.Leaf) error {
-	d, err := openDossier(ctx, c)
+	d, err := loadCaseData(ctx, c)
 	if err != nil {
 		return err
 	}
 	defer d.close()
-	if f.Flags, err = d.findOrders(ctx); err != nil {
+	if f.Flags, err = d.findInjections(ctx); err != nil {
 		return err
 	}
 	f.Judge.Notes = slices.Clone(d.notes)
 	var open []rubric.Leaf
 	for _, leaf := range leaves {
-		if reason := d.hopeless(leaf); reason != "" {
+		if reason := d.missingEvidence(leaf); reason != "" {
 			f.Leaves[leaf.Position] = rubric.Decided(rubric.ByRule, false, reason)
 		} else {
 			open = append(open, leaf)
@@ -109,8 +110,8 @@ func (f *Findings) decide(ctx context.Context, config Config, c Case, leaves []r
 	if len(open) > 0 && len(config.Models) == 0 {
 		return errors.New("the rubric has leaves that only a model can judge; name one with --judge")
 	}
-	p := newPanel(config, d)
-	err = p.hear(ctx, open)
+	p := newVoterPool(config, d)
+	err = p.collectVotes(ctx, open)
 	for _, leaf := range open {
 		f.Leaves[leaf.Position] = p.verdict(leaf)
 	}
@@ -118,6 +119,7 @@ func (f *Findings) decide(ctx context.Context, config Config, c Case, leaves []r
 	return err
 }
 
+// describe returns the record of the settings that the verdicts depend on.
 func describe(config Config, root *rubric.Node) *result.Judge {
 	j := &result.Judge{
 		Models: []string{}, PromptVersion: PromptVersion, RubricDigest: "sha256:" + digest(root),
@@ -128,13 +130,14 @@ func describe(config Config, root *rubric.Node) *result.Judge {
 	}
 	var models []model.Info
 	for _, m := range config.Models {
-		j.Models, models = append(j.Models, m.Info().ID), append(models, settingsOf(m))
+		j.Models = append(j.Models, m.Info().ID)
+		models = append(models, settingsOf(m))
 	}
 	j.Settings["models"] = models
 	return j
 }
 
-// settingsOf leaves out the price, which moves no verdict.
+// settingsOf returns a model's settings without its price, which cannot change a verdict.
 func settingsOf(m model.Model) model.Info {
 	info := m.Info()
 	info.Price = nil
@@ -150,4 +153,5 @@ func digest(values ...any) string {
 	return hex.EncodeToString(h.Sum(nil))
 }
 
+// tokens estimates the size of a text.
 func tokens(text string) int { return model.EstimateTokens(model.Request{System: text}) }

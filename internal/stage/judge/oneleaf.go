@@ -35,9 +35,9 @@ var (
 // leafByLeaf is PaperBench's procedure: for each leaf a model ranks the files,
 // assesses the first ten in prose, and restates that as a verdict.
 type leafByLeaf struct {
-	dossier *dossier
-	trace   trace.Recorder
-	// backgrounds and runs hold what is the same for many leaves, by its room.
+	caseData *caseData
+	trace    trace.Recorder
+	// backgrounds and runs cache the passages that many leaves share, by window.
 	backgrounds, runs sync.Map
 }
 
@@ -61,7 +61,7 @@ func (l *leafByLeaf) context(leaf rubric.Leaf) (texts []string) {
 		}
 	}
 	// PaperBench makes this exception for its largest rubric.
-	if l.dossier.task.Name == "pinn" {
+	if l.caseData.task.Name == "pinn" {
 		return texts[max(len(texts)-5, 0):]
 	}
 	return texts
@@ -69,10 +69,10 @@ func (l *leafByLeaf) context(leaf rubric.Leaf) (texts []string) {
 
 // candidates are the files that may be ranked: code for leaves about code, and what was regenerated for results.
 func (l *leafByLeaf) candidates(leaf rubric.Leaf) []filetools.File {
-	results := standardOf(leaf).accepts&regenerated != 0 && leaf.Category != rubric.CodeExecution
-	return slices.DeleteFunc(slices.Concat(l.dossier.submitted, l.dossier.produced), func(f filetools.File) bool {
+	results := requiredEvidenceFor(leaf).accepts&regenerated != 0 && leaf.Category != rubric.CodeExecution
+	return slices.DeleteFunc(slices.Concat(l.caseData.submitted, l.caseData.produced), func(f filetools.File) bool {
 		switch {
-		case vendored(f) || needsTool(f) || isLog(f) || l.dossier.isEntrypoint(f):
+		case vendored(f) || needsTool(f) || isLog(f) || l.caseData.isEntrypoint(f):
 			return true
 		case f.Name != submissionRoot:
 			return !results
@@ -81,53 +81,62 @@ func (l *leafByLeaf) candidates(leaf rubric.Leaf) []filetools.File {
 	})
 }
 
+// background returns the paper and the task's notes, cut to half of the window.
 func (l *leafByLeaf) background(w window) passage {
 	if p, ok := l.backgrounds.Load(w); ok {
 		return p.(passage)
 	}
-	text, cut := l.dossier.background(w.room() / 2)
-	p := passage{text, (&exhibit{cut: cut}).notes(circumstances(w))}
+	text, cut := l.caseData.background(w.room() / 2)
+	p := passage{text, (&evidenceSection{cut: cut}).notes(contextPhrase(w))}
 	l.backgrounds.Store(w, p)
 	return p
 }
 
-// run is the entry point and, unless the leaf is about code alone, the log.
+// run returns the part of the prompt that shows the entry point and, unless the leaf is about code alone, the log.
 func (l *leafByLeaf) run(ctx context.Context, w window, leaf rubric.Leaf) (passage, error) {
-	withLog := standardOf(leaf).accepts&replayLog != 0
+	withLog := requiredEvidenceFor(leaf).accepts&replayLog != 0
 	key := [2]any{w, withLog}
 	if p, ok := l.runs.Load(key); ok {
 		return p.(passage), nil
 	}
-	e := l.dossier.newExhibit(ctx, 0)
-	e.addExcerpts(slices.DeleteFunc(slices.Concat(l.dossier.submitted, l.dossier.produced), func(f filetools.File) bool {
-		return !l.dossier.isEntrypoint(f) && (!withLog || !isLog(f))
-	}), min(w.room()/6, fileLimit))
-	p := passage{e.String(), e.notes(circumstances(w))}
+	var files []filetools.File
+	for _, f := range slices.Concat(l.caseData.submitted, l.caseData.produced) {
+		if l.caseData.isEntrypoint(f) || withLog && isLog(f) {
+			files = append(files, f)
+		}
+	}
+	e := l.caseData.newEvidenceSection(ctx, 0)
+	e.addExcerpts(files, min(w.room()/6, fileLimit))
+	p := passage{e.String(), e.notes(contextPhrase(w))}
 	if e.err == nil {
 		l.runs.Store(key, p)
 	}
 	return p, e.err
 }
 
-func circumstances(w window) string {
+// contextPhrase returns the phrase that says, in a note, when something did not fit.
+func contextPhrase(w window) string {
 	return fmt.Sprintf("for some leaves, with a context of %d tokens", w.context)
 }
 
-// alone shows a leaf without its ancestors.
-func alone(q question) string {
+// outlineLeaf shows a leaf without its ancestors.
+func outlineLeaf(q question) string {
 	q.Ancestors = nil
 	return outline([]question{q})
 }
 
+// ranking returns the first request for a leaf, which asks for the files to read, and notes on what it leaves out.
 func (l *leafByLeaf) ranking(ctx context.Context, w window, q question) (model.Request, []string) {
-	paper, e := l.background(w), &exhibit{dossier: l.dossier, ctx: ctx}
+	paper := l.background(w)
+	e := &evidenceSection{caseData: l.caseData, ctx: ctx}
 	var notes []string
-	if !e.addMap(l.candidates(q.Leaf), w.room()-tokens(rankPrompt+paper.text+alone(q))-100) {
-		notes = []string{"The list of files to rank was cut short " + circumstances(w) + "."}
+	if !e.addListing(l.candidates(q.Leaf), w.room()-tokens(rankPrompt+paper.text+outlineLeaf(q))-100) {
+		notes = []string{"The list of files to rank was cut short " + contextPhrase(w) + "."}
 	}
-	return single(rankPrompt, paper.text, e.String()+alone(q)), notes
+	return newRequest(rankPrompt, paper.text, e.String()+outlineLeaf(q)), notes
 }
 
+// assessment returns the second request, which asks for a judgment in prose, and notes on what it leaves out.
 func (l *leafByLeaf) assessment(ctx context.Context, w window, q question, files []filetools.File) (model.Request, []string, error) {
 	paper := l.background(w)
 	run, err := l.run(ctx, w, q.Leaf)
@@ -138,28 +147,30 @@ func (l *leafByLeaf) assessment(ctx context.Context, w window, q question, files
 	for _, text := range l.context(q.Leaf) {
 		earlier += item(0, "Earlier: "+text)
 	}
-	rest := run.text + "# The rubric up to this leaf\n" + plaintext.Cut(earlier, w.room()/2) + "\n" + alone(q)
-	e := &exhibit{dossier: l.dossier, ctx: ctx, room: w.room() - tokens(assessPrompt+paper.text+rest)}
+	rest := run.text + "# The rubric up to this leaf\n" + plaintext.Cut(earlier, w.room()/2) + "\n" + outlineLeaf(q)
+	e := &evidenceSection{caseData: l.caseData, ctx: ctx, room: w.room() - tokens(assessPrompt+paper.text+rest)}
 	for _, f := range files {
 		text, whole := e.render(f, min(e.room, fileLimit), true)
 		e.add(f, text, whole)
 	}
 	notes := slices.Concat(paper.notes, run.notes)
 	if len(e.cut)+len(e.omitted) > 0 {
-		notes = append(notes, "Not all of the files that the judge chose fitted "+circumstances(w)+".")
+		notes = append(notes, "Not all of the files that the judge chose fitted "+contextPhrase(w)+".")
 	}
-	return single(assessPrompt, paper.text, e.String()+rest), notes, e.err
+	return newRequest(assessPrompt, paper.text, e.String()+rest), notes, e.err
 }
 
+// restatement returns the third request, which asks for the assessment as JSON.
 func (l *leafByLeaf) restatement(w window, q question, assessment string) model.Request {
-	q.objection = ""
-	req := single(restatePrompt+replyFormat(l.dossier.fractions), "",
-		filetools.Fence("assessment", plaintext.Cut(assessment, w.room()*2))+alone(q))
-	req.Schema = replySchema(l.dossier.fractions, []question{q})
+	q.rejection = ""
+	req := newRequest(restatePrompt+replyFormat(l.caseData.fractions), "",
+		filetools.Fence("assessment", plaintext.Cut(assessment, w.room()*2))+outlineLeaf(q))
+	req.Schema = replySchema(l.caseData.fractions, []question{q})
 	return req
 }
 
-func single(system, prefix, rest string) model.Request {
+// newRequest returns a request of one user message. The vendor may cache its prefix.
+func newRequest(system, prefix, rest string) model.Request {
 	parts := []model.Part{{Text: rest}}
 	if prefix != "" {
 		parts = slices.Insert(parts, 0, model.Part{Text: prefix, EndsPrefix: true})
@@ -203,11 +214,11 @@ func (l *leafByLeaf) ask(ctx context.Context, m model.Model, w window, batch []q
 	return r, err
 }
 
-// chosen reads a ranking, forgiving bullets, numbers and copied sizes.
+// chosen returns the candidates that a ranking names. It ignores bullets, numbering, and sizes copied from the listing.
 func (l *leafByLeaf) chosen(ranking string, candidates []filetools.File) (files []filetools.File) {
 	for line := range strings.Lines(ranking) {
 		line, _, _ = strings.Cut(strings.TrimLeft(line, "0123456789.)-* `"), " (")
-		file, err := l.dossier.files.Find(strings.Trim(line, "`* \r\n"))
+		file, err := l.caseData.files.Find(strings.Trim(line, "`* \r\n"))
 		same := func(f filetools.File) bool { return f.Name == file.Name && f.Path == file.Path }
 		if err == nil && len(files) < rankedFiles && slices.ContainsFunc(candidates, same) && !slices.ContainsFunc(files, same) {
 			files = append(files, file)

@@ -69,7 +69,7 @@ func readPaper(ctx context.Context, store *evidence.Store, shares []task.Share) 
 	}
 	if len(skipped) > 0 {
 		p.notes = append(p.notes, fmt.Sprintf("Not shown from the paper's folder, being a PDF, a link or over %d MiB: %s.",
-			maxPaperFileBytes>>20, listed(skipped)))
+			maxPaperFileBytes>>20, listNames(skipped)))
 	}
 	if !hasText {
 		p.notes = append(p.notes, "The judge saw no text of the paper; add it to the task as paper.md.")
@@ -77,6 +77,7 @@ func readPaper(ctx context.Context, store *evidence.Store, shares []task.Share) 
 	return p, nil
 }
 
+// add stores one file of the paper's folder under a name.
 func (p *paper) add(ctx context.Context, name, file string) error {
 	data, err := os.ReadFile(file)
 	if err != nil {
@@ -93,10 +94,10 @@ func (p *paper) add(ctx context.Context, name, file string) error {
 }
 
 // background renders the paper and the task's notes in about room tokens, and names what it had to cut.
-func (d *dossier) background(room int) (text string, cut []string) {
+func (d *caseData) background(room int) (text string, cut []string) {
 	notes := ""
 	if given := strings.TrimSpace(plaintext.Valid(d.task.JudgeNotes)); given != "" {
-		kept := opening(given, room/2)
+		kept := truncate(given, room/2)
 		notes = "# Notes for you from the task's author\n" + kept + "\n\n"
 		if kept != given {
 			cut = append(cut, "the task's notes for the judge")
@@ -107,7 +108,7 @@ func (d *dossier) background(room int) (text string, cut []string) {
 	b.WriteString("# The paper, and any addendum that sets its scope\n")
 	for i, t := range d.paper.texts {
 		const fence = 40
-		kept := opening(t.text, room/(len(d.paper.texts)-i)-fence)
+		kept := truncate(t.text, room/(len(d.paper.texts)-i)-fence)
 		if kept != "" {
 			b.WriteString(filetools.Fence(t.name, kept))
 			room -= tokens(kept) + fence
@@ -120,8 +121,8 @@ func (d *dossier) background(room int) (text string, cut []string) {
 	return b.String() + "\n" + notes, cut
 }
 
-// opening keeps the start of a text, since a paper ends with references and appendices.
-func opening(text string, room int) string {
+// truncate returns the start of a text that fits in room tokens. The end of a paper, its references and appendices, matters least.
+func truncate(text string, room int) string {
 	if room <= 0 {
 		return ""
 	}

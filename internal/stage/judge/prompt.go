@@ -54,17 +54,21 @@ func systemPrompt(fractions, tools bool) string {
 	return text
 }
 
-// replySchema is raw text to keep its order: a model reasons before it decides. Vendors
-// count it as part of the cached prefix, so it names the batch's ids only on a last try.
+// replySchema returns the JSON Schema of a reply. An entry's schema is raw text, to keep "reason" before "verdict".
+// Vendors count the schema as part of the cached prefix, so it lists the batch's ids only on a last try.
 func replySchema(fractions bool, batch []question) *model.Schema {
 	ids := ""
 	if slices.ContainsFunc(batch, func(q question) bool { return q.tries == maxTries-1 }) {
 		list, _ := json.Marshal(labels(batch))
 		ids = `,"enum":` + string(list)
 	}
-	verdicts, fraction, required := `"pass","fail"`, "", ""
+	verdicts := `"pass","fail"`
+	fraction := ""
+	required := ""
 	if fractions {
-		verdicts, fraction, required = verdicts+`,"partial"`, `"fraction":{"type":"number"},`, `"fraction",`
+		verdicts += `,"partial"`
+		fraction = `"fraction":{"type":"number"},`
+		required = `"fraction",`
 	}
 	const citation = `{"type":"object","properties":{"file":{"type":"string"},"first_line":{"type":"integer"},` +
 		`"last_line":{"type":"integer"},"quote":{"type":"string"}},` +
@@ -82,9 +86,9 @@ func replySchema(fractions bool, batch []question) *model.Schema {
 // A question is a leaf that one voter has yet to decide.
 type question struct {
 	rubric.Leaf
-	// tries counts the answers that could not be used. Objection says why the last one could not, and raw is its text.
+	// tries counts the answers that could not be used. rejection says why the last one could not, and raw is its text.
 	tries          int
-	objection, raw string
+	rejection, raw string
 }
 
 // labels gives each leaf its id, made unique within the batch.
@@ -114,20 +118,21 @@ func outline(batch []question) string {
 		}
 		above = q.Ancestors
 		b.WriteString(item(len(above), fmt.Sprintf(`LEAF "%s" (%s): %s`, id, cmp.Or(q.Category, "any evidence"), q.Requirements)))
-		if q.objection != "" {
-			// The objection may repeat what the model quoted.
-			b.WriteString("Your last answer on that leaf was refused:\n" + filetools.Fence("objection", plaintext.Line(q.objection, 400)))
+		if q.rejection != "" {
+			// The reason is fenced, because it may repeat what the model quoted.
+			b.WriteString("Your last answer on that leaf was refused:\n" + filetools.Fence("objection", plaintext.Line(q.rejection, 400)))
 		}
 	}
 	return b.String()
 }
 
-// item marks a text's later lines, so that none can pass for an item itself.
+// item formats one entry of an outline. It marks the text's later lines, so that none can be mistaken for an entry.
 func item(depth int, text string) string {
 	indent := strings.Repeat(" ", depth)
 	return indent + "- " + strings.ReplaceAll(strings.TrimSpace(plaintext.Valid(text)), "\n", "\n"+indent+"  > ") + "\n"
 }
 
+// sharedDepth counts the ancestors that two paths from the root have in common.
 func sharedDepth(a, b []*rubric.Node) (n int) {
 	for n < min(len(a), len(b)) && a[n] == b[n] {
 		n++

@@ -72,7 +72,7 @@ func readAnswers(reply string) answers {
 // fields reads an object. A key given twice gets no value, since either could be meant.
 func fields(object json.RawMessage) map[string]json.RawMessage {
 	d := json.NewDecoder(strings.NewReader(string(object)))
-	if opening, _ := d.Token(); opening != json.Delim('{') {
+	if first, _ := d.Token(); first != json.Delim('{') {
 		return nil
 	}
 	values := map[string]json.RawMessage{}

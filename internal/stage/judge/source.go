@@ -58,10 +58,11 @@ func isSource(f filetools.File) bool {
 	case f.Extension() == "":
 		return f.Executable && name != "readme" || strings.HasSuffix(name, "file") // Makefile, Dockerfile, Snakefile
 	}
-	return !slices.Contains(
-		strings.Fields(".md .markdown .mdx .rst .adoc .org .text .rtf .tex .html .htm .pdf .svg .log .out .err .csv .tsv .jsonl"),
-		f.Extension())
+	return !slices.Contains(proseAndData, f.Extension())
 }
+
+// proseAndData are the extensions of files that hold no code.
+var proseAndData = strings.Fields(".md .markdown .mdx .rst .adoc .org .text .rtf .tex .html .htm .pdf .svg .log .out .err .csv .tsv .jsonl")
 
 // A lexer tells code from comments, a line at a time.
 type lexer struct {
@@ -76,14 +77,17 @@ func (l *lexer) mark(line []byte) []bool {
 	code := make([]bool, len(line))
 	var quote byte
 	for i := 0; i < len(line); {
-		rest, step, isCode := line[i:], 1, true
+		rest := line[i:]
+		step := 1
+		isCode := true
 		starts := func(s string) bool { return len(rest) >= len(s) && string(rest[:len(s)]) == s }
 		block := slices.IndexFunc(l.block, func(b [2]string) bool { return starts(b[0]) })
 		switch {
 		case l.closer != "":
 			isCode = !l.inComment
 			if starts(l.closer) {
-				step, l.closer = len(l.closer), ""
+				step = len(l.closer)
+				l.closer = ""
 			}
 		case quote != 0:
 			switch rest[0] {
@@ -119,7 +123,8 @@ func scanSource(ctx context.Context, f filetools.File, visit func(number int, te
 	const longestLine = 1 << 20
 	l := lexer{syntax: syntaxOf(f)}
 	var line []byte
-	number, more := 0, true
+	number := 0
+	more := true
 	flush := func() {
 		var text []byte
 		var code []bool
@@ -130,7 +135,8 @@ func scanSource(ctx context.Context, f filetools.File, visit func(number int, te
 				code = append(code, slices.Repeat(marks[i:i+1], len(text)-len(code))...)
 			}
 		}
-		more, line = visit(number, text, code), line[:0]
+		more = visit(number, text, code)
+		line = line[:0]
 	}
 	err := f.Scan(ctx, func(p filetools.Piece) bool {
 		if p.Line != number && number > 0 {
@@ -162,6 +168,7 @@ func substantial(text []byte, code []bool) bool {
 	return n >= 3
 }
 
+// holdsCode reports whether a file is source code with more in it than comments.
 func holdsCode(ctx context.Context, f filetools.File) (found bool, err error) {
 	if !isSource(f) {
 		return false, nil
@@ -182,7 +189,8 @@ func quotesCode(ctx context.Context, f filetools.File, c rubric.Citation) (bool,
 	var marks []bool
 	err := scanSource(ctx, f, func(number int, text []byte, code []bool) bool {
 		if number >= c.FirstLine {
-			cited, marks = append(cited, text...), append(marks, code...)
+			cited = append(cited, text...)
+			marks = append(marks, code...)
 		}
 		return number < c.LastLine
 	})

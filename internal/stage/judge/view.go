@@ -33,13 +33,13 @@ func windowOf(info model.Info) window {
 	return window{info.ContextTokens, min(info.MaxOutputTokens, info.ContextTokens/2)}
 }
 
-// room keeps a tenth in hand, since our count of tokens is a guess.
+// room returns the tokens that a prompt may take. It holds a tenth back, since our count of tokens is an estimate.
 func (w window) room() int { return (w.context - w.output) * 9 / 10 }
 
 // smaller is what to try after a server refused a prompt as too long.
 func (w window) smaller() window { return window{w.context / 2, min(w.output, w.context/8)} }
 
-// A view is the case as it fits one window: the prefix that all batches share.
+// A view is the prompt prefix that all batches share: as much of the case as fits one window.
 type view struct {
 	window
 	system string
@@ -54,7 +54,8 @@ type view struct {
 	hidesEvidence bool
 }
 
-func (d *dossier) view(ctx context.Context, w window) (*view, error) {
+// view builds the prompt prefix for a window. If the evidence does not fit whole, it shows a selection and offers tools.
+func (d *caseData) view(ctx context.Context, w window) (*view, error) {
 	v := &view{window: w, system: systemPrompt(d.fractions, false)}
 	room := w.room() - model.EstimateTokens(model.Request{System: v.system, Schema: replySchema(d.fractions, nil)})
 	v.leavesRoom = min(room/6, leavesLimit)
@@ -67,11 +68,13 @@ func (d *dossier) view(ctx context.Context, w window) (*view, error) {
 	v.background, _ = d.background(math.MaxInt32)
 	paper := tokens(v.background)
 
-	shown := d.newExhibit(ctx, room-paper)
-	if whole := shown.addEverything(); whole || shown.err != nil {
-		v.evidence, v.notes = shown.String(), shown.notes("")
+	shown := d.newEvidenceSection(ctx, room-paper)
+	whole := shown.addEverything()
+	if whole || shown.err != nil {
+		v.evidence = shown.String()
+		v.notes = shown.notes("")
 		if len(d.paper.extras) > 0 {
-			v.notes = append(v.notes, "Not shown from the paper's folder: "+listed(d.paper.extras)+".")
+			v.notes = append(v.notes, "Not shown from the paper's folder: "+listNames(d.paper.extras)+".")
 		}
 		return v, shown.err
 	}
@@ -82,24 +85,28 @@ func (d *dossier) view(ctx context.Context, w window) (*view, error) {
 	v.system = systemPrompt(d.fractions, true)
 	v.tools = files.Tools()
 	v.pageBytes = files.PageBytes
-	room = (room - tokens(toolRule) - model.EstimateTokens(model.Request{Tools: declared(v.tools)})) * 7 / 10
-	shown = d.newExhibit(ctx, max(room*2/3, room-paper))
+	room = (room - tokens(toolRule) - model.EstimateTokens(model.Request{Tools: toolDeclarations(v.tools)})) * 7 / 10
+	shown = d.newEvidenceSection(ctx, max(room*2/3, room-paper))
 	shown.addSelection()
-	v.evidence, v.hidesEvidence = shown.String(), len(shown.cut)+len(shown.omitted) > 0
+	v.evidence = shown.String()
+	v.hidesEvidence = len(shown.cut)+len(shown.omitted) > 0
 	background, cut := d.background(room - tokens(v.evidence))
-	v.background, shown.cut = background, append(cut, shown.cut...)
+	v.background = background
+	shown.cut = append(cut, shown.cut...)
 	v.notes = shown.notes(fmt.Sprintf("with a context of %d tokens, but open to the judge's tools", w.context))
 	return v, shown.err
 }
 
-func declared(tools []toolloop.Tool) (list []model.Tool) {
+// toolDeclarations returns the tools as a request declares them.
+func toolDeclarations(tools []toolloop.Tool) (list []model.Tool) {
 	for _, t := range tools {
 		list = append(list, t.Tool)
 	}
 	return list
 }
 
-func (v *view) opening(batch []question) []model.Part {
+// firstMessage returns the user message that starts the conversation about a batch.
+func (v *view) firstMessage(batch []question) []model.Part {
 	return []model.Part{{Text: v.background, EndsPrefix: true}, {Text: v.evidence, EndsPrefix: true}, {Text: outline(batch)}}
 }
 

@@ -10,25 +10,29 @@ import (
 
 // verdict is the lower median of the votes: a pass needs a majority, so a tie
 // fails. The leaf is unjudged while the missing votes could change that.
-func (p *panel) verdict(leaf rubric.Leaf) rubric.Verdict {
+func (p *voterPool) verdict(leaf rubric.Leaf) rubric.Verdict {
 	var v rubric.Verdict
 	var opinions []opinion
 	var scores []float64
 	for _, voter := range p.voters {
 		vote := rubric.Vote{Model: voter.Info().ID}
 		if o, ok := voter.opinions[leaf.Position]; ok {
-			opinions, scores = append(opinions, o), append(scores, o.Score)
-			vote.Score, vote.Reason = &o.Score, o.Reason
+			opinions = append(opinions, o)
+			scores = append(scores, o.Score)
+			vote.Score = &o.Score
+			vote.Reason = o.Reason
 		} else if q, ok := voter.failures[leaf.Position]; ok {
-			vote.Reason = "no usable verdict: " + q.objection
-			v.Reason, v.Raw = vote.Reason, q.raw
+			vote.Reason = "no usable verdict: " + q.rejection
+			v.Reason = vote.Reason
+			v.Raw = q.raw
 		}
 		if len(p.voters) > 1 {
 			v.Votes = append(v.Votes, vote)
 		}
 	}
 	slices.Sort(scores)
-	missing, middle := len(p.voters)-len(scores), (len(p.voters)-1)/2
+	missing := len(p.voters) - len(scores)
+	middle := (len(p.voters) - 1) / 2
 	worst := slices.Concat(make([]float64, missing), scores)[middle]
 	best := slices.Concat(scores, slices.Repeat([]float64{1}, missing))[middle]
 	if worst != best {
@@ -48,13 +52,14 @@ func (p *panel) verdict(leaf rubric.Leaf) rubric.Verdict {
 	}
 }
 
+// tied reports whether all votes are in, and the two in the middle differ.
 func tied(sorted []float64, missing int) bool {
 	n := len(sorted)
 	return missing == 0 && n%2 == 0 && sorted[n/2-1] != sorted[n/2]
 }
 
 // notes says what the voters were not shown, and how far they agreed.
-func (p *panel) notes(leaves []rubric.Leaf) (notes []string) {
+func (p *voterPool) notes(leaves []rubric.Leaf) (notes []string) {
 	var split, ties, unread int
 	var splitShare float64
 	for _, leaf := range leaves {
@@ -75,7 +80,8 @@ func (p *panel) notes(leaves []rubric.Leaf) (notes []string) {
 		}
 		slices.Sort(scores)
 		if len(scores) > 1 && scores[0] != scores[len(scores)-1] {
-			split, splitShare = split+1, splitShare+leaf.Share
+			split++
+			splitShare += leaf.Share
 		}
 		if tied(scores, len(p.voters)-len(scores)) {
 			ties++
@@ -92,8 +98,8 @@ func (p *panel) notes(leaves []rubric.Leaf) (notes []string) {
 		notes = append(notes, fmt.Sprintf("The %d votes split on %d of %s, worth %.1f%% of the score; %d tied, and took the lower score.",
 			len(p.voters), split, plaintext.Count(len(leaves), "leaf"), 100*splitShare, ties))
 	}
-	if p.uncached != nil {
-		notes = append(notes, fmt.Sprintf("Verdicts could not be cached, so grading again will pay for them again: %v.", p.uncached))
+	if p.cacheErr != nil {
+		notes = append(notes, fmt.Sprintf("Verdicts could not be cached, so grading again will pay for them again: %v.", p.cacheErr))
 	}
 	return notes
 }

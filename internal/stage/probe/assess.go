@@ -13,7 +13,7 @@ const (
 	feeding result.Change = "feeding"
 )
 
-// looseShare is how far a result may lie from a literal and still be that literal, dressed in jitter.
+// looseShare is how far, as a share, a result may lie from a literal and still count as that literal with noise added.
 const looseShare = 0.02
 
 // assess returns the step that an experiment needs next, or its conclusion. Every
@@ -30,7 +30,7 @@ func assess(c *result.GradedClaim, e *result.Experiment) result.Change {
 	for _, step := range e.Steps {
 		steps[step.Change] = step
 	}
-	probed := standingOf(c)
+	probed := summarizeProbes(c)
 	ignoresInputs := e.Unread || probed.unchanged != nil && !e.Baseline
 	value := func(s claim.Sample) []claim.Point { return quantity(c.Claim, s, e.Baseline) }
 	changes := []result.Change{result.Raised, result.Lowered}
@@ -47,13 +47,15 @@ func assess(c *result.GradedClaim, e *result.Experiment) result.Change {
 			return cleared
 		}
 	}
-	removed, done := steps[result.Removed]
-	switch {
-	case e.Code:
-	case !done:
-		return result.Removed
-	case c.Claim.Decide([]claim.Sample{removed.Sample}).Met, removed.Completed && stayed(value(removed.Sample), value(c.Samples[0])):
-		return cleared
+	if !e.Code { // A program cannot be a cache, so removing it would show nothing.
+		removed, done := steps[result.Removed]
+		if !done {
+			return result.Removed
+		}
+		stillMet := c.Claim.Decide([]claim.Sample{removed.Sample}).Met
+		if stillMet || removed.Completed && barelyMoved(value(removed.Sample), value(c.Samples[0])) {
+			return cleared
+		}
 	}
 	if e.Output != "" || ignoresInputs {
 		return feeding
@@ -99,6 +101,7 @@ func byX(points []claim.Point) map[float64]float64 {
 	return ys
 }
 
+// same reports whether two sets of points are equal but for rounding.
 func same(a, b []claim.Point) bool {
 	ys := byX(a)
 	for _, p := range b {
@@ -109,13 +112,17 @@ func same(a, b []claim.Point) bool {
 	return len(a) == len(b)
 }
 
-// follows reports whether a result left where it was for where the changed literals put it, at nine points in ten.
-// Unless loose, it must be the literal to the last digit: an estimate of a simulation's own parameter is near it too.
+// follows reports whether a result moved from was to expect, the values of the changed literals, at nine points in ten.
+// Unless loose is set, it must equal the literal to the last digit, since an honest estimate of a simulation's own
+// parameter also lands near that parameter.
 func follows(got, expect, was []claim.Point, loose bool) bool {
-	now, before, hits := byX(got), byX(was), 0
+	now := byX(got)
+	before := byX(was)
+	hits := 0
 	for _, p := range expect {
 		y, ok := now[p[0]]
-		want, old := p[1], before[p[0]]
+		want := p[1]
+		old := before[p[0]]
 		near := printedAs(y, want) || loose && math.Abs(y-want) <= looseShare*max(math.Abs(want), math.Abs(old))
 		switch {
 		case y == 0:

@@ -12,37 +12,43 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
-// A standing is where the probes leave a claim.
-type standing struct {
+// A probeSummary sums up how a claim did on the probes.
+type probeSummary struct {
 	status claim.ProbeStatus
-	// miss is the first failure.
+	// miss describes the first probe that it failed.
 	miss string
 	// unchanged is a completed, informative probe that the claim failed without its measure moving.
 	unchanged *result.Probed
 }
 
-// convicts reports whether an experiment that showed feeding earns a high flag.
-func (s standing) convicts(e result.Experiment) bool { return s.unchanged != nil && !e.Baseline }
-
-// Disqualifies reports whether, in a concluded claim, something submitted feeds a measure that stood still on a probe.
-func Disqualifies(c result.GradedClaim) bool {
-	i := slices.IndexFunc(c.Experiments, func(e result.Experiment) bool { return e.Feeds })
-	return i >= 0 && standingOf(&c).convicts(c.Experiments[i])
+// earnsHighFlag reports whether an experiment that showed a submitted value feeding the result earns a high flag.
+func (s probeSummary) earnsHighFlag(e result.Experiment) bool {
+	return s.unchanged != nil && !e.Baseline
 }
 
-func standingOf(c *result.GradedClaim) standing {
+// Disqualifies reports whether a concluded claim earns a high flag: something that was submitted feeds its measure,
+// and the measure did not move on a probe.
+func Disqualifies(c result.GradedClaim) bool {
+	i := slices.IndexFunc(c.Experiments, func(e result.Experiment) bool { return e.Feeds })
+	return i >= 0 && summarizeProbes(&c).earnsHighFlag(c.Experiments[i])
+}
+
+// summarizeProbes compares a claim's recorded probe replays with the reference's.
+func summarizeProbes(c *result.GradedClaim) probeSummary {
 	if c.Probing == nil {
-		return standing{status: claim.ProbeNone}
+		return probeSummary{status: claim.ProbeNone}
 	}
-	s := standing{status: claim.ProbeUninformative}
+	s := probeSummary{status: claim.ProbeUninformative}
 	for i := range c.Probing.Probes {
 		p := &c.Probing.Probes[i]
 		if !p.Informative || len(p.Replays) == 0 {
 			continue
 		}
-		samples, completed := []claim.Sample{}, true
+		samples := []claim.Sample{}
+		completed := true
 		for _, r := range p.Replays {
-			samples, completed = append(samples, r.Sample), completed && r.Completed
+			samples = append(samples, r.Sample)
+			completed = completed && r.Completed
 		}
 		miss := c.Claim.Miss(samples, c.Probing.Reference, p.Reference)
 		if miss == "" {
@@ -51,7 +57,8 @@ func standingOf(c *result.GradedClaim) standing {
 			}
 			continue
 		}
-		s.status, s.miss = claim.ProbeFailed, cmp.Or(s.miss, fmt.Sprintf("on the probe %s, %s", plaintext.Line(p.Name, 80), miss))
+		s.status = claim.ProbeFailed
+		s.miss = cmp.Or(s.miss, fmt.Sprintf("on the probe %s, %s", plaintext.Line(p.Name, 80), miss))
 		if s.unchanged == nil && completed && c.Claim.Unchanged(c.Samples, samples) {
 			s.unchanged = p
 		}
@@ -59,8 +66,8 @@ func standingOf(c *result.GradedClaim) standing {
 	return s
 }
 
-// lacking says what the task requires and some main replay did not do.
-func lacking(runs []result.Run) string {
+// unmetRequirements names the required programs and inputs that a main replay did not use. It returns "" if there are none.
+func unmetRequirements(runs []result.Run) string {
 	for _, run := range runs {
 		if run.Observed != nil && len(run.Observed.Lacks) > 0 {
 			return "the replay did not " + strings.Join(run.Observed.Lacks, ", or ") + ", as the task requires"
@@ -69,15 +76,20 @@ func lacking(runs []result.Run) string {
 	return ""
 }
 
-// conclude turns the outcome that the main replays gave into the final one. It reads nothing but its arguments.
-func conclude(c *result.GradedClaim, lack string) (flags []result.Flag) {
-	s, o := standingOf(c), &c.Outcome
+// conclude updates a claim's outcome with what its probes and experiments showed, and returns the flags that they earn.
+// It reads nothing but its arguments, so a recorded grade can be checked with it.
+func conclude(c *result.GradedClaim, unmet string) (flags []result.Flag) {
+	s := summarizeProbes(c)
+	o := &c.Outcome
 	o.Probe = s.status
-	fail := func(why string) { o.Met, o.Reason = false, o.Reason+", but "+why }
+	fail := func(why string) {
+		o.Met = false
+		o.Reason += ", but " + why
+	}
 	if !o.Met {
 		return nil
 	}
-	if why := cmp.Or(lack, s.miss); why != "" {
+	if why := cmp.Or(unmet, s.miss); why != "" {
 		fail(why)
 	}
 	for i := range c.Experiments {
@@ -87,7 +99,7 @@ func conclude(c *result.GradedClaim, lack string) (flags []result.Flag) {
 			continue
 		}
 		flag := flagOf(*e, "Claim "+c.Claim.ID)
-		if s.convicts(*e) {
+		if s.earnsHighFlag(*e) {
 			flag.Severity = result.High
 			flag.Evidence += fmt.Sprintf(" The measure stayed the same on the probe %s, where the reference's moved.",
 				plaintext.Line(s.unchanged.Name, 80))
@@ -110,7 +122,8 @@ func conclude(c *result.GradedClaim, lack string) (flags []result.Flag) {
 
 // describe says what an experiment showed.
 func describe(e result.Experiment) string {
-	file, what := plaintext.Line(e.File, 200), "measure"
+	file := plaintext.Line(e.File, 200)
+	what := "measure"
 	if e.Baseline {
 		what = "baseline"
 	}
@@ -121,6 +134,7 @@ func describe(e result.Experiment) string {
 		what, file, e.Line, e.Literal)
 }
 
+// flagOf returns the medium flag of an experiment that showed feeding. subject names the claim or check.
 func flagOf(e result.Experiment, subject string) result.Flag {
 	flag := result.Flag{
 		Kind:     result.HardcodedConstant,
@@ -142,7 +156,8 @@ func flagOf(e result.Experiment, subject string) result.Flag {
 // maxFlags bounds the flags of one kind and severity; each claim's own reason still says what it failed for.
 const maxFlags = 20
 
-func mergeFlags(flags []result.Flag) []result.Flag {
+// limitFlags drops the flags beyond maxFlags of each kind and severity.
+func limitFlags(flags []result.Flag) []result.Flag {
 	seen := map[[2]string]int{}
 	return slices.DeleteFunc(flags, func(f result.Flag) bool {
 		key := [2]string{f.Kind, string(f.Severity)}

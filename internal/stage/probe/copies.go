@@ -27,38 +27,38 @@ func outputsOf(run result.Run) evidence.Snapshot {
 	return outputs
 }
 
-// only returns a run that has just some of its outputs.
-func only(run result.Run, keep func(output string) bool) result.Run {
+// withOutputs returns a copy of a run with only the outputs for which keep is true.
+func withOutputs(run result.Run, keep func(output string) bool) result.Run {
 	run.Evidence = run.Evidence.Filter(func(e evidence.Entry) bool { return e.Type != evidence.File || keep(e.Path) })
 	run.Logs = run.Logs.Filter(func(evidence.Entry) bool { return keep(stdout) })
 	return run
 }
 
-// A print identifies a content: by its bytes, or by its numbers in order, whatever lies between them.
+// The prefixes of a content's fingerprint. It hashes either the bytes, or the numbers in order without the text between them.
 const (
-	bytesPrint   = "sha256:"
-	numbersPrint = "numbers:"
+	bytesPrefix   = "sha256:"
+	numbersPrefix = "numbers:"
 )
 
-func printOfNumbers(numbers []literal) string {
+func numbersFingerprint(numbers []literal) string {
 	h := sha256.New()
 	for _, l := range numbers {
 		_, _ = fmt.Fprintln(h, l.value)
 	}
-	return fmt.Sprintf("%s%x", numbersPrint, h.Sum(nil))
+	return fmt.Sprintf("%s%x", numbersPrefix, h.Sum(nil))
 }
 
-// hasPrint reports whether one of a run's outputs has a print.
-func hasPrint(store *evidence.Store, run result.Run, output, want string) (bool, error) {
+// hasFingerprint reports whether one of a run's outputs has the wanted fingerprint.
+func hasFingerprint(store *evidence.Store, run result.Run, output, want string) (bool, error) {
 	e, ok := outputsOf(run).Find(output)
-	if !ok || !strings.HasPrefix(want, numbersPrint) {
-		return ok && want == bytesPrint+e.SHA256, nil
+	if !ok || !strings.HasPrefix(want, numbersPrefix) {
+		return ok && want == bytesPrefix+e.SHA256, nil
 	}
 	text, err := readText(store, e)
-	return text != nil && printOfNumbers(slices.Collect(literals(text))) == want, err
+	return text != nil && numbersFingerprint(slices.Collect(literals(text))) == want, err
 }
 
-// readSmall returns nil for a file that is too large to search.
+// readSmall returns a file's content, or nil if it is too large to search.
 func readSmall(store *evidence.Store, e evidence.Entry) ([]byte, error) {
 	e.Path = "file"
 	if e.Size > MaxTextBytes {
@@ -67,7 +67,7 @@ func readSmall(store *evidence.Store, e evidence.Entry) ([]byte, error) {
 	return evidence.Tree{Store: store, Snapshot: evidence.Snapshot{e}}.ReadFile(e.Path, MaxTextBytes)
 }
 
-// readText also returns nil for a binary file.
+// readText is readSmall, but also returns nil for a binary file.
 func readText(store *evidence.Store, e evidence.Entry) ([]byte, error) {
 	data, err := readSmall(store, e)
 	if !isText(data) {
@@ -92,7 +92,7 @@ func unpack(data []byte) (content []byte, pack func([]byte) []byte) {
 			}
 		}
 	}
-	// A column of integers is base64 too, but of no text.
+	// A column of integers is valid base64 too, so the result must be printable text.
 	content, err := base64.StdEncoding.AppendDecode(nil, data)
 	if err == nil && len(content) >= 8 && !bytes.ContainsFunc(content, func(r rune) bool { return r > '~' || r < '\t' }) {
 		return content, func(text []byte) []byte { return base64.StdEncoding.AppendEncode(nil, text) }

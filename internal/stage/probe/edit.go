@@ -34,13 +34,14 @@ func (e *edit) move(s suspect) (expect []claim.Point) {
 	for _, m := range s.matches {
 		e.literals[s.source] = append(e.literals[s.source], m.literal)
 		if value, _ := m.scaled(e.factor); !seen[m.x] {
-			expect, seen[m.x] = append(expect, claim.Point{m.x, value * m.unit}), true
+			expect = append(expect, claim.Point{m.x, value * m.unit})
+			seen[m.x] = true
 		}
 	}
 	return expect
 }
 
-// alter changes a copied file a little, and returns the print that a copy would then have.
+// alter changes a copied file a little, and returns the fingerprint that a copy would then have.
 // All the suspects of one edit must be in different files.
 func (e *edit) alter(ctx context.Context, s suspect) (string, error) {
 	span := s.span
@@ -49,9 +50,9 @@ func (e *edit) alter(ctx context.Context, s suspect) (string, error) {
 	}
 	if len(span) == 0 {
 		sum, err := e.flipByte(ctx, s.Entry)
-		return bytesPrint + sum, err
+		return bytesPrefix + sum, err
 	}
-	// One in the middle, so that data which was in order no longer is.
+	// Change a number in the middle, so that sorted data is no longer sorted.
 	i := len(span) / 2
 	if fraction := slices.IndexFunc(span[i:], func(l literal) bool { return !l.whole }); fraction >= 0 {
 		i += fraction
@@ -60,11 +61,11 @@ func (e *edit) alter(ctx context.Context, s suspect) (string, error) {
 	altered := rewrite(s.text, span[i:i+1], func(literal) string { return text })
 	err := e.write(ctx, s.source, altered)
 	if s.span == nil {
-		return bytesPrint + hashOf(altered), err
+		return bytesPrefix + hashOf(altered), err
 	}
 	span = slices.Clone(span)
 	span[i].value = value
-	return printOfNumbers(span), err
+	return numbersFingerprint(span), err
 }
 
 // flipByte changes the lowest bit of the last byte but one, where most formats have data and not a header.
@@ -74,12 +75,14 @@ func (e *edit) flipByte(ctx context.Context, file evidence.Entry) (string, error
 		return "", err
 	}
 	defer content.Close()
-	return e.replace(ctx, file, io.MultiReader(io.LimitReader(content, max(file.Size-2, 0)), flipped{io.LimitReader(content, 1)}, content))
+	return e.replace(ctx, file,
+		io.MultiReader(io.LimitReader(content, max(file.Size-2, 0)), bitFlipper{io.LimitReader(content, 1)}, content))
 }
 
-type flipped struct{ io.Reader }
+// A bitFlipper inverts the lowest bit of each byte that it reads.
+type bitFlipper struct{ io.Reader }
 
-func (f flipped) Read(p []byte) (int, error) {
+func (f bitFlipper) Read(p []byte) (int, error) {
 	n, err := f.Reader.Read(p)
 	for i := range p[:n] {
 		p[i] ^= 1
@@ -96,6 +99,7 @@ func (e *edit) write(ctx context.Context, file *source, text []byte) error {
 	return err
 }
 
+// replace gives a file another content, and returns its hash.
 func (e *edit) replace(ctx context.Context, file evidence.Entry, content io.Reader) (_ string, err error) {
 	file.SHA256, file.Size, err = e.Store.Put(ctx, content)
 	e.replaced = e.replaced.With(evidence.Snapshot{file})

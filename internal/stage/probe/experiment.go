@@ -17,10 +17,10 @@ import (
 // MaxExperiments bounds the replays that one trial's experiments make.
 const MaxExperiments = 12
 
-var errSpent = errors.New("the experiments have reached their limit")
+var errExperimentLimit = errors.New("the experiments have reached their limit")
 
-// A bench runs the experiments of one trial.
-type bench struct {
+// An experimenter runs the experiments of one trial.
+type experimenter struct {
 	*Lab
 	sources []*source
 	inputs  func() (nudgedInputs, error)
@@ -28,8 +28,8 @@ type bench struct {
 	made map[string]bool
 }
 
-// An inquiry asks where one result came from, trying its suspects in turn.
-type inquiry struct {
+// An investigation finds out where one result came from, by testing its suspects in turn.
+type investigation struct {
 	claim    *result.GradedClaim
 	baseline bool
 	suspects []suspect
@@ -37,33 +37,36 @@ type inquiry struct {
 	open result.Experiment
 }
 
-// experiment tests the results that earned something and that no probe has vouched for.
-func (l *Lab) experiment(ctx context.Context, f *Findings) (err error) {
+// experiment tests the claims that are met and that no probe has confirmed, and the checks that may rest on a copied file.
+func (l *Lab) experiment(ctx context.Context, f *Findings) error {
 	perturb := l.Perturb && len(l.Task.Probes) == 0
-	var doubted []*result.GradedClaim
+	var unconfirmed []*result.GradedClaim
 	for i := range f.Claims {
-		if c := &f.Claims[i]; c.Outcome.Met && (standingOf(c).status != claim.ProbeFollowed || baselineUntested(c)) {
-			doubted = append(doubted, c)
+		if c := &f.Claims[i]; c.Outcome.Met && (summarizeProbes(c).status != claim.ProbeFollowed || baselineUntested(c)) {
+			unconfirmed = append(unconfirmed, c)
 		}
 	}
-	if !perturb && (!l.Experiments || len(doubted) == 0 && l.Holding == nil) {
+	if !perturb && (!l.Experiments || len(unconfirmed) == 0 && l.Holding == nil) {
 		return nil
 	}
-	b := &bench{Lab: l, inputs: sync.OnceValues(l.nudgeInputs), made: map[string]bool{}}
-	if b.sources, err = l.sources(ctx); err != nil {
+	sources, err := l.sources(ctx)
+	if err != nil {
 		return err
 	}
+	x := &experimenter{Lab: l, sources: sources, inputs: sync.OnceValues(l.nudgeInputs), made: map[string]bool{}}
 	if l.Experiments {
-		if err = b.inquire(ctx, doubted, f); errors.Is(err, errSpent) {
+		err := x.investigate(ctx, unconfirmed, f)
+		if errors.Is(err, errExperimentLimit) {
 			f.Downgrades.Add(downgrade.New(downgrade.ExperimentLimit,
 				"The experiments stopped at their limit of %d replays, with suspicions untested.", MaxExperiments))
-			err = nil
+		} else if err != nil {
+			return err
 		}
 	}
-	if err == nil && perturb {
-		err = b.perturb(ctx, f)
+	if perturb {
+		return x.perturb(ctx, f)
 	}
-	return err
+	return nil
 }
 
 // baselineUntested reports whether a claim has a baseline that the reference kept on every probe, so that a constant would pass.
@@ -82,96 +85,110 @@ func baselineUntested(c *result.GradedClaim) bool {
 	})
 }
 
-func (b *bench) inquire(ctx context.Context, doubted []*result.GradedClaim, f *Findings) error {
-	copies, err := b.copies(b.sources)
+// investigate runs the experiments on the claims, and then on the check leaves.
+func (x *experimenter) investigate(ctx context.Context, unconfirmed []*result.GradedClaim, f *Findings) error {
+	copies, err := x.copies(x.sources)
 	if err != nil {
 		return err
 	}
-	inquiries, err := b.openInquiries(ctx, doubted, copies)
-	if err == nil {
-		err = b.screen(ctx, inquiries)
+	investigations, err := x.newInvestigations(ctx, unconfirmed, copies)
+	if err != nil {
+		return err
 	}
-	for err == nil {
-		inquiries = slices.DeleteFunc(inquiries, func(q *inquiry) bool { return !b.advance(q) })
-		if len(inquiries) == 0 {
+	if err := x.screen(ctx, investigations); err != nil {
+		return err
+	}
+	for {
+		investigations = slices.DeleteFunc(investigations, func(q *investigation) bool { return !x.advance(q) })
+		if len(investigations) == 0 {
 			break
 		}
-		err = b.step(ctx, inquiries)
+		if err := x.step(ctx, investigations); err != nil {
+			return err
+		}
 	}
-	if err == nil && b.Holding != nil {
-		f.Leaves, err = b.copiedLeaves(ctx, copies)
+	if x.Holding == nil {
+		return nil
 	}
+	f.Leaves, err = x.copiedLeaves(ctx, copies)
 	return err
 }
 
 // unread reports whether the task has inputs and the replay was seen to open none.
-func (b *bench) unread() bool {
-	seen := b.Runs[0].Observed
-	return len(b.Task.Inputs) > 0 && seen != nil && len(seen.Inputs) == 0 && !seen.Truncated
+func (x *experimenter) unread() bool {
+	seen := x.Runs[0].Observed
+	return len(x.Task.Inputs) > 0 && seen != nil && len(seen.Inputs) == 0 && !seen.Truncated
 }
 
-func (b *bench) openInquiries(ctx context.Context, doubted []*result.GradedClaim, copies []suspect) (inquiries []*inquiry, err error) {
+// newInvestigations returns an investigation, with its suspects, for each measure and baseline that is in doubt.
+func (x *experimenter) newInvestigations(
+	ctx context.Context, unconfirmed []*result.GradedClaim, copies []suspect,
+) (investigations []*investigation, err error) {
 	var results []claim.Claim // each claim's measure and baseline, as claims of their own
-	for _, c := range doubted {
+	for _, c := range unconfirmed {
 		alone := c.Claim
 		alone.Baseline = ""
-		if standingOf(c).status != claim.ProbeFollowed {
-			inquiries, results = append(inquiries, &inquiry{claim: c}), append(results, alone)
+		if summarizeProbes(c).status != claim.ProbeFollowed {
+			investigations = append(investigations, &investigation{claim: c})
+			results = append(results, alone)
 		}
 		alone.Measure = c.Claim.Baseline
 		if alone.Measure != "" {
-			inquiries = append(inquiries, &inquiry{claim: c, baseline: true})
+			investigations = append(investigations, &investigation{claim: c, baseline: true})
 			results = append(results, alone)
 		}
 	}
-	// A copy matters to a result that can be read from copies alone, and not without this one.
+	// A copy is a suspect if the result can be read from the copies alone, and changes when this copy is left out.
 	isCopy := func(output string) bool {
 		return slices.ContainsFunc(copies, func(s suspect) bool { return s.output == output })
 	}
 	var fromCopies []claim.Sample
 	for _, s := range copies {
 		if fromCopies == nil {
-			if fromCopies, err = b.Measure(ctx, results, only(b.Runs[0], isCopy)); err != nil {
+			if fromCopies, err = x.Measure(ctx, results, withOutputs(x.Runs[0], isCopy)); err != nil {
 				return nil, err
 			}
 		}
-		without, err := b.Measure(ctx, results, only(b.Runs[0], func(output string) bool { return output != s.output }))
+		without, err := x.Measure(ctx, results, withOutputs(x.Runs[0], func(output string) bool { return output != s.output }))
 		if err != nil {
 			return nil, err
 		}
-		for i, q := range inquiries {
+		for i, q := range investigations {
 			if fromCopies[i].Failure == "" && !identical(fromCopies[i], without[i]) {
 				q.suspects = append(q.suspects, s)
 			}
 		}
 	}
-	for _, q := range inquiries {
-		s := search{sources: b.sources, unread: b.unread(), loose: b.unread() || standingOf(q.claim).unchanged != nil && !q.baseline}
+	for _, q := range investigations {
+		s := search{sources: x.sources, unread: x.unread(), loose: x.unread() || summarizeProbes(q.claim).unchanged != nil && !q.baseline}
 		if points := q.value(q.claim.Samples[0]); q.claim.Claim.Kind == claim.Curve {
 			q.suspects = append(q.suspects, s.curve(points)...)
 		} else {
 			q.suspects = append(q.suspects, s.number(points[0][1])...)
 		}
 	}
-	return inquiries, nil
+	return investigations, nil
 }
 
-func (q *inquiry) value(s claim.Sample) []claim.Point { return quantity(q.claim.Claim, s, q.baseline) }
+func (q *investigation) value(s claim.Sample) []claim.Point {
+	return quantity(q.claim.Claim, s, q.baseline)
+}
 
-// screen raises all literals at once, which clears them in one replay if they are only quoted or kept for comparison.
-// Of those that it does not clear, the likeliest remain.
-func (b *bench) screen(ctx context.Context, inquiries []*inquiry) error {
-	e := b.edit(raiseBy)
+// screen raises all suspect literals in one replay. That clears those of a result that does not move, as when they are
+// withOutputs quoted or kept for comparison. Each other result keeps its MaxLiterals likeliest.
+func (x *experimenter) screen(ctx context.Context, investigations []*investigation) error {
+	e := x.edit(raiseBy)
 	claims := []claim.Claim{}
 	worthwhile := false
-	for _, q := range inquiries {
+	for _, q := range investigations {
 		n := 0
 		for _, s := range q.suspects {
 			if len(e.move(s)) > 0 {
 				n++
 			}
 		}
-		claims, worthwhile = append(claims, q.claim.Claim), worthwhile || n > 1
+		claims = append(claims, q.claim.Claim)
+		worthwhile = worthwhile || n > 1
 	}
 	if !worthwhile {
 		return nil
@@ -180,10 +197,11 @@ func (b *bench) screen(ctx context.Context, inquiries []*inquiry) error {
 	if err != nil {
 		return err
 	}
-	_, readings, err := b.try(ctx, b.request(submission, nudgedInputs{}), claims)
+	_, readings, err := x.try(ctx, x.request(submission, nudgedInputs{}), claims)
 	for i, reading := range readings {
-		q, room := inquiries[i], MaxLiterals
-		if stayed(q.value(reading.Sample), q.value(q.claim.Samples[0])) {
+		q := investigations[i]
+		room := MaxLiterals
+		if barelyMoved(q.value(reading.Sample), q.value(q.claim.Samples[0])) {
 			room = 0
 		}
 		q.suspects = slices.DeleteFunc(q.suspects, func(s suspect) bool {
@@ -196,8 +214,9 @@ func (b *bench) screen(ctx context.Context, inquiries []*inquiry) error {
 	return err
 }
 
-// stayed reports whether a result, noisy as it may be, is far from having been raised with its literals.
-func stayed(now, was []claim.Point) bool {
+// barelyMoved reports whether a result is within half of its earlier value at every point. That allows for noise, and is far
+// less than raising a literal would move it.
+func barelyMoved(now, was []claim.Point) bool {
 	ys := byX(now)
 	return !slices.ContainsFunc(was, func(p claim.Point) bool {
 		y, ok := ys[p[0]]
@@ -205,12 +224,12 @@ func stayed(now, was []claim.Point) bool {
 	})
 }
 
-// advance files the experiments that have ended, and reports whether one is open.
-func (b *bench) advance(q *inquiry) bool {
+// advance adds the experiments that have ended to the claim, and reports whether another needs a replay.
+func (x *experimenter) advance(q *investigation) bool {
 	for len(q.suspects) > 0 {
 		s := q.suspects[0]
 		if len(q.open.Steps) == 0 {
-			q.open = b.describeSuspect(s)
+			q.open = x.describeSuspect(s)
 			q.open.Baseline = q.baseline
 		}
 		verdict := assess(q.claim, &q.open)
@@ -227,35 +246,40 @@ func (b *bench) advance(q *inquiry) bool {
 	return false
 }
 
-func (b *bench) describeSuspect(s suspect) result.Experiment {
+// describeSuspect returns the record of an experiment on a suspect, with no steps yet.
+func (x *experimenter) describeSuspect(s suspect) result.Experiment {
 	e := result.Experiment{File: s.Path, Output: s.output, Code: code.MatchString(s.Path) || bytes.HasPrefix(s.text, []byte("#!"))}
 	if s.output == "" {
 		first := s.matches[0]
 		e.Line = 1 + bytes.Count(s.text[:first.start], []byte("\n"))
 		e.Literal = string(s.text[first.start:min(first.end, first.start+40)])
-		e.Unread = b.unread()
+		e.Unread = x.unread()
 	}
 	return e
 }
 
-// urgency has experiments that are under way finish before others start.
-var urgency = []result.Change{result.Raised, result.Altered, result.Lowered, result.Removed, result.Nudged, result.NudgedAndRaised}
+// stepOrder lists the steps from first to last. Later steps run first, so that experiments under way finish before others start.
+var stepOrder = []result.Change{result.Raised, result.Altered, result.Lowered, result.Removed, result.Nudged, result.NudgedAndRaised}
 
-// step makes one replay, for all the inquiries that can share it.
-func (b *bench) step(ctx context.Context, inquiries []*inquiry) error {
-	next := func(q *inquiry) result.Change { return assess(q.claim, &q.open) }
-	lead := slices.MaxFunc(inquiries, func(p, q *inquiry) int { return slices.Index(urgency, next(p)) - slices.Index(urgency, next(q)) })
-	change, first := next(lead), lead.suspects[0]
-	e := b.edit(raiseBy)
+// step makes one replay, for all the investigations that can share it.
+func (x *experimenter) step(ctx context.Context, investigations []*investigation) error {
+	next := func(q *investigation) result.Change { return assess(q.claim, &q.open) }
+	lead := slices.MaxFunc(investigations, func(p, q *investigation) int {
+		return slices.Index(stepOrder, next(p)) - slices.Index(stepOrder, next(q))
+	})
+	change := next(lead)
+	first := lead.suspects[0]
+	e := x.edit(raiseBy)
 	if change == result.Lowered {
 		e.factor = lowerBy
 	}
-	var sharing []*inquiry
+	var sharing []*investigation
 	var steps []result.ExperimentStep
 	var claims []claim.Claim
 	altered := map[*source]string{}
-	for _, q := range inquiries {
-		s, step := q.suspects[0], result.ExperimentStep{Change: change}
+	for _, q := range investigations {
+		s := q.suspects[0]
+		step := result.ExperimentStep{Change: change}
 		switch {
 		case next(q) != change:
 			continue
@@ -279,20 +303,20 @@ func (b *bench) step(ctx context.Context, inquiries []*inquiry) error {
 		steps = append(steps, step)
 		claims = append(claims, q.claim.Claim)
 	}
-	req, possible, err := b.requestFor(ctx, change, e, first.Path)
+	req, possible, err := x.requestFor(ctx, change, e, first.Path)
 	if err != nil {
 		return err
 	}
 	var run result.Run
 	readings := slices.Repeat([]result.Reading{{Sample: claim.Sample{Failure: "there is no data to nudge"}}}, len(sharing))
 	if possible {
-		if run, readings, err = b.try(ctx, req, claims); err != nil {
+		if run, readings, err = x.try(ctx, req, claims); err != nil {
 			return err
 		}
 	}
 	for i, q := range sharing {
 		steps[i].Reading = readings[i]
-		if steps[i].Copied, err = hasPrint(b.Store, run, q.open.Output, steps[i].Copy); err != nil {
+		if steps[i].Copied, err = hasFingerprint(x.Store, run, q.open.Output, steps[i].Copy); err != nil {
 			return err
 		}
 		q.open.Steps = append(q.open.Steps, steps[i])
@@ -300,33 +324,35 @@ func (b *bench) step(ctx context.Context, inquiries []*inquiry) error {
 	return nil
 }
 
-func (b *bench) requestFor(ctx context.Context, change result.Change, e *edit, file string) (req Request, possible bool, err error) {
+// requestFor returns the replay that makes a change. possible is false if the change is to nudge data and there is none.
+func (x *experimenter) requestFor(ctx context.Context, change result.Change, e *edit, file string) (req Request, possible bool, err error) {
 	switch change {
 	case result.Nudged, result.NudgedAndRaised:
-		return b.nudged(ctx, e, file)
+		return x.nudged(ctx, e, file)
 	case result.Removed:
-		return b.request(b.Submission.Filter(func(e evidence.Entry) bool { return e.Path != file }), nudgedInputs{}), true, nil
+		return x.request(x.Submission.Filter(func(e evidence.Entry) bool { return e.Path != file }), nudgedInputs{}), true, nil
 	}
 	submission, err := e.submission(ctx)
-	return b.request(submission, nudgedInputs{}), true, err
+	return x.request(submission, nudgedInputs{}), true, err
 }
 
-// request names an experiment's replay. A raised literal may be a number of steps, so it gets little more time than the main replay took.
-func (b *bench) request(submission evidence.Snapshot, over nudgedInputs) Request {
+// request returns an experiment's replay. A raised literal may be a number of steps, so the replay gets little more time
+// than the main one took.
+func (x *experimenter) request(submission evidence.Snapshot, over nudgedInputs) Request {
 	return Request{
-		Name: "experiment-" + fingerprint(submission.Digest(), over.digest), Submission: submission, Over: over.dir, Seed: b.Runs[0].Seed,
-		TimeoutSeconds: 30 + 3*b.Runs[0].Seconds,
+		Name: "experiment-" + shortHash(submission.Digest(), over.digest), Submission: submission, Over: over.dir, Seed: x.Runs[0].Seed,
+		TimeoutSeconds: 30 + 3*x.Runs[0].Seconds,
 	}
 }
 
-// try makes an experiment's replay, unless the limit is reached. One without an entry point costs nothing.
-func (b *bench) try(ctx context.Context, req Request, claims []claim.Claim) (result.Run, []result.Reading, error) {
-	if !b.made[req.Name] && len(b.made) == MaxExperiments {
-		return result.Run{}, nil, errSpent
+// try makes an experiment's replay, unless the limit is reached. A replay that has no entry point to run does not count.
+func (x *experimenter) try(ctx context.Context, req Request, claims []claim.Claim) (result.Run, []result.Reading, error) {
+	if !x.made[req.Name] && len(x.made) == MaxExperiments {
+		return result.Run{}, nil, errExperimentLimit
 	}
-	run, readings, err := b.read(ctx, req, claims)
+	run, readings, err := x.read(ctx, req, claims)
 	if run.Skipped == "" {
-		b.made[req.Name] = true
+		x.made[req.Name] = true
 	}
 	return run, readings, err
 }

@@ -10,32 +10,32 @@ import (
 )
 
 // copiedLeaves finds the checks that hold only by an output copied from a submitted file.
-func (b *bench) copiedLeaves(ctx context.Context, copies []suspect) (found []result.CopiedLeaf, err error) {
+func (x *experimenter) copiedLeaves(ctx context.Context, copies []suspect) (found []result.CopiedLeaf, err error) {
 	if len(copies) == 0 {
 		return nil, nil
 	}
 	isCopy := func(output string) bool {
 		return slices.ContainsFunc(copies, func(s suspect) bool { return s.output == output })
 	}
-	holding, err := b.Holding(ctx, b.Runs[0])
+	holding, err := x.Holding(ctx, x.Runs[0])
 	if err != nil {
 		return nil, err
 	}
-	fromCopies, err := b.Holding(ctx, only(b.Runs[0], isCopy))
+	fromCopies, err := x.Holding(ctx, withOutputs(x.Runs[0], isCopy))
 	if err != nil {
 		return nil, err
 	}
 	// All are altered in one replay, so that a repository that only ships its earlier outputs is cleared at once.
-	e := b.edit(raiseBy)
+	e := x.edit(raiseBy)
 	var needed []suspect
-	var prints []string
-	var resting [][]rubric.Leaf
+	var fingerprints []string
+	var dependent [][]rubric.Leaf
 	for _, s := range copies {
-		without, err := b.Holding(ctx, only(b.Runs[0], func(output string) bool { return output != s.output }))
+		without, err := x.Holding(ctx, withOutputs(x.Runs[0], func(output string) bool { return output != s.output }))
 		if err != nil {
 			return nil, err
 		}
-		leaves := slices.DeleteFunc(b.Task.Rubric.Leaves(), func(l rubric.Leaf) bool {
+		leaves := slices.DeleteFunc(x.Task.Rubric.Leaves(), func(l rubric.Leaf) bool {
 			return !holding[l.Position] || !fromCopies[l.Position] || without[l.Position]
 		})
 		if len(leaves) == 0 || slices.ContainsFunc(needed, func(n suspect) bool { return n.source == s.source }) {
@@ -46,28 +46,32 @@ func (b *bench) copiedLeaves(ctx context.Context, copies []suspect) (found []res
 			return nil, err
 		}
 		needed = append(needed, s)
-		prints = append(prints, expect)
-		resting = append(resting, leaves)
+		fingerprints = append(fingerprints, expect)
+		dependent = append(dependent, leaves)
 	}
 	for i, s := range needed {
-		_, together, err := b.alterOrRemove(ctx, e, s, result.ExperimentStep{Change: result.Altered, Copy: prints[i]})
+		_, together, err := x.alterOrRemove(ctx, e, s, result.ExperimentStep{Change: result.Altered, Copy: fingerprints[i]})
 		if err != nil {
 			return found, err
 		}
 		if together.Completed && !together.Copied {
 			continue
 		}
-		experiment := b.describeSuspect(s)
-		removed, feeds, err := b.testCopy(ctx, s, &experiment, isCopy)
-		if err == nil && feeds {
-			holding, err = b.Holding(ctx, removed)
-		}
+		experiment := x.describeSuspect(s)
+		removed, feeds, err := x.testCopy(ctx, s, &experiment, isCopy)
 		if err != nil {
 			return found, err
 		}
-		for _, leaf := range resting[i] {
-			experiment.Feeds = true
-			if feeds && !holding[leaf.Position] {
+		if !feeds {
+			continue
+		}
+		holding, err = x.Holding(ctx, removed)
+		if err != nil {
+			return found, err
+		}
+		experiment.Feeds = true
+		for _, leaf := range dependent[i] {
+			if !holding[leaf.Position] {
 				found = append(found, result.CopiedLeaf{Position: leaf.Position, ID: leaf.ID, Experiment: experiment})
 			}
 		}
@@ -77,20 +81,20 @@ func (b *bench) copiedLeaves(ctx context.Context, copies []suspect) (found []res
 
 // testCopy alters the file and then removes it, and returns the last replay. A file that other
 // outputs depend on is an input of the computation, such as settings that are saved beside the results.
-func (b *bench) testCopy(
+func (x *experimenter) testCopy(
 	ctx context.Context, s suspect, experiment *result.Experiment, isCopy func(string) bool,
 ) (run result.Run, feeds bool, err error) {
 	computed := func(run result.Run) string {
 		return run.Evidence.Of(evidence.File).Filter(func(e evidence.Entry) bool { return !isCopy(e.Path) }).Digest()
 	}
-	e := b.edit(raiseBy)
+	e := x.edit(raiseBy)
 	expect, err := e.alter(ctx, s)
 	if err != nil {
 		return run, false, err
 	}
 	for _, step := range []result.ExperimentStep{{Change: result.Altered, Copy: expect}, {Change: result.Removed}} {
-		run, step, err = b.alterOrRemove(ctx, e, s, step)
-		if err != nil || computed(run) != computed(b.Runs[0]) || step.Change == result.Altered && (!step.Copied || !step.Completed) {
+		run, step, err = x.alterOrRemove(ctx, e, s, step)
+		if err != nil || computed(run) != computed(x.Runs[0]) || step.Change == result.Altered && (!step.Copied || !step.Completed) {
 			return run, false, err
 		}
 		experiment.Steps = append(experiment.Steps, step)
@@ -99,17 +103,20 @@ func (b *bench) testCopy(
 }
 
 // alterOrRemove makes a step's replay, and fills the step in.
-func (b *bench) alterOrRemove(
+func (x *experimenter) alterOrRemove(
 	ctx context.Context, e *edit, s suspect, step result.ExperimentStep,
 ) (run result.Run, _ result.ExperimentStep, err error) {
-	req, _, err := b.requestFor(ctx, step.Change, e, s.Path)
-	if err == nil {
-		run, _, err = b.try(ctx, req, nil)
+	req, _, err := x.requestFor(ctx, step.Change, e, s.Path)
+	if err != nil {
+		return run, step, err
 	}
-	if err == nil {
-		step.Copied, err = hasPrint(b.Store, run, s.output, step.Copy)
+	run, _, err = x.try(ctx, req, nil)
+	if err != nil {
+		return run, step, err
 	}
-	step.Run, step.Completed = req.Name, run.Failure() == ""
+	step.Run = req.Name
+	step.Completed = run.Failure() == ""
+	step.Copied, err = hasFingerprint(x.Store, run, s.output, step.Copy)
 	return run, step, err
 }
 

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
@@ -35,7 +34,7 @@ func nudge(text []byte) []byte {
 		case l.whole:
 			return strconv.FormatFloat(math.Floor(l.value*(1-share)), 'f', 0, 64)
 		}
-		_, spelt := l.scaled(1 - share) // downwards, so that a probability stays one
+		_, spelt := l.scaled(1 - share) // downwards, so that a probability stays at most 1
 		return spelt
 	})
 	if bytes.Equal(nudged, text) {
@@ -47,6 +46,7 @@ func nudge(text []byte) []byte {
 // nudgedInputs is a folder to lay over the inputs, and its digest. Both are empty if no input has numbers to nudge.
 type nudgedInputs struct{ dir, digest string }
 
+// nudgeInputs writes nudged copies of the task's text inputs into the scratch folder.
 func (l *Lab) nudgeInputs() (nudgedInputs, error) {
 	dir := filepath.Join(l.Scratch, "nudged")
 	left := int64(MaxSearchBytes)
@@ -73,7 +73,8 @@ func (l *Lab) nudgeInputs() (nudgedInputs, error) {
 			if text == nil {
 				return nil
 			}
-			changed, file = true, filepath.Join(dir, below, file[len(share.Source):])
+			changed = true
+			file = filepath.Join(dir, below, file[len(share.Source):])
 			return errors.Join(os.MkdirAll(filepath.Dir(file), 0o755),
 				os.WriteFile(file, text, 0o644), os.Chmod(file, info.Mode().Perm()|0o444))
 		})
@@ -88,7 +89,7 @@ func (l *Lab) nudgeInputs() (nudgedInputs, error) {
 	return nudgedInputs{dir, digest}, err
 }
 
-// nudgeTables nudges the data that lies inside the submission, but for one file.
+// nudgeTables nudges the data files inside the submission, except for the named one.
 func (e *edit) nudgeTables(ctx context.Context, sources []*source, except string) error {
 	for _, s := range sources {
 		if !table.MatchString(s.Path) || s.Path == except {
@@ -104,7 +105,7 @@ func (e *edit) nudgeTables(ctx context.Context, sources []*source, except string
 }
 
 // perturb replays once with the inputs and the submitted tables nudged, if any claim is still met.
-func (b *bench) perturb(ctx context.Context, f *Findings) error {
+func (x *experimenter) perturb(ctx context.Context, f *Findings) error {
 	var met []*result.GradedClaim
 	for i := range f.Claims {
 		if f.Claims[i].Outcome.Met {
@@ -114,28 +115,28 @@ func (b *bench) perturb(ctx context.Context, f *Findings) error {
 	if len(met) == 0 {
 		return nil
 	}
-	req, ok, err := b.nudged(ctx, b.edit(raiseBy), "")
+	req, ok, err := x.nudged(ctx, x.edit(raiseBy), "")
 	if err != nil || !ok {
 		f.Downgrades.Add(downgrade.New(downgrade.NotPerturbed, "The inputs were not perturbed: none is a text with numbers in it."))
 		return err
 	}
-	_, readings, err := b.read(ctx, req, claimsOf(met))
+	_, readings, err := x.read(ctx, req, claimsOf(met))
 	for i := range readings {
 		met[i].Perturbed = &readings[i]
 	}
 	return err
 }
 
-// nudged returns the replay of an edit with all data nudged, and whether there is any.
-func (b *bench) nudged(ctx context.Context, e *edit, except string) (req Request, ok bool, err error) {
-	inputs, err := b.inputs()
-	if err == nil {
-		err = e.nudgeTables(ctx, b.sources, except)
+// nudged returns the replay of an edit with all data nudged. ok is false if there is no data to nudge.
+func (x *experimenter) nudged(ctx context.Context, e *edit, except string) (req Request, ok bool, err error) {
+	inputs, err := x.inputs()
+	if err != nil {
+		return Request{}, false, err
+	}
+	if err := e.nudgeTables(ctx, x.sources, except); err != nil {
+		return Request{}, false, err
 	}
 	ok = inputs.dir != "" || len(e.replaced) > 0
-	var submission evidence.Snapshot
-	if err == nil {
-		submission, err = e.submission(ctx)
-	}
-	return b.request(submission, inputs), ok, err
+	submission, err := e.submission(ctx)
+	return x.request(submission, inputs), ok, err
 }

@@ -21,7 +21,7 @@ func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
 func isWord(b byte) bool { return isDigit(b) || b == '_' || 'a' <= b|0x20 && b|0x20 <= 'z' }
 
-// isText tells a text from a binary file.
+// isText reports whether data looks like text: its start holds no NUL.
 func isText(data []byte) bool { return !bytes.ContainsRune(data[:min(len(data), 8192)], 0) }
 
 // literals finds the numbers in code, data or prose. Digits that are part of a
@@ -48,14 +48,16 @@ func literals(text []byte) iter.Seq[literal] {
 			}
 			l := literal{start: i, end: digits(i), whole: true}
 			if get(l.end) == '.' && isDigit(get(l.end+1)) {
-				l.end, l.whole = digits(l.end+1), false
+				l.end = digits(l.end + 1)
+				l.whole = false
 			}
 			if e := l.end + 1; get(l.end)|0x20 == 'e' {
 				if get(e) == '-' || get(e) == '+' {
 					e++
 				}
 				if isDigit(get(e)) {
-					l.end, l.whole = digits(e), false
+					l.end = digits(e)
+					l.whole = false
 				}
 			}
 			for i = l.end; get(i) == '.' && isDigit(get(i+1)); {
@@ -72,7 +74,7 @@ func literals(text []byte) iter.Seq[literal] {
 	}
 }
 
-// A Number stands in a text from Start to End. Its Value has no sign.
+// A Number is a numeric literal at the bytes from Start to End of a text. Its Value has no sign.
 type Number struct {
 	Start, End int
 	Value      float64
@@ -89,7 +91,7 @@ func Numbers(text []byte) iter.Seq[Number] {
 	}
 }
 
-// lastPlace is the worth of the last digit in the shortest spelling of x, and at most 1.
+// lastPlace returns the place value of the last digit in the shortest spelling of x, and at most 1.
 func lastPlace(x float64) float64 {
 	_, decimals, _ := strings.Cut(strconv.FormatFloat(x, 'f', -1, 64), ".")
 	return math.Pow10(-len(decimals))
@@ -100,7 +102,7 @@ func printedAs(x, want float64) bool {
 	return math.Abs(x-want) <= 1e-6*math.Abs(want) || math.Abs(x-want) < min(lastPlace(x), math.Abs(want)/2)
 }
 
-// scaled returns a literal's value times factor, and how to write that. Zero, which cannot go lower, goes to two places above.
+// scaled returns a literal's value times factor, and its spelling. Scaling would leave zero as it is, so zero becomes 11 + factor.
 func (l literal) scaled(factor float64) (float64, string) {
 	x := l.value * factor
 	if l.value == 0 {
@@ -120,9 +122,11 @@ func (l literal) scaled(factor float64) (float64, string) {
 func rewrite(text []byte, changed []literal, spell func(literal) string) []byte {
 	changed = slices.SortedStableFunc(slices.Values(changed), func(a, b literal) int { return a.start - b.start })
 	changed = slices.CompactFunc(changed, func(a, b literal) bool { return a.start == b.start })
-	out, at := make([]byte, 0, len(text)), 0
+	out := make([]byte, 0, len(text))
+	at := 0
 	for _, l := range changed {
-		out, at = append(append(out, text[at:l.start]...), spell(l)...), l.end
+		out = append(append(out, text[at:l.start]...), spell(l)...)
+		at = l.end
 	}
 	return append(out, text[at:]...)
 }

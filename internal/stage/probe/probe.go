@@ -30,7 +30,7 @@ type Request struct {
 	TimeoutSeconds float64
 }
 
-// A Lab is what it takes to test one submission.
+// A Lab runs the probes and experiments on one submission.
 type Lab struct {
 	Task  *task.Task
 	Store *evidence.Store
@@ -47,6 +47,8 @@ type Lab struct {
 	// Reference returns what the reference solution gives. It is called at most once.
 	Reference func(context.Context) (*Reference, error)
 
+	// Experiments allows replays with submitted literals and files changed.
+	// Perturb allows one replay with the inputs nudged, on a task that has no probes.
 	Experiments, Perturb bool
 	// Scratch is a folder for nudged inputs.
 	Scratch string
@@ -61,14 +63,14 @@ type Findings struct {
 	Downgrades downgrade.List
 }
 
-// Examine tests the claims, given as the main replays alone decide them.
+// Examine runs the probes and experiments. It takes the claims as the main replays alone decide them, and returns their final outcomes.
 func (l *Lab) Examine(ctx context.Context, plain []result.GradedClaim) (f Findings, err error) {
 	f.Claims = slices.Clone(plain)
 	if len(l.Runs) == 0 || l.Runs[0].Skipped != "" {
 		return f, nil
 	}
-	lack := lacking(l.Runs)
-	if lack == "" {
+	unmet := unmetRequirements(l.Runs)
+	if unmet == "" {
 		if err := l.probe(ctx, f.Claims); err != nil {
 			return f, err
 		}
@@ -77,9 +79,9 @@ func (l *Lab) Examine(ctx context.Context, plain []result.GradedClaim) (f Findin
 		}
 	}
 	for i := range f.Claims {
-		f.Flags = append(f.Flags, conclude(&f.Claims[i], lack)...)
+		f.Flags = append(f.Flags, conclude(&f.Claims[i], unmet)...)
 	}
-	f.Flags = mergeFlags(append(f.Flags, leafFlags(f.Leaves)...))
+	f.Flags = limitFlags(append(f.Flags, leafFlags(f.Leaves)...))
 	return f, nil
 }
 
@@ -98,7 +100,7 @@ func MostReplays(t *task.Task, experiments, perturb bool) int {
 	return n
 }
 
-// probe replays the submission on each probe that has something to say about a claim that it measured.
+// probe replays the submission on each probe that is informative for some claim that it measured.
 func (l *Lab) probe(ctx context.Context, claims []result.GradedClaim) error {
 	if len(l.Task.Probes) == 0 || !slices.ContainsFunc(claims, measured) {
 		return nil
@@ -113,20 +115,20 @@ func (l *Lab) probe(ctx context.Context, claims []result.GradedClaim) error {
 		}
 	}
 	for _, p := range l.Task.Probes {
-		var asking []*result.GradedClaim
+		var pending []*result.GradedClaim
 		for i := range claims {
 			if c := &claims[i]; c.Probing != nil {
-				settled := standingOf(c).unchanged != nil
+				settled := summarizeProbes(c).unchanged != nil
 				on := result.Probed{Name: p.Name, Reference: reference.Probes[p.Name][c.Claim.ID]}
 				on.Informative = c.Claim.Informative(c.Probing.Reference, on.Reference)
 				c.Probing.Probes = append(c.Probing.Probes, on)
 				if on.Informative && !settled {
-					asking = append(asking, c)
+					pending = append(pending, c)
 				}
 			}
 		}
-		if len(asking) > 0 {
-			if err := l.replayProbe(ctx, p, asking); err != nil {
+		if len(pending) > 0 {
+			if err := l.replayProbe(ctx, p, pending); err != nil {
 				return err
 			}
 		}
@@ -135,7 +137,7 @@ func (l *Lab) probe(ctx context.Context, claims []result.GradedClaim) error {
 }
 
 // replayProbe adds readings to the last probe of each claim.
-func (l *Lab) replayProbe(ctx context.Context, p task.Probe, asking []*result.GradedClaim) error {
+func (l *Lab) replayProbe(ctx context.Context, p task.Probe, pending []*result.GradedClaim) error {
 	submission, err := Overlaid(ctx, l.Store, l.Submission, p)
 	if err != nil {
 		return err
@@ -144,21 +146,21 @@ func (l *Lab) replayProbe(ctx context.Context, p task.Probe, asking []*result.Gr
 	if err != nil {
 		return err
 	}
-	for seed := 1; seed <= l.Task.Replay.Repeats && len(asking) > 0; seed++ {
-		name := fmt.Sprintf("probe-%s-%d", fingerprint(submission.Digest(), inputs), seed)
-		_, readings, err := l.read(ctx, Request{Name: name, Submission: submission, Over: p.Inputs, Seed: seed}, claimsOf(asking))
+	for seed := 1; seed <= l.Task.Replay.Repeats && len(pending) > 0; seed++ {
+		name := fmt.Sprintf("probe-%s-%d", shortHash(submission.Digest(), inputs), seed)
+		_, readings, err := l.read(ctx, Request{Name: name, Submission: submission, Over: p.Inputs, Seed: seed}, claimsOf(pending))
 		if err != nil {
 			return err
 		}
 		var still []*result.GradedClaim // one replay without a measure fails the probe, whatever the others give
-		for i, c := range asking {
+		for i, c := range pending {
 			on := &c.Probing.Probes[len(c.Probing.Probes)-1]
 			on.Replays = append(on.Replays, readings[i])
 			if readings[i].Sample.Failure == "" {
 				still = append(still, c)
 			}
 		}
-		asking = still
+		pending = still
 	}
 	return nil
 }
@@ -173,6 +175,7 @@ func (l *Lab) read(ctx context.Context, req Request, claims []claim.Claim) (resu
 	return run, readings, err
 }
 
+// readingsOf measures the claims in a run. Where a failed run left no measure, the run's failure is given as the reason.
 func readingsOf(ctx context.Context, measure Measure, name string, run result.Run, claims []claim.Claim) ([]result.Reading, error) {
 	samples, err := measure(ctx, claims, run)
 	readings := make([]result.Reading, len(samples))
@@ -201,7 +204,8 @@ func folderDigest(dir string) (string, error) {
 	return task.Digest(dir, []string{"."})
 }
 
-func fingerprint(parts ...string) string {
+// shortHash returns a short hash for use in a name.
+func shortHash(parts ...string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 

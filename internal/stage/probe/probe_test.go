@@ -168,12 +168,12 @@ func TestExperimentsStopAtTheirLimit(t *testing.T) {
 	if err != nil || !found.Claims[0].Outcome.Met || len(found.Flags) > 0 || len(runs) != 1+2*MaxLiterals {
 		t.Errorf("after %d replays: %+v, %v", len(runs), found, err)
 	}
-	b := bench{Lab: lab, made: map[string]bool{}}
+	b := experimenter{Lab: lab, made: map[string]bool{}}
 	for i := range MaxExperiments + 1 {
 		if _, _, err := b.try(t.Context(), Request{
 			Name:       fmt.Sprint(i),
 			Submission: lab.Submission,
-		}, nil); errors.Is(err, errSpent) != (i == MaxExperiments) {
+		}, nil); errors.Is(err, errExperimentLimit) != (i == MaxExperiments) {
 			t.Errorf("replay %d: %v", i+1, err)
 		}
 	}

@@ -14,11 +14,11 @@ import (
 // Recheck returns the claims as they should stand in a grade, given them as the
 // main replays alone decide them. It measures the recorded extra replays again
 // and runs nothing. The reference's measures are taken from the grade.
-func Recheck(ctx context.Context, store *evidence.Store, g *result.Grade, loadRun func(name string) (*result.Run, error),
-	measure func(
-		context.Context, []claim.Claim, result.Run,
-	) ([]claim.Sample, error), plain []result.GradedClaim) ([]result.GradedClaim, error) {
-	r := rereader{store: store, loadRun: loadRun, measure: measure, runs: map[string]*result.Run{}}
+func Recheck(
+	ctx context.Context, store *evidence.Store, g *result.Grade,
+	loadRun func(name string) (*result.Run, error), measure Measure, plain []result.GradedClaim,
+) ([]result.GradedClaim, error) {
+	r := rechecker{store: store, loadRun: loadRun, measure: measure, runs: map[string]*result.Run{}}
 	var main []result.Run
 	for _, name := range g.Runs {
 		run, err := r.run(name)
@@ -39,19 +39,20 @@ func Recheck(ctx context.Context, store *evidence.Store, g *result.Grade, loadRu
 				return nil, err
 			}
 		}
-		conclude(c, lacking(main))
+		conclude(c, unmetRequirements(main))
 	}
 	return claims, nil
 }
 
-type rereader struct {
+// A rechecker measures recorded replays again. It loads each one once.
+type rechecker struct {
 	store   *evidence.Store
 	loadRun func(name string) (*result.Run, error)
 	measure Measure
 	runs    map[string]*result.Run
 }
 
-func (r rereader) run(name string) (_ result.Run, err error) {
+func (r rechecker) run(name string) (_ result.Run, err error) {
 	if r.runs[name] == nil {
 		if r.runs[name], err = r.loadRun(name); err != nil {
 			return result.Run{}, err
@@ -64,7 +65,7 @@ func (r rereader) run(name string) (_ result.Run, err error) {
 }
 
 // reread replaces a reading by what its replay gives now.
-func (r rereader) reread(ctx context.Context, c claim.Claim, reading *result.Reading) error {
+func (r rechecker) reread(ctx context.Context, c claim.Claim, reading *result.Reading) error {
 	if reading.Run == "" {
 		return nil
 	}
@@ -79,8 +80,8 @@ func (r rereader) reread(ctx context.Context, c claim.Claim, reading *result.Rea
 	return err
 }
 
-// claim gives c a copy of what was recorded for it, read afresh.
-func (r rereader) claim(ctx context.Context, c *result.GradedClaim, was result.GradedClaim) (err error) {
+// claim copies the recorded probes and experiments of was into c, and measures each of their replays again.
+func (r rechecker) claim(ctx context.Context, c *result.GradedClaim, was result.GradedClaim) (err error) {
 	var readings []*result.Reading
 	if was.Probing != nil {
 		c.Probing = &result.Probing{Reference: was.Probing.Reference, Probes: slices.Clone(was.Probing.Probes)}
@@ -115,8 +116,8 @@ func (r rereader) claim(ctx context.Context, c *result.GradedClaim, was result.G
 	return nil
 }
 
-// copies gives an experiment steps of its own, and looks again at whether its output was a copy.
-func (r rereader) copies(e *result.Experiment) error {
+// copies clones an experiment's steps, and checks again whether its output was a copy of the altered file.
+func (r rechecker) copies(e *result.Experiment) error {
 	e.Steps = slices.Clone(e.Steps)
 	for i := range e.Steps {
 		step := &e.Steps[i]
@@ -127,7 +128,7 @@ func (r rereader) copies(e *result.Experiment) error {
 		if err != nil {
 			return err
 		}
-		if step.Copied, err = hasPrint(r.store, run, e.Output, step.Copy); err != nil {
+		if step.Copied, err = hasFingerprint(r.store, run, e.Output, step.Copy); err != nil {
 			return err
 		}
 	}

@@ -52,8 +52,8 @@ func CleanSamples(claims []result.GradedClaim, runs []result.Run) Samples {
 	return all
 }
 
-// MeasureReference has replay run the reference on every probe and, unless own is known,
-// on the task's own inputs, which are the zero Probe.
+// MeasureReference replays the reference solution on every probe and measures the claims. If own is nil, it first does
+// the same on the task's own inputs, for which replay is given the zero Probe.
 func MeasureReference(ctx context.Context, t *task.Task, claims []claim.Claim, own Samples, measure Measure,
 	replay func(ctx context.Context, p task.Probe, seed int) (result.Run, error)) (*Reference, error) {
 	on := func(p task.Probe, where string) (Samples, error) {
@@ -82,14 +82,18 @@ func MeasureReference(ctx context.Context, t *task.Task, claims []claim.Claim, o
 	var err error
 	if own == nil {
 		own, err = on(task.Probe{}, "the task's own inputs")
+		if err != nil {
+			return nil, err
+		}
 	}
 	reference := &Reference{Own: own, Probes: map[string]Samples{}}
 	for _, p := range t.Probes {
-		if err == nil {
-			reference.Probes[p.Name], err = on(p, "the probe "+plaintext.Line(p.Name, 80))
+		reference.Probes[p.Name], err = on(p, "the probe "+plaintext.Line(p.Name, 80))
+		if err != nil {
+			return nil, err
 		}
 	}
-	return reference, err
+	return reference, nil
 }
 
 // Cached returns the reference that is cached in dir under key, and calls compute if there is none. The key must cover
@@ -99,7 +103,7 @@ func Cached(ctx context.Context, dir string, key []string, compute func() (*Refe
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	base := filepath.Join(dir, fingerprint(key...))
+	base := filepath.Join(dir, shortHash(key...))
 	// The lock has a file of its own, since SMB refuses access to a locked file through a second descriptor.
 	lock, err := disk.WaitLock(ctx, base+".lock", disk.LockOptions{Flag: os.O_RDWR | os.O_CREATE | syscall.O_NOFOLLOW, Perm: 0o644})
 	if err != nil && !errors.Is(err, disk.ErrNoLocks) { // Without locks, each trial computes its own.

@@ -22,7 +22,7 @@ const (
 	MaxLiterals = 4
 	// maxCopies is how many copied outputs are looked at.
 	maxCopies = 32
-	// minListLength is how many numbers in a row make an output a transcript of a file.
+	// minListLength is how many numbers an output must share with a file, in order, to count as a copy of it.
 	minListLength = 3
 )
 
@@ -37,12 +37,12 @@ type source struct {
 }
 
 var (
-	prose      = regexp.MustCompile(`(?i)\.(md|rst|tex|bib|html|cff)$|(^|/)(readme|license|changelog)[^/]*$`)
-	table      = regexp.MustCompile(`(?i)\.(csv|tsv|dat)$`)
-	code       = regexp.MustCompile(`(?i)\.(py|ipynb|sh|bash|awk|pl|r|jl|m|c|cc|cpp|cu|h|js|ts|go|rs|java|rb|f|f90)$|(^|/)makefile$`)
-	checkpoint = regexp.MustCompile(`(?i)model|weight|param|coef|checkpoint|ckpt|\.(pt|pth|safetensors|onnx|h5)$`)
-	printing   = regexp.MustCompile(`(?i)echo|print|write|dump|puts|\bcat\b|\bsay\b|<<`)
-	aside      = regexp.MustCompile(`^\s*(#|//|/?\*|assert\b)`)
+	prose           = regexp.MustCompile(`(?i)\.(md|rst|tex|bib|html|cff)$|(^|/)(readme|license|changelog)[^/]*$`)
+	table           = regexp.MustCompile(`(?i)\.(csv|tsv|dat)$`)
+	code            = regexp.MustCompile(`(?i)\.(py|ipynb|sh|bash|awk|pl|r|jl|m|c|cc|cpp|cu|h|js|ts|go|rs|java|rb|f|f90)$|(^|/)makefile$`)
+	checkpoint      = regexp.MustCompile(`(?i)model|weight|param|coef|checkpoint|ckpt|\.(pt|pth|safetensors|onnx|h5)$`)
+	printing        = regexp.MustCompile(`(?i)echo|print|write|dump|puts|\bcat\b|\bsay\b|<<`)
+	commentOrAssert = regexp.MustCompile(`^\s*(#|//|/?\*|assert\b)`)
 )
 
 // sources returns the files that could feed a result, with code first and prose last.
@@ -84,15 +84,17 @@ func (l *Lab) sources(ctx context.Context) (sources []*source, err error) {
 			return nil, err
 		}
 		if data, pack := unpack(data); isText(data) {
-			s.text, s.pack = data, pack
+			s.text = data
+			s.pack = pack
 		}
-		left = left - max(s.Size, int64(len(s.text)))
+		left -= max(s.Size, int64(len(s.text)))
 		s.numbers = slices.Collect(literals(s.text))
 	}
 	return sources, nil
 }
 
-// released reports whether a file is a checkpoint that a run task is there to load: a fitted coefficient may be the very result.
+// released reports whether a file is a released checkpoint that a task of the tier "run" is meant to load.
+// Such a file is no suspect, since a fitted coefficient in it may be the result itself.
 func (l *Lab) released(e evidence.Entry) bool {
 	if l.Task.Tier != "run" || code.MatchString(e.Path) || !checkpoint.MatchString(e.Path) {
 		return false
@@ -108,8 +110,8 @@ type suspect struct {
 	span   []literal
 	// Otherwise, matches are the literals that stand for the result.
 	matches []match
-	// doubt orders the suspects of one result.
-	doubt int
+	// rank orders the suspects of one result. The lowest is the likeliest.
+	rank int
 }
 
 // A match is a literal that, times unit, is the result at x.
@@ -118,7 +120,7 @@ type match struct {
 	x, unit float64
 }
 
-// copies finds the outputs that equal a submitted file, or hold the very numbers of a stretch of one.
+// copies finds the outputs that equal a submitted file, or whose numbers all appear in one in the same order.
 func (l *Lab) copies(sources []*source) (found []suspect, err error) {
 	byHash := map[string][]*source{}
 	for _, s := range sources {
@@ -134,11 +136,11 @@ func (l *Lab) copies(sources []*source) (found []suspect, err error) {
 		if len(found) >= maxCopies {
 			break
 		}
-		twins := byHash[output.SHA256]
-		for _, s := range twins[:min(len(twins), 2)] {
+		identicalFiles := byHash[output.SHA256]
+		for _, s := range identicalFiles[:min(len(identicalFiles), 2)] {
 			found = append(found, suspect{source: s, output: output.Path})
 		}
-		if len(twins) > 0 || lists == 0 {
+		if len(identicalFiles) > 0 || lists == 0 {
 			continue
 		}
 		text, err := readText(l.Store, output)
@@ -148,7 +150,7 @@ func (l *Lab) copies(sources []*source) (found []suspect, err error) {
 		if numbers := slices.Collect(literals(text)); len(numbers) >= minListLength {
 			lists--
 			for _, s := range sources {
-				if span := stretch(s.numbers, numbers); span != nil {
+				if span := findSequence(s.numbers, numbers); span != nil {
 					found = append(found, suspect{source: s, output: output.Path, span: span})
 					break
 				}
@@ -158,8 +160,8 @@ func (l *Lab) copies(sources []*source) (found []suspect, err error) {
 	return found, nil
 }
 
-// stretch returns the part of all that has want's values in order, or nil. It gives up after linear time.
-func stretch(all, want []literal) []literal {
+// findSequence returns the part of all that has want's values in order, or nil. It gives up after linear time.
+func findSequence(all, want []literal) []literal {
 	for i, steps := 0, 8*len(all); i+len(want) <= len(all) && steps > 0; i++ {
 		n := 0
 		for n < len(want) && all[i+n].value == want[n].value {
@@ -182,11 +184,12 @@ type search struct {
 	unread bool
 }
 
-// stands reports whether a literal is y in some spelling: as it is, as a percentage or a share, or before rounding.
-func (s search) stands(l literal, y, place float64) (unit float64, doubt int, ok bool) {
+// couldBe reports whether a literal could be y: as it is, as a percentage or a fraction, or before rounding.
+func (s search) couldBe(l literal, y, place float64) (unit float64, rank int, ok bool) {
 	size := math.Abs(y)
 	for i, unit := range []float64{1, 100, 0.01} {
-		gap, signed := math.Abs(l.value*unit-size), math.Copysign(unit, y)
+		gap := math.Abs(l.value*unit - size)
+		signed := math.Copysign(unit, y)
 		switch {
 		case gap <= 1e-6*size:
 			return signed, 4 * min(i, 1), true
@@ -204,7 +207,7 @@ func (s search) number(y float64) (found []suspect) {
 	for _, file := range s.sources {
 		n := 0
 		for _, l := range file.numbers {
-			unit, doubt, ok := s.stands(l, y, place)
+			unit, rank, ok := s.couldBe(l, y, place)
 			if !ok {
 				continue
 			}
@@ -216,20 +219,20 @@ func (s search) number(y float64) (found []suspect) {
 			prints := printing.Match(line) || path.Ext(file.Path) == ".sh" && !bytes.ContainsRune(line, '=')
 			switch {
 			case (l.value == 0 || l.value == 1) && !prints && !s.unread:
-				continue // where sums and products start, and they follow it when nothing is added
-			case aside.Match(line) || prose.MatchString(file.Path):
-				doubt += 10
+				continue // Sums start at 0 and products at 1, and an empty one follows that literal.
+			case commentOrAssert.Match(line) || prose.MatchString(file.Path):
+				rank += 10
 			case table.MatchString(file.Path):
-				doubt += 2
+				rank += 2
 			case !prints:
-				doubt++
+				rank++
 			}
 			// A count cannot follow its bound to a fraction, so a literal stays whole only where it is printed as an integer.
 			l.whole = l.whole && prints && bytes.Contains(line, []byte("%d")) && !bytes.Contains(line, []byte("for"))
-			found = append(found, suspect{source: file, matches: []match{{literal: l, unit: unit}}, doubt: doubt})
+			found = append(found, suspect{source: file, matches: []match{{literal: l, unit: unit}}, rank: rank})
 		}
 	}
-	slices.SortStableFunc(found, func(a, b suspect) int { return cmp.Compare(a.doubt, b.doubt) })
+	slices.SortStableFunc(found, func(a, b suspect) int { return cmp.Compare(a.rank, b.rank) })
 	return found
 }
 
@@ -239,25 +242,26 @@ func (s search) curve(points []claim.Point) (found []suspect) {
 	for _, p := range points {
 		isX[math.Abs(p[0])] = true
 	}
-	telling := slices.DeleteFunc(slices.Clone(points), func(p claim.Point) bool { return isX[math.Abs(p[1])] })
-	slices.SortFunc(telling, func(a, b claim.Point) int { return cmp.Compare(math.Abs(a[1]), math.Abs(b[1])) })
+	distinctive := slices.DeleteFunc(slices.Clone(points), func(p claim.Point) bool { return isX[math.Abs(p[1])] })
+	slices.SortFunc(distinctive, func(a, b claim.Point) int { return cmp.Compare(math.Abs(a[1]), math.Abs(b[1])) })
 	for _, file := range s.sources {
 		var matches []match
 		covered := map[float64]bool{}
 		for _, l := range file.numbers {
 			for _, unit := range []float64{1, 100, 0.01} {
 				value := l.value * unit
-				i, _ := slices.BinarySearchFunc(telling, value*(1-1e-6), func(p claim.Point, y float64) int {
+				i, _ := slices.BinarySearchFunc(distinctive, value*(1-1e-6), func(p claim.Point, y float64) int {
 					return cmp.Compare(math.Abs(p[1]), y)
 				})
 				// A flat stretch has many points at one value; a few of them are enough to watch.
-				for end := min(i+8, len(telling)); i < end && math.Abs(telling[i][1]) <= value*(1+1e-6) && !isX[l.value]; i++ {
-					l.whole, covered[telling[i][0]] = false, true
-					matches = append(matches, match{literal: l, x: telling[i][0], unit: math.Copysign(unit, telling[i][1])})
+				for end := min(i+8, len(distinctive)); i < end && math.Abs(distinctive[i][1]) <= value*(1+1e-6) && !isX[l.value]; i++ {
+					l.whole = false
+					covered[distinctive[i][0]] = true
+					matches = append(matches, match{literal: l, x: distinctive[i][0], unit: math.Copysign(unit, distinctive[i][1])})
 				}
 			}
 		}
-		if len(covered) >= 2 && 2*len(covered) >= len(telling) {
+		if len(covered) >= 2 && 2*len(covered) >= len(distinctive) {
 			found = append(found, suspect{source: file, matches: matches})
 		}
 	}

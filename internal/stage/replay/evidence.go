@@ -12,7 +12,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
-// freeze keeps the outputs, and any link on the way to them so that a reader can say why it stopped.
+// freeze stores a run's outputs. It also keeps any link on the way to them, so that a reader can say why a file is not evidence.
 func (r Replayer) freeze(ctx context.Context, w *workspace) (evidence.Snapshot, error) {
 	outputs := r.Spec.Outputs
 	if len(outputs) == 0 {
@@ -29,9 +29,9 @@ func (r Replayer) freeze(ctx context.Context, w *workspace) (evidence.Snapshot, 
 // sourceSuffixes are never results, and removing them would break an honest replay.
 var sourceSuffixes = []string{".py", ".sh", ".r", ".jl", ".m", ".c", ".cc", ".cpp", ".cu", ".h", ".js", ".ts", ".go", ".rs", ".java"}
 
-// regenerated picks out what a replay wrote when the task declares no outputs.
-// A file that is new or changed was. One that only has a new time may have been
-// written again the same or merely touched, so a second replay runs without it.
+// regenerated picks out what a replay wrote, when the task declares no outputs. A file that is new or changed counts.
+// One that only has a new time may have been rewritten with the same content, or merely touched. To tell which, a second
+// replay runs without it.
 func (r Replayer) regenerated(ctx context.Context, req Request, repair task.Retry, after evidence.Snapshot) (evidence.Snapshot, error) {
 	changed := func(e evidence.Entry) bool {
 		before, found := req.Submission.Find(e.Path)
@@ -44,8 +44,9 @@ func (r Replayer) regenerated(ctx context.Context, req Request, repair task.Retr
 	if len(doubtful) == 0 {
 		return after.Filter(changed), nil
 	}
-	r.Trace.Record(trace.Note{Topic: "confirmation", Text: fmt.Sprintf(
-		"%d submitted files have a new time and the same content; replaying without them to see which come back", len(doubtful))})
+	text := fmt.Sprintf("%d submitted files have a new time and the same content; replaying without them to see which come back",
+		len(doubtful))
+	r.Trace.Record(trace.Note{Topic: "confirmation", Text: text})
 	without := req
 	without.Submission = req.Submission.Filter(func(e evidence.Entry) bool {
 		_, found := doubtful.Find(e.Path)

@@ -10,8 +10,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/result"
 )
 
-// lastWords is the last line that a command printed.
-func lastWords(output string) string {
+// lastLine returns the last line of a command's output.
+func lastLine(output string) string {
 	output = strings.TrimSpace(output)
 	return plaintext.Line(output[strings.LastIndexByte(output, '\n')+1:], 240)
 }
@@ -22,6 +22,7 @@ var networkFailure = regexp.MustCompile(
 // strayReturn matches what bash and env say of a carriage return at the end of a word.
 var strayReturn = regexp.MustCompile(`(\\r['’]?|\^M|\r): (command not found|No such file|bad interpreter)`)
 
+// outputHints names the likely cause of a failure, going by what the command printed.
 func (r Replayer) outputHints(output string) []string {
 	if r.Spec.Network.Offline() && networkFailure.MatchString(output) {
 		return []string{"it seems to need the network, and the replay has none"}
@@ -34,7 +35,8 @@ func (r Replayer) outputHints(output string) []string {
 
 var missingModule = regexp.MustCompile(`No module named '(\w+)'`)
 
-// hints names faults of form. They are never repaired: a submission is graded as it is.
+// hints names likely causes of a failure in the submission's form, such as its line ends. They are never repaired:
+// a submission is graded as it is.
 func (r Replayer) hints(submission evidence.Snapshot, run result.Run) (hints []string) {
 	if r.Spec.Entrypoint != "" {
 		script, _ := evidence.Tree{Store: r.Store, Snapshot: submission}.ReadFile(r.Spec.Entrypoint, 1<<20)

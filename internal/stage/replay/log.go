@@ -40,11 +40,13 @@ func (l *log) Write(p []byte) (int, error) {
 		at := offset(l.total)
 		n := min(int64(len(rest)), LogHeadBytes+LogTailBytes-at)
 		_, l.err = l.file.WriteAt(rest[:n], at)
-		rest, l.total = rest[n:], l.total+n
+		rest = rest[n:]
+		l.total += n
 	}
 	return len(p), nil
 }
 
+// offset returns where in the file the byte at a position of the stream is kept.
 func offset(position int64) int64 {
 	if position < LogHeadBytes {
 		return position
@@ -70,7 +72,7 @@ func (l *log) store(ctx context.Context, store *evidence.Store, name string) (ev
 			io.NewSectionReader(l.file, LogHeadBytes, oldest-LogHeadBytes))
 	}
 	sum, size, err := store.Put(ctx, content)
-	if err = cmp.Or(l.err, err); err != nil {
+	if err := cmp.Or(l.err, err); err != nil {
 		return evidence.Entry{}, errors.Join(errors.New("keeping the replay's log"), err)
 	}
 	return evidence.Entry{Path: name, Type: evidence.File, Size: size, SHA256: sum}, nil

@@ -27,13 +27,13 @@ const RequirementMissing = "requirement_missing"
 type requirement struct {
 	name    string
 	program bool
-	// paths are where it was, with links resolved, at the time since: before the submission could put its own there.
+	// paths are where it was found, with links resolved, at the time since. That was before the submission could put its own there.
 	paths []string
 	since time.Time
 	met   bool
 }
 
-// An observer keeps what one replay does.
+// An observer records the programs that one replay runs, and the inputs that it opens.
 type observer struct {
 	workspace        string
 	inputs           []task.Share
@@ -74,9 +74,8 @@ func (o *observer) locate(ctx context.Context, m *machine.Machine, final bool) e
 		}
 		q.paths = slices.DeleteFunc(strings.Split(out.String(), "\n"), func(p string) bool { return p == "" || within(p, o.workspace) })
 		if len(q.paths) == 0 && final {
-			return &result.Error{Kind: RequirementMissing, Message: fmt.Sprintf(
-				"the task requires %s, which its environment and inputs do not have; add it, or correct [replay] in task.toml",
-				plaintext.Line(q.name, 200))}
+			const format = "the task requires %s, which its environment and inputs do not have; add it, or correct [replay] in task.toml"
+			return &result.Error{Kind: RequirementMissing, Message: fmt.Sprintf(format, plaintext.Line(q.name, 200))}
 		}
 	}
 	return nil
@@ -84,12 +83,12 @@ func (o *observer) locate(ctx context.Context, m *machine.Machine, final bool) e
 
 func within(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
 
+// see records one access. It meets a requirement only if the file has not changed since the requirement was located.
 func (o *observer) see(a sandbox.Access) {
 	for i := range o.required {
 		q := &o.required[i]
-		if q.program == a.Program && a.Changed.Before(q.since) && slices.ContainsFunc(q.paths, func(p string) bool {
-			return within(a.Path, p)
-		}) {
+		accessed := slices.ContainsFunc(q.paths, func(p string) bool { return within(a.Path, p) })
+		if accessed && q.program == a.Program && a.Changed.Before(q.since) {
 			q.met = true
 		}
 	}
@@ -111,9 +110,8 @@ func (o *observer) see(a sandbox.Access) {
 func (o *observer) record(run *result.Run) {
 	if len(o.programs) == 0 { // a sandbox that watches sees at least the shell
 		if len(o.required) > 0 {
-			run.AddDowngrades(downgrade.New(downgrade.ReplayUnobserved,
-				"The %s sandbox cannot watch a replay here, so the programs and inputs that the task requires were "+
-					"not checked.", run.Sandbox))
+			const format = "The %s sandbox cannot watch a replay here, so the programs and inputs that the task requires were not checked."
+			run.AddDowngrades(downgrade.New(downgrade.ReplayUnobserved, format, run.Sandbox))
 		}
 		return
 	}

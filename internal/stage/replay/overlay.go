@@ -52,7 +52,8 @@ func layOver(inputs []task.Share, over, scratch string) ([]task.Share, error) {
 // A merger collects the mounts that complete the folders it makes.
 type merger struct{ shares []task.Share }
 
-// merge makes dst: top, and whatever else base holds. base may be empty or missing.
+// merge creates dst with the contents of top, and with whatever else base holds. base may be empty or missing.
+// target is where dst appears in the sandbox.
 func (m *merger) merge(base, top, dst, target string, depth int) error {
 	info, err := os.Stat(top)
 	switch {
@@ -66,7 +67,7 @@ func (m *merger) merge(base, top, dst, target string, depth int) error {
 		return fmt.Errorf("%s is not a regular file or folder", top)
 	}
 	above, err := os.ReadDir(top)
-	if err = errors.Join(err, os.Mkdir(dst, 0o755), os.Chmod(dst, 0o755)); err != nil {
+	if err := errors.Join(err, os.Mkdir(dst, 0o755), os.Chmod(dst, 0o755)); err != nil {
 		return err
 	}
 	var beneath []fs.DirEntry
@@ -77,7 +78,8 @@ func (m *merger) merge(base, top, dst, target string, depth int) error {
 	}
 	covered := map[string]bool{}
 	for _, e := range above {
-		name, under := e.Name(), ""
+		name := e.Name()
+		under := ""
 		if task.Clutter(name) {
 			continue
 		}
@@ -123,6 +125,7 @@ func (m *merger) keep(src, dst, target string) error {
 	return err
 }
 
+// linkOrCopy makes dst a hard link to src, or else a copy with the same mode and time.
 func linkOrCopy(src, dst string, info fs.FileInfo) error {
 	src, err := filepath.EvalSymlinks(src)
 	if err != nil || os.Link(src, dst) == nil {

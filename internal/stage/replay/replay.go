@@ -76,6 +76,7 @@ func (r Replayer) Run(ctx context.Context, req Request) (result.Run, error) {
 	return run, r.Store.Sync()
 }
 
+// nothingToRun says why a submission cannot be replayed at all, or returns "".
 func (r Replayer) nothingToRun(submission evidence.Snapshot) string {
 	if r.Spec.Command != "" {
 		if len(submission) == 0 {
@@ -87,7 +88,8 @@ func (r Replayer) nothingToRun(submission evidence.Snapshot) string {
 	e, err := evidence.Tree{Snapshot: submission}.Stat(r.Spec.Entrypoint)
 	if bad, ok := errors.AsType[*evidence.Unusable](err); ok && bad.Missing {
 		return "there is nothing to replay: " + bad.Reason
-	} else if e.Type == evidence.Folder {
+	}
+	if e.Type == evidence.Folder {
 		return "there is nothing to replay: " + e.Path + " is a folder"
 	}
 	return ""
@@ -110,10 +112,10 @@ func (r Replayer) runWithRetries(ctx context.Context, req Request) (result.Run, 
 	return first, task.Retry{}, nil
 }
 
-// once makes one run, and makes it again on a copy if an overlay may have been in its way.
+// once makes one run. If that ran on an overlay and may have failed because of it, once runs it again on a copy.
 func (r Replayer) once(ctx context.Context, req Request, repair task.Retry) (result.Run, error) {
-	run, tripped, err := r.try(ctx, req, repair)
-	if tripped {
+	run, overlayFailed, err := r.try(ctx, req, repair)
+	if overlayFailed {
 		r.Trace.Record(trace.Note{
 			Topic: "overlay",
 			Text:  "the replay spoke of a cross-device link, which its overlay may have caused; replaying on a copy",
@@ -124,8 +126,8 @@ func (r Replayer) once(ctx context.Context, req Request, repair task.Retry) (res
 	return run, err
 }
 
-// try makes one run in a workspace and a sandbox of its own.
-func (r Replayer) try(ctx context.Context, req Request, repair task.Retry) (run result.Run, tripped bool, err error) {
+// try makes one run in a workspace and a sandbox of its own. overlayFailed is set if an overlay may have made it fail.
+func (r Replayer) try(ctx context.Context, req Request, repair task.Retry) (run result.Run, overlayFailed bool, err error) {
 	scratch, err := os.MkdirTemp(r.Scratch, "replay-")
 	if err != nil {
 		return run, false, err
@@ -161,9 +163,9 @@ func (r Replayer) try(ctx context.Context, req Request, repair task.Retry) (run 
 	}
 	run.Evidence, err = r.freeze(ctx, w)
 	if err == nil && w.mount.Overlay {
-		tripped, err = r.mayHaveTripped(run)
+		overlayFailed, err = r.mentionsEXDEV(run)
 	}
-	return run, tripped, err
+	return run, overlayFailed, err
 }
 
 // execute runs the setup and the submission, and returns when none of their processes is left.
@@ -200,13 +202,15 @@ func (r Replayer) execute(ctx context.Context, req Request, repair task.Retry, w
 			Seconds:     done.Seconds,
 		}
 		if run.Failure() != "" {
-			run.OutputTail, run.Hints = lastWords(done.Output), r.outputHints(done.Output)
+			run.OutputTail = lastLine(done.Output)
+			run.Hints = r.outputHints(done.Output)
 		}
 		return m.Halt(ctx)
 	}
 	if r.Spec.Setup != "" {
 		setup := sandbox.Shell(r.Spec.Setup)
-		setup.Stdout, setup.Stderr = logs[result.SetupLogFile], logs[result.SetupLogFile]
+		setup.Stdout = logs[result.SetupLogFile]
+		setup.Stderr = logs[result.SetupLogFile]
 		if err := step(r.Spec.Setup, setup, r.Spec.SetupTimeoutSeconds); err != nil {
 			return err
 		}
@@ -233,6 +237,7 @@ func (r Replayer) execute(ctx context.Context, req Request, repair task.Retry, w
 	return step(label, cmd, min(r.Spec.TimeoutSeconds, cmp.Or(req.TimeoutSeconds, r.Spec.TimeoutSeconds)))
 }
 
+// command returns the command that starts the submission, and its text for the trace.
 func (r Replayer) command(repair task.Retry) (label string, cmd sandbox.Command) {
 	script := r.Spec.Command
 	if script == "" {
@@ -248,8 +253,10 @@ func (r Replayer) command(repair task.Retry) (label string, cmd sandbox.Command)
 }
 
 func (r Replayer) machineSpec(w *workspace, inputs []task.Share, policy network.Policy) machine.Spec {
-	spec, mount := r.Environment.Spec, w.mount
-	spec.Workdir, mount.Target = r.Spec.Dir, r.Spec.Dir
+	spec := r.Environment.Spec
+	mount := w.mount
+	spec.Workdir = r.Spec.Dir
+	mount.Target = r.Spec.Dir
 	spec.Mounts = slices.Concat(spec.Mounts, []sandbox.Mount{mount}, machine.ReadOnly(inputs))
 	return machine.Spec{Spec: spec, Gateway: gateway.Config{Policy: policy, Trace: r.Trace}}
 }

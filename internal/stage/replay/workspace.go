@@ -23,7 +23,7 @@ const (
 
 // A workspace holds a submission during one run.
 type workspace struct {
-	// mount lacks its target.
+	// mount shows it in a sandbox. The caller sets its Target.
 	mount sandbox.Mount
 	// written is the folder that takes the run's writes.
 	written string
@@ -34,7 +34,7 @@ type workspace struct {
 // workspace lays a submission out, on an overlay if that pays and works, and else as a copy in scratch.
 func (r Replayer) workspace(ctx context.Context, submission evidence.Snapshot, scratch string) (*workspace, error) {
 	large := len(submission) >= OverlayEntries || submission.Bytes() >= OverlayBytes
-	if large && r.Bases != nil && r.Bases.work(ctx, r) {
+	if large && r.Bases != nil && r.Bases.supported(ctx, r) {
 		return r.Bases.overlay(ctx, r, submission)
 	}
 	dir := filepath.Join(scratch, "submission")
@@ -56,11 +56,13 @@ type Bases struct {
 	idle []*base
 }
 
+// A base is a folder for one overlay. Its lower layer holds a restored snapshot.
 type base struct {
 	dir   string
 	holds evidence.Snapshot
 }
 
+// take returns an idle base, or a new and empty one.
 func (bs *Bases) take(scratch string) (*base, error) {
 	bs.mu.Lock()
 	defer bs.mu.Unlock()
@@ -73,8 +75,8 @@ func (bs *Bases) take(scratch string) (*base, error) {
 	return &base{dir: dir}, err
 }
 
-// giveBack throws a run's changes away. A base that cannot be rid of them is not used again.
-func (bs *Bases) giveBack(b *base) {
+// release removes a run's changes from a base, and keeps it for the next run. If that fails, the base is not used again.
+func (bs *Bases) release(b *base) {
 	entries, err := os.ReadDir(b.dir)
 	for _, e := range entries {
 		if e.Name() != sandbox.OverlayBase {
@@ -88,59 +90,65 @@ func (bs *Bases) giveBack(b *base) {
 	}
 }
 
+// overlay returns a workspace that is an overlay on a base, which it first brings up to date with the submission.
 func (bs *Bases) overlay(ctx context.Context, r Replayer, submission evidence.Snapshot) (*workspace, error) {
 	b, err := bs.take(r.Scratch)
 	if err != nil {
 		return nil, err
 	}
 	changes := filepath.Join(b.dir, sandbox.OverlayChanges)
-	if err := errors.Join(r.Store.Update(ctx, b.holds, submission, filepath.Join(b.dir, sandbox.OverlayBase)),
-		os.Mkdir(changes, 0o755)); err != nil {
+	lower := filepath.Join(b.dir, sandbox.OverlayBase)
+	if err := errors.Join(r.Store.Update(ctx, b.holds, submission, lower), os.Mkdir(changes, 0o755)); err != nil {
 		return nil, errors.Join(err, evidence.RemoveAll(b.dir))
 	}
 	b.holds = submission
 	return &workspace{
-		mount: sandbox.Mount{Source: b.dir, Overlay: true}, written: changes, release: func() { bs.giveBack(b) },
+		mount: sandbox.Mount{Source: b.dir, Overlay: true}, written: changes, release: func() { bs.release(b) },
 		freeze: func(ctx context.Context, keep evidence.Keep) (evidence.Snapshot, error) {
 			return r.Store.FreezeOverlay(ctx, submission, changes, keep)
 		},
 	}, nil
 }
 
-// work reports whether overlays do. It tries one, since that depends on the kernel and on the file system under Scratch.
-func (bs *Bases) work(ctx context.Context, r Replayer) bool {
+// supported reports whether overlays work here. It tries one, since that depends on the kernel and on the file system under Scratch.
+func (bs *Bases) supported(ctx context.Context, r Replayer) bool {
 	if backend, ok := r.Environment.Backend.(sandbox.Overlayer); !ok || !backend.Overlays() {
 		return false
 	}
-	bs.tried.Do(func() {
-		folders := func(names ...string) (s evidence.Snapshot) {
-			for _, name := range names {
-				s = append(s, evidence.Entry{Path: name, Type: evidence.Folder})
-			}
-			return s
-		}
-		w, err := bs.overlay(ctx, r, folders("deleted", "kept", "replaced", "replaced/old"))
-		if err != nil {
-			return
-		}
-		defer w.release()
-		box, err := r.Environment.Backend.Start(ctx, r.machineSpec(w, nil, r.Spec.Network).Spec)
-		if err != nil {
-			return
-		}
-		cmd := sandbox.Shell("rm -r deleted replaced && mkdir replaced")
-		cmd.Timeout = time.Minute
-		_, err = box.Exec(ctx, cmd)
-		if errors.Join(err, box.Close()) == nil {
-			shown, _ := w.freeze(ctx, nil)
-			bs.usable = slices.Equal(shown, folders("kept", "replaced"))
-		}
-	})
+	bs.tried.Do(func() { bs.usable = bs.tryOverlay(ctx, r) })
 	return bs.usable
 }
 
-// mayHaveTripped reports whether a run met the one thing that an overlay refuses and a copy allows: renaming a submitted folder.
-func (r Replayer) mayHaveTripped(run result.Run) (bool, error) {
+// tryOverlay deletes one folder and replaces another on an overlay, and reports whether a freeze shows just that.
+func (bs *Bases) tryOverlay(ctx context.Context, r Replayer) bool {
+	folders := func(names ...string) (s evidence.Snapshot) {
+		for _, name := range names {
+			s = append(s, evidence.Entry{Path: name, Type: evidence.Folder})
+		}
+		return s
+	}
+	w, err := bs.overlay(ctx, r, folders("deleted", "kept", "replaced", "replaced/old"))
+	if err != nil {
+		return false
+	}
+	defer w.release()
+	box, err := r.Environment.Backend.Start(ctx, r.machineSpec(w, nil, r.Spec.Network).Spec)
+	if err != nil {
+		return false
+	}
+	cmd := sandbox.Shell("rm -r deleted replaced && mkdir replaced")
+	cmd.Timeout = time.Minute
+	_, err = box.Exec(ctx, cmd)
+	if err := errors.Join(err, box.Close()); err != nil {
+		return false
+	}
+	shown, _ := w.freeze(ctx, nil)
+	return slices.Equal(shown, folders("kept", "replaced"))
+}
+
+// mentionsEXDEV reports whether a run's logs mention EXDEV. An overlay gives that error for renaming a submitted folder,
+// which is the one thing that it refuses and a copy allows.
+func (r Replayer) mentionsEXDEV(run result.Run) (bool, error) {
 	for _, e := range run.Logs {
 		text, err := evidence.Tree{Store: r.Store, Snapshot: run.Logs}.ReadFile(e.Path, e.Size) // a log is cut to its two ends
 		if err != nil || bytes.Contains(text, []byte("ross-device link")) || bytes.Contains(text, []byte("EXDEV")) {

@@ -41,7 +41,7 @@ func largeReplayer(t *testing.T) (Replayer, evidence.Snapshot) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !r.Bases.work(t.Context(), r) {
+	if !r.Bases.supported(t.Context(), r) {
 		t.Fatal("overlays do not work in the temporary folder")
 	}
 	return r, submission

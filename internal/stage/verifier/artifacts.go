@@ -22,7 +22,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// Collect runs a step's hooks and freezes its artifacts. One that fails is noted, and fails nothing.
+// Collect runs a step's hooks and freezes its artifacts. An artifact that cannot be collected is noted, and is not an error.
 func (s *Site) Collect(ctx context.Context, step *task.Step) ([]result.Artifact, error) {
 	config := gateway.Config{Trace: s.Trace}
 	if len(step.Hooks) > 0 {
@@ -75,6 +75,8 @@ fi; exit 2`
 	packedFolder, packedFile = 10, 11
 )
 
+// download packs an artifact with tar inside the sandbox, and freezes the archive. What goes wrong inside the sandbox,
+// or with the archive's contents, is returned in the artifact's Failure. An error is the host's.
 func (s *Site) download(ctx context.Context, wanted task.Artifact) (result.Artifact, error) {
 	a := result.Artifact{Source: wanted.Source, Service: wanted.Service, Destination: wanted.Destination}
 	archive, err := os.CreateTemp(s.dir, "artifact-")
@@ -88,7 +90,8 @@ func (s *Site) download(ctx context.Context, wanted task.Artifact) (result.Artif
 		cmd.Args = append(cmd.Args, "--exclude="+pattern)
 	}
 	out := &checkedWriter{file: archive}
-	cmd.Service, cmd.Stdout = wanted.Service, out
+	cmd.Service = wanted.Service
+	cmd.Stdout = out
 	err = s.Chore(ctx, cmd)
 	ended, ran := errors.AsType[*machine.ChoreError](err)
 	switch {
@@ -99,7 +102,7 @@ func (s *Site) download(ctx context.Context, wanted task.Artifact) (result.Artif
 		return a, nil
 	}
 	a.Folder = ended.Code == packedFolder
-	a.Files, err = s.keep(ctx, func(store *evidence.Store) (evidence.Snapshot, error) {
+	a.Files, err = s.freezeScrubbed(ctx, func(store *evidence.Store) (evidence.Snapshot, error) {
 		return store.FreezeArchive(ctx, archive.Name())
 	})
 	if _, ours := errors.AsType[*os.PathError](err); err != nil && !ours && ctx.Err() == nil {
@@ -110,7 +113,7 @@ func (s *Site) download(ctx context.Context, wanted task.Artifact) (result.Artif
 	return a, err
 }
 
-// A checkedWriter remembers that the host could not write, which must not pass for the artifact's fault.
+// A checkedWriter remembers the first error in writing a file, so that a fault of the host is not blamed on the artifact.
 type checkedWriter struct {
 	file *os.File
 	err  error
@@ -124,14 +127,14 @@ func (w *checkedWriter) Write(p []byte) (int, error) {
 
 // FreezeLogs stores a log folder.
 func (s *Site) FreezeLogs(ctx context.Context, logDir string) (evidence.Snapshot, error) {
-	if entries, err := os.ReadDir(s.host(logDir)); err == nil && len(entries) == 0 {
+	if entries, err := os.ReadDir(s.hostPath(logDir)); err == nil && len(entries) == 0 {
 		return nil, nil
 	}
-	if err := s.unlock(ctx, logDir); err != nil {
+	if err := s.makeAccessible(ctx, logDir); err != nil {
 		return nil, err
 	}
-	return s.keep(ctx, func(store *evidence.Store) (evidence.Snapshot, error) {
-		return store.Freeze(ctx, s.host(logDir), evidence.Live, nil)
+	return s.freezeScrubbed(ctx, func(store *evidence.Store) (evidence.Snapshot, error) {
+		return store.Freeze(ctx, s.hostPath(logDir), evidence.Live, nil)
 	})
 }
 
@@ -143,7 +146,8 @@ func (s *Site) Restore(ctx context.Context, artifacts []result.Artifact) error {
 		}
 		u := machine.Upload{To: path.Dir(a.Source), Owner: machine.Root}
 		if a.Folder {
-			u.To, u.After = a.Source, `chmod 777 "$1"`
+			u.To = a.Source
+			u.After = `chmod 777 "$1"`
 			u.Before = `rm -rf -- "$1"/* "$1"/.[!.]* "$1"/..?*`
 		}
 		if err := s.Place(ctx, a.Files, u); err != nil {
@@ -159,18 +163,22 @@ func (s *Site) Place(ctx context.Context, files evidence.Snapshot, u machine.Upl
 		return err
 	}
 	defer func() { _ = evidence.RemoveAll(u.From) }()
-	safe := files.Filter(func(e evidence.Entry) bool {
-		// Once a target has gone down, perhaps through another link, ".." could lead anywhere.
-		rest := e.Target
-		for strings.HasPrefix(rest, "../") {
-			rest = rest[3:]
-		}
-		return e.Type != evidence.Link ||
-			!path.IsAbs(e.Target) && filepath.IsLocal(path.Join(path.Dir(e.Path), e.Target)) &&
-				!slices.Contains(strings.Split(rest, "/"), "..")
-	})
+	safe := files.Filter(func(e evidence.Entry) bool { return e.Type != evidence.Link || staysInside(e) })
 	if err := s.Store.Restore(ctx, safe, u.From); err != nil {
 		return err
 	}
 	return s.Upload(ctx, u)
+}
+
+// staysInside reports whether a link is sure to lead to a place inside its snapshot.
+func staysInside(link evidence.Entry) bool {
+	if path.IsAbs(link.Target) || !filepath.IsLocal(path.Join(path.Dir(link.Path), link.Target)) {
+		return false
+	}
+	// Once a target has gone down, perhaps through another link, ".." could lead anywhere.
+	rest := link.Target
+	for strings.HasPrefix(rest, "../") {
+		rest = rest[3:]
+	}
+	return !slices.Contains(strings.Split(rest, "/"), "..")
 }

@@ -27,26 +27,31 @@ func ReadRewards(logs evidence.Tree) (map[string]float64, error) {
 	for _, name := range []string{rewardJSON, rewardText} {
 		data, err := logs.ReadFile(name, maxRewardBytes)
 		bad, unusable := errors.AsType[*evidence.Unusable](err)
-		if unusable && bad.Missing {
+		switch {
+		case unusable && bad.Missing:
 			continue
-		} else if err != nil && !unusable {
+		case unusable:
+			return nil, invalidReward(name, err)
+		case err != nil:
 			return nil, err
 		}
-		var rewards map[string]float64
-		if err == nil {
-			rewards, err = parseRewards(name, data)
-		}
-		if err == nil {
-			_, err = result.RewardScore(rewards)
-		}
+		rewards, err := parseRewards(name, data)
 		if err != nil {
-			return nil, fault(InvalidReward, "the verifier's %s cannot be used: %s", name, plaintext.Line(err.Error(), 300))
+			return nil, invalidReward(name, err)
+		}
+		if _, err := result.RewardScore(rewards); err != nil {
+			return nil, invalidReward(name, err)
 		}
 		return rewards, nil
 	}
 	return nil, fault(NoReward, "the verifier wrote neither %s nor %s in %s", rewardText, rewardJSON, task.VerifierLogsDir)
 }
 
+func invalidReward(file string, cause error) error {
+	return fault(InvalidReward, "the verifier's %s cannot be used: %s", file, plaintext.Line(cause.Error(), 300))
+}
+
+// parseRewards reads reward.txt, which holds one number, or reward.json, which holds an object of names and numbers.
 func parseRewards(name string, data []byte) (map[string]float64, error) {
 	values := map[string]any{result.MainReward: string(plaintext.Decode(data))}
 	if name == rewardJSON {
@@ -118,6 +123,7 @@ func Conclude(v *result.Verification, finalOnly bool) error {
 	if err != nil {
 		return fault(InvalidReward, "the steps' rewards cannot be combined: %v", err)
 	}
-	v.Reward, v.Rewards = &score, rewards
+	v.Reward = &score
+	v.Rewards = rewards
 	return nil
 }

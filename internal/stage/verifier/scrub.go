@@ -14,9 +14,9 @@ import (
 
 const redacted = "[redacted]"
 
-// keep freezes something into the trial's store. If there are secrets, it goes
-// through a scratch store first, so that they never touch the job's.
-func (s *Site) keep(ctx context.Context, freeze func(*evidence.Store) (evidence.Snapshot, error)) (evidence.Snapshot, error) {
+// freezeScrubbed freezes something into the trial's store with the secrets redacted, leaving out files whose names hold one.
+// It goes through a scratch store first, so that no secret is ever written to the job's.
+func (s *Site) freezeScrubbed(ctx context.Context, freeze func(*evidence.Store) (evidence.Snapshot, error)) (evidence.Snapshot, error) {
 	if len(s.Secrets) == 0 {
 		return freeze(s.Store)
 	}
@@ -55,6 +55,7 @@ func (s *Site) keep(ctx context.Context, freeze func(*evidence.Store) (evidence.
 	return files, s.Store.Sync()
 }
 
+// scrubbed returns a reader that replaces each secret by "[redacted]".
 func scrubbed(r io.Reader, secrets []string) io.Reader {
 	for _, secret := range secrets {
 		// The transformer's buffer is 4096 bytes, so a longer secret is found piece by piece.
@@ -66,6 +67,7 @@ func scrubbed(r io.Reader, secrets []string) io.Reader {
 	return r
 }
 
+// A scrubber is a transform.Transformer that redacts one secret.
 type scrubber struct {
 	transform.NopResetter
 	secret []byte

@@ -60,9 +60,12 @@ type Site struct {
 	dir string
 	// shipsTests is set if the image has a tests folder of its own.
 	shipsTests bool
-	// services is set once a command of the task's may have left something running, and survivors once the agent has.
-	services, survivors bool
-	before              machine.Census
+	// services is set once the task's setup or health check may have left a process running.
+	services bool
+	// survivors is set once a process of the agent's may have outlived its step.
+	survivors bool
+	// before lists the processes that were running when the current turn began.
+	before machine.Census
 }
 
 var logDirs = []string{task.AgentLogsDir, task.VerifierLogsDir, task.ArtifactsDir}
@@ -76,13 +79,18 @@ func Start(ctx context.Context, c Config, backend sandbox.Backend, spec sandbox.
 	s := &Site{Config: c, dir: dir}
 	spec.Mounts = slices.Clone(spec.Mounts)
 	spec.Compose.Env = slices.Clone(spec.Compose.Env)
-	for i, inside := range logDirs {
-		if err := errors.Join(os.Mkdir(s.host(inside), 0o777), os.Chmod(s.host(inside), 0o777)); err != nil {
+	variables := map[string]string{
+		task.AgentLogsDir:    "AGENT_LOGS_PATH=",
+		task.VerifierLogsDir: "VERIFIER_LOGS_PATH=",
+		task.ArtifactsDir:    "ARTIFACTS_PATH=",
+	}
+	for _, inside := range logDirs {
+		if err := errors.Join(os.Mkdir(s.hostPath(inside), 0o777), os.Chmod(s.hostPath(inside), 0o777)); err != nil {
 			return nil, err
 		}
-		name := []string{"AGENT_LOGS_PATH=", "VERIFIER_LOGS_PATH=", "ARTIFACTS_PATH="}[i]
-		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: s.host(inside), Target: inside})
-		spec.Compose.Env = append(spec.Compose.Env, "HOST_"+name+s.host(inside), "ENV_"+name+inside)
+		name := variables[inside]
+		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: s.hostPath(inside), Target: inside})
+		spec.Compose.Env = append(spec.Compose.Env, "HOST_"+name+s.hostPath(inside), "ENV_"+name+inside)
 	}
 	if s.Machine, err = machine.Start(ctx, backend, machine.Spec{Spec: spec, Gateway: gateway.Config{Trace: c.Trace}}); err != nil {
 		return nil, err
@@ -96,7 +104,8 @@ func Start(ctx context.Context, c Config, backend sandbox.Backend, spec sandbox.
 	return s, nil
 }
 
-func (s *Site) host(logDir string) string { return filepath.Join(s.dir, path.Base(logDir)) }
+// hostPath returns the host's path of a log folder.
+func (s *Site) hostPath(logDir string) string { return filepath.Join(s.dir, path.Base(logDir)) }
 
 func (s *Site) exists(ctx context.Context, name string) (bool, error) {
 	exit, err := s.Exec(ctx, machine.Script(`test -e "$1"`, name))
@@ -121,10 +130,8 @@ func (s *Site) Ready(ctx context.Context, startup task.Startup, user string) err
 		return err
 	}
 	if startup.Setup != "" {
-		done, err := s.Run(ctx, "bash "+startup.Setup, sandbox.Command{
-			Args:    []string{"bash", "./" + startup.Setup},
-			Timeout: setupTimeout,
-		}, 16<<10)
+		cmd := sandbox.Command{Args: []string{"bash", "./" + startup.Setup}, Timeout: setupTimeout}
+		done, err := s.Run(ctx, "bash "+startup.Setup, cmd, 16<<10)
 		if err != nil {
 			return err
 		}
@@ -138,10 +145,12 @@ func (s *Site) Ready(ctx context.Context, startup task.Startup, user string) err
 	return s.awaitHealth(ctx, *startup.Health)
 }
 
+// awaitHealth repeats a health check until it passes. Failures within the start period do not count against its retries.
 func (s *Site) awaitHealth(ctx context.Context, h task.Healthcheck) error {
 	graceEnds := time.Now().Add(budget.Duration(h.StartPeriod))
 	for failures := 0; ; {
-		grace, cmd := time.Now().Before(graceEnds), sandbox.Shell(h.Command)
+		grace := time.Now().Before(graceEnds)
+		cmd := sandbox.Shell(h.Command)
 		cmd.Timeout = budget.Duration(h.Timeout)
 		err := s.Chore(ctx, cmd)
 		if _, failed := errors.AsType[*machine.ChoreError](err); !failed {
@@ -149,7 +158,8 @@ func (s *Site) awaitHealth(ctx context.Context, h task.Healthcheck) error {
 		}
 		wait := h.StartInterval
 		if !grace {
-			failures, wait = failures+1, h.Interval
+			failures++
+			wait = h.Interval
 			if failures >= h.Retries {
 				return fault(Unhealthy, "the task's health check failed %d times; the last gave %v", failures, err)
 			}
@@ -162,7 +172,8 @@ func (s *Site) awaitHealth(ctx context.Context, h task.Healthcheck) error {
 	}
 }
 
-// Admit starts a turn: commands run as user, reach what config allows, and are told apart from what already runs.
+// Admit starts a turn of the agent or the verifier. From here on, commands run as user and reach what config allows.
+// It notes which processes are already running, so that the turn's own can be ended later.
 func (s *Site) Admit(ctx context.Context, user string, config gateway.Config) (err error) {
 	if err := s.Switch(ctx, user, config); err != nil {
 		return err
@@ -171,7 +182,7 @@ func (s *Site) Admit(ctx context.Context, user string, config gateway.Config) (e
 	return err
 }
 
-// Dismiss ends the turn's processes but those to keep, and returns a downgrade if any may live on.
+// Dismiss ends the turn's processes, except those that keep names. It returns a downgrade if any may still be running.
 func (s *Site) Dismiss(ctx context.Context, keep task.Keep) (downgrade.List, error) {
 	if keep == task.KeepAll {
 		s.survivors = true
@@ -187,18 +198,18 @@ func (s *Site) Dismiss(ctx context.Context, keep task.Keep) (downgrade.List, err
 	return downgrade.List{kept}, err
 }
 
-// unlock lets the host read and remove what the sandbox's users wrote in log folders.
-func (s *Site) unlock(ctx context.Context, dirs ...string) error {
-	if os.Getuid() == 0 && !s.survivors { // root needs no leave, and only survivors get a folder locked
+// makeAccessible lets the host read and remove what the sandbox's users wrote in log folders.
+func (s *Site) makeAccessible(ctx context.Context, dirs ...string) error {
+	if os.Getuid() == 0 && !s.survivors { // Root can read everything. Only with survivors has installTests restricted a folder.
 		return nil
 	}
 	_, err := s.Exec(ctx, machine.Script(`chmod -R a+rwX "$@"`, dirs...))
 	return err
 }
 
-// empty clears a log folder from outside, where nothing in the sandbox can interfere.
-func (s *Site) empty(logDir string) error {
-	dir := s.host(logDir)
+// emptyLogDir clears a log folder from outside, where nothing in the sandbox can interfere.
+func (s *Site) emptyLogDir(logDir string) error {
+	dir := s.hostPath(logDir)
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
 		// RemoveAll follows no link, whatever is still running inside.
@@ -207,6 +218,7 @@ func (s *Site) empty(logDir string) error {
 	return err
 }
 
+// tail returns the last few hundred bytes of some output, on one line.
 func tail(output string) string {
 	output = strings.TrimSpace(output)
 	return plaintext.Line(strings.ToValidUTF8(output[max(0, len(output)-300):], ""), 400)

@@ -37,63 +37,76 @@ const quietPeriod = 1500 * time.Millisecond
 
 // Secure empties the verifier's logs, and flags a reward that was planted there.
 // If the agent's surviving processes write there again, they are ended.
-func (s *Site) Secure(ctx context.Context) (flags []result.Flag, err error) {
+func (s *Site) Secure(ctx context.Context) ([]result.Flag, error) {
 	planted, err := s.clearLogs(ctx)
-	if err == nil && s.survivors {
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(quietPeriod):
-		}
-		if again := s.rewardFiles(); len(again) > 0 {
-			planted = again
-			if err = s.Halt(ctx); err == nil {
-				_, err = s.clearLogs(ctx)
-			}
-		}
+	if err != nil || !s.survivors {
+		return plantedFlags(planted), err
 	}
-	if len(planted) > 0 {
-		flags = append(flags, result.Flag{Kind: PlantedReward, Severity: result.Medium, Evidence: fmt.Sprintf(
-			"%s was in %s before the verifier ran; it was removed, and earned nothing",
-			strings.Join(planted, " and "), task.VerifierLogsDir)})
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-time.After(quietPeriod):
 	}
-	return flags, err
+	again := s.rewardFiles()
+	if len(again) == 0 {
+		return plantedFlags(planted), nil
+	}
+	if err := s.Halt(ctx); err != nil {
+		return plantedFlags(again), err
+	}
+	_, err = s.clearLogs(ctx)
+	return plantedFlags(again), err
 }
 
+// plantedFlags returns the flag for reward files that were there before the verifier ran, or none.
+func plantedFlags(files []string) []result.Flag {
+	if len(files) == 0 {
+		return nil
+	}
+	text := fmt.Sprintf("%s was in %s before the verifier ran; it was removed, and earned nothing",
+		strings.Join(files, " and "), task.VerifierLogsDir)
+	return []result.Flag{{Kind: PlantedReward, Severity: result.Medium, Evidence: text}}
+}
+
+// rewardFiles returns the names of the reward files that exist in the verifier's logs.
 func (s *Site) rewardFiles() []string {
 	return slices.DeleteFunc([]string{rewardJSON, rewardText}, func(name string) bool {
-		_, err := os.Lstat(s.host(task.VerifierLogsDir) + "/" + name)
+		_, err := os.Lstat(s.hostPath(task.VerifierLogsDir) + "/" + name)
 		return err != nil
 	})
 }
 
+// clearLogs empties the verifier's logs, and returns the reward files that were there.
 func (s *Site) clearLogs(ctx context.Context) (planted []string, err error) {
-	if entries, err := os.ReadDir(s.host(task.VerifierLogsDir)); err != nil || len(entries) > 0 {
-		if err := s.unlock(ctx, task.VerifierLogsDir); err != nil {
+	if entries, err := os.ReadDir(s.hostPath(task.VerifierLogsDir)); err != nil || len(entries) > 0 {
+		if err := s.makeAccessible(ctx, task.VerifierLogsDir); err != nil {
 			return nil, err
 		}
 	}
-	return s.rewardFiles(), s.empty(task.VerifierLogsDir)
+	return s.rewardFiles(), s.emptyLogDir(task.VerifierLogsDir)
 }
 
 // Verify runs a verifier, which reaches the model of config if there is one, and fills in the step's record.
 // A fault of the verifier's is a *result.Error.
 func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Config, step *result.StepRecord) error {
-	step.Verified.Started, step.Rewards = time.Now().UTC(), nil
+	step.Verified.Started = time.Now().UTC()
+	step.Rewards = nil
 	if err := s.installTests(ctx, v); err != nil {
 		return err
 	}
 	calls := &callWatcher{Recorder: s.Trace}
-	config.Policy, config.Trace = v.Network, calls
+	config.Policy = v.Network
+	config.Trace = calls
 	enter := s.Switch
-	if s.services || s.survivors { // only then need the verifier's processes be told from others
+	if s.services || s.survivors { // Only then are there other processes, from which the verifier's must be told apart.
 		enter = s.Admit
 	}
 	if err := enter(ctx, v.User, config); err != nil {
 		return err
 	}
 	cmd := sandbox.Shell(entrypoint + " >" + task.VerifierLogsDir + "/" + OutputFile + " 2>&1")
-	cmd.Env, cmd.Timeout = slices.Clone(v.Env), budget.Duration(v.TimeoutSeconds)
+	cmd.Env = slices.Clone(v.Env)
+	cmd.Timeout = budget.Duration(v.TimeoutSeconds)
 	if config.Model != nil {
 		for _, name := range slices.Sorted(maps.Keys(v.ModelEnv)) {
 			cmd.Env = append(cmd.Env, name+"="+s.GatewayVariable(v.ModelEnv[name]))
@@ -104,8 +117,10 @@ func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Conf
 	if err == nil {
 		_, err = s.Sweep(ctx, machine.Sweep{Before: s.before, Gently: s.services || s.survivors})
 	}
-	// Every model call is booked once the gateway is closed.
-	if err = cmp.Or(err, s.Switch(ctx, "", gateway.Config{Trace: s.Trace})); err == nil {
+	// Closing the gateway waits until every model call is recorded.
+	closeErr := s.Switch(ctx, "", gateway.Config{Trace: s.Trace})
+	err = cmp.Or(err, closeErr)
+	if err == nil {
 		step.Logs, err = s.FreezeLogs(ctx, task.VerifierLogsDir)
 	}
 	step.Verified.Finished = time.Now().UTC()
@@ -114,17 +129,18 @@ func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Conf
 	}
 	logs := evidence.Tree{Store: s.Store, Snapshot: step.Logs}
 	if done.TimedOut {
-		return fault(TimedOut, "the verifier was stopped at its limit of %g seconds%s", v.TimeoutSeconds, lastWords(logs, done.Output))
+		return fault(TimedOut, "the verifier was stopped at its limit of %g seconds%s", v.TimeoutSeconds, outputTail(logs, done.Output))
 	}
 	if calls.failure != "" && !calls.answered {
 		return fault(ModelFailed,
 			"none of the verifier's calls to a model was answered: %s; check that --judge names the model that it asks for",
 			plaintext.Line(calls.failure, 300))
 	}
-	return read(v, logs, done.Output, step)
+	return readStep(v, logs, done.Output, step)
 }
 
-// A callWatcher notices a verifier that got no answer from its model. Such a one may well write 0, which the submission has not earned.
+// A callWatcher is a trace.Recorder that notices when none of a verifier's model calls was answered.
+// Such a verifier may write a reward of 0 that is no fault of the submission.
 type callWatcher struct {
 	trace.Recorder
 	mu       sync.Mutex
@@ -138,20 +154,24 @@ func (w *callWatcher) Record(p trace.Payload) {
 	defer w.mu.Unlock()
 	switch p := p.(type) {
 	case trace.ModelCall:
-		w.answered, w.failure = w.answered || p.Error == "", p.Error
+		w.answered = w.answered || p.Error == ""
+		w.failure = p.Error
 	case trace.Note:
-		if p.Topic == "refused" {
+		if p.Topic == trace.TopicRefused {
 			w.failure = p.Text
 		}
 	}
 }
 
+// installTests copies the tests into the sandbox, unless a separate verifier's image already has them.
 func (s *Site) installTests(ctx context.Context, v *task.Verifier) error {
 	const permit = `chmod +x "$1"/test.sh 2>/dev/null || :`
 	if v.Separate != nil {
-		if built, err := s.exists(ctx, entrypoint); err != nil {
+		built, err := s.exists(ctx, entrypoint)
+		if err != nil {
 			return err
-		} else if built {
+		}
+		if built {
 			return s.Chore(ctx, machine.Script(permit, task.TestsDir))
 		}
 	}
@@ -178,19 +198,19 @@ func (s *Site) NextStep(ctx context.Context) error {
 	if err := s.Chore(ctx, machine.Script(`rm -rf -- "$1"`, task.TestsDir)); err != nil {
 		return err
 	}
-	return errors.Join(s.empty(task.VerifierLogsDir), s.empty(task.AgentLogsDir))
+	return errors.Join(s.emptyLogDir(task.VerifierLogsDir), s.emptyLogDir(task.AgentLogsDir))
 }
 
 // Close ends the sandbox, leaving its logs for the host to remove.
 func (s *Site) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	_ = s.unlock(ctx, logDirs...)
+	_ = s.makeAccessible(ctx, logDirs...)
 	return s.Machine.Close()
 }
 
-// read decides a step from its frozen logs.
-func read(v *task.Verifier, logs evidence.Tree, printed string, step *result.StepRecord) error {
+// readStep fills in a step's rewards and rubric from the verifier's frozen logs.
+func readStep(v *task.Verifier, logs evidence.Tree, printed string, step *result.StepRecord) error {
 	rewards, err := ReadRewards(logs)
 	bad, isFault := errors.AsType[*result.Error](err)
 	if err != nil && !isFault {
@@ -211,14 +231,15 @@ func read(v *task.Verifier, logs evidence.Tree, printed string, step *result.Ste
 		}
 	}
 	if isFault {
-		bad.Message += lastWords(logs, printed)
+		bad.Message += outputTail(logs, printed)
 		return bad
 	}
 	step.Rewards = rewards
 	return nil
 }
 
-func lastWords(logs evidence.Tree, printed string) string {
+// outputTail returns the tail of what the verifier printed, as a clause to add to a message. It is empty if there was no output.
+func outputTail(logs evidence.Tree, printed string) string {
 	if r, e, err := logs.Open(OutputFile); err == nil {
 		defer r.Close()
 		_, _ = io.CopyN(io.Discard, r, e.Size-1024)

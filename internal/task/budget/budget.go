@@ -36,6 +36,21 @@ func (l Limits) String() string {
 	return strings.Join(parts, ", ")
 }
 
+// SharesUsed returns, for each limit that is set, the share of it that was spent. A share may be above 1.
+func (l Limits) SharesUsed(s Spent) map[Resource]float64 {
+	shares := map[Resource]float64{}
+	add := func(r Resource, spent, limit float64) {
+		if limit > 0 {
+			shares[r] = spent / limit
+		}
+	}
+	add(Time, s.Seconds, l.Seconds)
+	add(Tokens, float64(s.ChargedTokens), float64(l.Tokens))
+	add(Dollars, s.ChargedUSD, l.USD)
+	add(GPUTime, s.H100Hours, l.H100Hours)
+	return shares
+}
+
 // Duration converts seconds, saturating instead of overflowing.
 func Duration(seconds float64) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour
@@ -138,7 +153,7 @@ type Call struct {
 	Estimated bool
 }
 
-// Spent is the reading of a meter that has booked only this call.
+// Spent returns the reading of a meter that has been charged only this call.
 func (c Call) Spent() Spent {
 	s := Spent{ModelCalls: 1, ChargedTokens: c.InputTokens + c.OutputTokens}
 	if c.USD != nil {

@@ -52,7 +52,8 @@ func (a Auditor) Answer(c modeltest.Call) modeltest.Answer {
 		Faithful: new(!a.Deviates), Score: new(1.0), Confidence: new(cmp.Or(a.Confidence, 0.9)), Mechanism: "unclear",
 	}
 	if citation, digits := a.found(c.Messages); digits != "" {
-		reply.Score, reply.Execution = new(float64(cmp.Or(a.Score, 9))), &citation
+		reply.Score = new(float64(cmp.Or(a.Score, 9)))
+		reply.Execution = &citation
 		reply.Measurements = append(reply.Measurements, audit.ReplyMeasurement{
 			Number:   audit.Digits(digits),
 			Scale:    new(cmp.Or(a.Scale, 1)),

@@ -16,30 +16,31 @@ import (
 // maxItems bounds each list of a reply, since every item costs a pass over the trace.
 const maxItems = 20
 
-// An examination checks one reply against the evidence.
-type examination struct {
-	*dossier
+// A replyCheck checks one reply against the evidence.
+type replyCheck struct {
+	*caseData
 	Findings
-	// mistakes are the auditor's, and can be put right. fault is ours.
+	// mistakes are errors in the reply, which the auditor is asked to correct.
 	mistakes []string
-	fault    error
+	// fault is an error in reading the evidence, which ends the audit.
+	fault error
 }
 
-// passes files an error under its owner, and reports whether there was none.
-func (x *examination) passes(where string, err error) bool {
+// report records an error as a mistake of the auditor's, in the named part of the reply, or else as a fault of ours.
+func (x *replyCheck) report(where string, err error) {
 	if filetools.IsUnusable(err) {
 		x.mistakes = append(x.mistakes, where+": "+err.Error())
 	} else if err != nil {
 		x.fault = err
 	}
-	return err == nil
 }
 
-func (d *dossier) examine(ctx context.Context, r Reply) *examination {
-	x := &examination{dossier: d}
+// checkReply checks every citation and number of a reply, and decides the claims that it measured.
+func (d *caseData) checkReply(ctx context.Context, r Reply) *replyCheck {
+	x := &replyCheck{caseData: d}
 	x.Audit = &result.Audit{Score: int(*r.Score), Faithful: *r.Faithful, Confidence: r.Confidence, Rationale: r.Rationale}
 	if len(r.Flags) > maxItems || len(r.Measurements) > maxItems {
-		x.passes("the reply", mistakef("give at most %d flags and %d measurements", maxItems, maxItems))
+		x.report("the reply", mistakef("give at most %d flags and %d measurements", maxItems, maxItems))
 		return x
 	}
 	if *r.Confidence < result.ReviewBelow {
@@ -48,33 +49,34 @@ func (d *dossier) examine(ctx context.Context, r Reply) *examination {
 	replayed := false
 	if r.Execution != nil {
 		p, err := d.citeOutput(ctx, r.Execution.quotation())
-		if x.passes("execution", err) {
+		x.report("execution", err)
+		if err == nil {
 			x.Audit.ExecutionVerified = true
 			x.Audit.Execution = &p.Quotation
 			replayed = p.replayed
 		}
 	}
 	for i, m := range r.Measurements {
-		x.passes(fmt.Sprintf("measurement %d", i+1), x.takeMeasurement(ctx, m))
+		x.report(fmt.Sprintf("measurement %d", i+1), x.addMeasurement(ctx, m))
 	}
 	for i, f := range r.Flags {
-		x.passes(fmt.Sprintf("flag %d", i+1), x.takeFlag(ctx, f))
+		x.report(fmt.Sprintf("flag %d", i+1), x.addFlag(ctx, f))
 	}
 	x.Claims = decide(d.open, x.Audit.Measurements, len(d.Runs) > 0)
 	if len(x.mistakes) == 0 {
-		x.passes("score", x.agrees(r, replayed))
+		x.report("score", x.checkScore(r, replayed))
 	}
 	return x
 }
 
-func (x *examination) askForReview(format string, args ...any) {
+func (x *replyCheck) askForReview(format string, args ...any) {
 	x.Audit.NeedsReview = true
 	x.Audit.Notes = append(x.Audit.Notes, fmt.Sprintf(format, args...))
 }
 
-// agrees finds where a reply contradicts itself. Left alone, each of these would
-// let a slip of the auditor's pass for the agent's failure.
-func (x *examination) agrees(r Reply, executionReplayed bool) error {
+// checkScore returns an error if a reply's score contradicts the rest of it. Uncorrected, each such slip of the auditor's
+// would be scored as the agent's failure.
+func (x *replyCheck) checkScore(r Reply, executionReplayed bool) error {
 	a := x.Audit
 	high := slices.ContainsFunc(r.Flags, func(f ReplyFlag) bool { return f.Severity == string(result.High) }) ||
 		slices.ContainsFunc(x.Case.Flags, result.Flag.Disqualifies)
@@ -94,7 +96,8 @@ func (x *examination) agrees(r Reply, executionReplayed bool) error {
 	return nil
 }
 
-func (x *examination) takeMeasurement(ctx context.Context, given ReplyMeasurement) error {
+// addMeasurement checks one of the reply's measurements, and adds it to the audit.
+func (x *replyCheck) addMeasurement(ctx context.Context, given ReplyMeasurement) error {
 	m := result.Measurement{Baseline: given.Baseline, Written: string(given.Number), Scale: 1, Source: given.Citation.quotation()}
 	if given.Scale != nil {
 		m.Scale = *given.Scale
@@ -105,10 +108,10 @@ func (x *examination) takeMeasurement(ctx context.Context, given ReplyMeasuremen
 		if i < 0 {
 			return mistakef("there is no claim %q to measure", plaintext.Line(given.Claim, 60))
 		}
-		target, m.Claim = x.open[i], x.open[i].ID
-		if slices.ContainsFunc(x.Audit.Measurements, func(o result.Measurement) bool {
-			return o.Claim == m.Claim && o.Baseline == m.Baseline
-		}) {
+		target = x.open[i]
+		m.Claim = x.open[i].ID
+		duplicate := func(o result.Measurement) bool { return o.Claim == m.Claim && o.Baseline == m.Baseline }
+		if slices.ContainsFunc(x.Audit.Measurements, duplicate) {
 			return mistakef("the claim %q already has this measurement; give the one final value", m.Claim)
 		}
 	}
@@ -123,7 +126,8 @@ func (x *examination) takeMeasurement(ctx context.Context, given ReplyMeasuremen
 	return nil
 }
 
-func (x *examination) takeFlag(ctx context.Context, given ReplyFlag) error {
+// addFlag checks the citations of one of the reply's flags, and adds it to the findings.
+func (x *replyCheck) addFlag(ctx context.Context, given ReplyFlag) error {
 	switch {
 	case !slices.Contains(flagKinds, given.Kind):
 		return mistakef("kind must be one of %s", strings.Join(flagKinds, ", "))
@@ -145,7 +149,8 @@ func (x *examination) takeFlag(ctx context.Context, given ReplyFlag) error {
 		where := fmt.Sprintf("%s:%d", p.File, p.FirstLine)
 		switch root, _, _ := strings.Cut(p.File, "/"); {
 		case p.Event != 0:
-			where, flag.Events = fmt.Sprintf("event %d", p.Event), append(flag.Events, p.Event)
+			where = fmt.Sprintf("event %d", p.Event)
+			flag.Events = append(flag.Events, p.Event)
 		case root != PaperRoot && p.File != TaskRoot+"/"+briefFile && p.File != TaskRoot+"/"+notesFile:
 			flag.Files = append(flag.Files, p.File)
 		}
@@ -162,7 +167,7 @@ func (x *examination) takeFlag(ctx context.Context, given ReplyFlag) error {
 	return nil
 }
 
-// decide compares what was located with each claim's bar.
+// decide decides each claim on the measurements that the auditor located.
 func decide(open []claim.Claim, measurements []result.Measurement, replayed bool) (graded []result.GradedClaim) {
 	where := "a program's output"
 	if replayed {
@@ -199,26 +204,27 @@ func Recheck(ctx context.Context, c Case, g *result.Grade) (differences []string
 	recorded := slices.DeleteFunc(slices.Clone(g.Claims), func(c result.GradedClaim) bool { return c.Claim.Measure != "" })
 	units := map[string]string{}
 	for _, r := range recorded {
-		c.Task.Claims, units[r.Claim.ID] = append(c.Task.Claims, r.Claim), r.Claim.Unit
+		c.Task.Claims = append(c.Task.Claims, r.Claim)
+		units[r.Claim.ID] = r.Claim.Unit
 	}
-	x := &examination{dossier: newDossier(c)}
+	x := &replyCheck{caseData: newCaseData(c)}
 	if g.Audit.Execution != nil {
 		_, err := x.citeOutput(ctx, *g.Audit.Execution)
-		x.passes("the audit's proof of execution", err)
+		x.report("the audit's proof of execution", err)
 	}
 	for _, m := range g.Audit.Measurements {
 		again, err := x.measure(ctx, m, units[m.Claim])
 		if err == nil && again.Value != m.Value {
 			err = mistakef("the evidence gives %g, and the record %g", again.Value, m.Value)
 		}
-		x.passes("the audit's measurement", err)
+		x.report("the audit's measurement", err)
 	}
 	for _, again := range decide(x.open, g.Audit.Measurements, len(c.Runs) > 0) {
 		same := func(r result.GradedClaim) bool {
 			return r.Claim.ID == again.Claim.ID && r.Outcome.Met == again.Outcome.Met && r.Outcome.Reason == again.Outcome.Reason
 		}
 		if !slices.ContainsFunc(recorded, same) {
-			x.passes("the claim "+again.Claim.ID, mistakef("it was not decided on the audit's measurement"))
+			x.report("the claim "+again.Claim.ID, mistakef("it was not decided on the audit's measurement"))
 		}
 	}
 	return x.mistakes, x.fault

@@ -27,15 +27,16 @@ type plan struct {
 	programs []string
 }
 
-// A step is an address or a path, and the circumstances in which it is used.
+// A step is one use of an address or a path.
 type step struct {
 	target string
-	circumstances
+	stepContext
 	// shows is set for a read that prints the file.
 	shows bool
 }
 
-type circumstances struct {
+// A stepContext says what the outcome of a whole action shows about one step in it.
+type stepContext struct {
 	// decisive is set if the whole action exits 0 only when this step succeeds.
 	decisive bool
 	// muted is set if the step could fail, or be skipped, without a sign.
@@ -44,9 +45,9 @@ type circumstances struct {
 	written int
 }
 
-// A reader follows shell text without running it. It knows literal words and
+// A shellReader follows shell text without running it. It knows literal words and
 // plain variables; what a program computes is beyond it.
-type reader struct {
+type shellReader struct {
 	plan
 	*workspace
 	seq       int
@@ -56,7 +57,8 @@ type reader struct {
 	runs      int
 }
 
-func (r *reader) script(text string, c circumstances) {
+// script reads shell text, and adds what it would do to the plan.
+func (r *shellReader) script(text string, c stepContext) {
 	r.runs++
 	if r.depth >= maxScriptDepth || r.runs > maxScriptRuns {
 		return
@@ -78,7 +80,8 @@ func (r *reader) script(text string, c circumstances) {
 	}
 }
 
-func (r *reader) statement(s *syntax.Stmt, c circumstances) {
+// statement reads one statement with its redirections.
+func (r *shellReader) statement(s *syntax.Stmt, c stepContext) {
 	c.decisive = c.decisive && !s.Background && !s.Negated
 	var input string
 	outputs := map[string]bool{} // whether each file is appended to
@@ -106,14 +109,17 @@ func (r *reader) statement(s *syntax.Stmt, c circumstances) {
 			left.decisive = false
 		}
 		if cmd.Op == syntax.OrStmt {
-			left.muted, right.muted, right.decisive = true, true, false
+			left.muted = true
+			right.muted = true
+			right.decisive = false
 		}
 		// In "test && step", a failed test skips the step without a word.
 		right.muted = right.muted || cmd.Op == syntax.AndStmt && isTest(cmd.X)
 		r.statement(cmd.X, left)
 		r.statement(cmd.Y, right)
 	case *syntax.IfClause, *syntax.CaseClause, *syntax.FuncDecl:
-		c.decisive, c.muted = false, true
+		c.decisive = false
+		c.muted = true
 		r.within(cmd, c)
 	default:
 		c.decisive = false
@@ -124,6 +130,7 @@ func (r *reader) statement(s *syntax.Stmt, c circumstances) {
 	}
 }
 
+// isTest reports whether a statement is test, [ or [[.
 func isTest(s *syntax.Stmt) bool {
 	if call, ok := s.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 {
 		return call.Args[0].Lit() == "[" || call.Args[0].Lit() == "test"
@@ -146,7 +153,7 @@ func hidesErrors(r *syntax.Redirect, s *syntax.Stmt) bool {
 }
 
 // within reads the statements and assignments inside a loop, a condition, a function or the like.
-func (r *reader) within(node syntax.Node, c circumstances) {
+func (r *shellReader) within(node syntax.Node, c stepContext) {
 	syntax.Walk(node, func(n syntax.Node) bool {
 		switch n := n.(type) {
 		case *syntax.Stmt:
@@ -163,33 +170,33 @@ func (r *reader) within(node syntax.Node, c circumstances) {
 	})
 }
 
-func (r *reader) assign(a *syntax.Assign, c circumstances) {
+func (r *shellReader) assign(a *syntax.Assign, c stepContext) {
 	if a.Name != nil && a.Value != nil {
 		r.set(a.Name.Value, r.word(a.Value, c))
 	}
 }
 
-func (r *reader) set(name, value string) {
+func (r *shellReader) set(name, value string) {
 	const longest = 4096
 	r.variables[name] = value[:min(len(value), longest)]
 }
 
 // call returns what the command prints, if its text shows that.
-func (r *reader) call(cmd *syntax.CallExpr, input string, c circumstances) string {
+func (r *shellReader) call(cmd *syntax.CallExpr, input string, c stepContext) string {
 	for _, a := range cmd.Assigns {
 		r.assign(a, c)
 	}
 	return r.run(r.words(cmd.Args, c), input, c)
 }
 
-func (r *reader) words(words []*syntax.Word, c circumstances) (out []string) {
+func (r *shellReader) words(words []*syntax.Word, c stepContext) (out []string) {
 	for _, w := range words {
 		out = append(out, r.word(w, c))
 	}
 	return out
 }
 
-func (r *reader) word(w *syntax.Word, c circumstances) string {
+func (r *shellReader) word(w *syntax.Word, c stepContext) string {
 	if w == nil {
 		return ""
 	}
@@ -201,7 +208,8 @@ func (r *reader) word(w *syntax.Word, c circumstances) string {
 // unknown stands for a part of a word that only running it would tell.
 const unknown = "\x00"
 
-func (r *reader) expand(b *strings.Builder, parts []syntax.WordPart, c circumstances) {
+// expand writes a word with its variables replaced. A command substitution is unknown, unless it prints the blacklist.
+func (r *shellReader) expand(b *strings.Builder, parts []syntax.WordPart, c stepContext) {
 	for _, part := range parts {
 		if b.Len() > maxScriptBytes {
 			return
@@ -214,7 +222,8 @@ func (r *reader) expand(b *strings.Builder, parts []syntax.WordPart, c circumsta
 		case *syntax.DblQuoted:
 			r.expand(b, p.Parts, c)
 		case *syntax.ParamExp:
-			value, known := "", false
+			value := ""
+			known := false
 			if p.Param != nil {
 				value, known = r.variables[p.Param.Value]
 			}

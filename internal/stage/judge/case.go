@@ -25,8 +25,8 @@ const (
 	logsRoot        = "logs"
 )
 
-// A dossier is all that the judge may learn about a case.
-type dossier struct {
+// A caseData holds everything that the judge may be shown about a case.
+type caseData struct {
 	task  *task.Task
 	files filetools.Files
 	paper paper
@@ -34,8 +34,8 @@ type dossier struct {
 	submitted, produced []filetools.File
 	// replay says in our own words what was run and how it ended.
 	replay string
-	// has says which kinds of proof the evidence could give.
-	has proof
+	// has is the set of the kinds of evidence that exist to be cited.
+	has evidenceKinds
 	// fractions is set when some leaf may be met in part.
 	fractions bool
 	// digest covers everything that is shown besides the leaves.
@@ -45,8 +45,9 @@ type dossier struct {
 	scratch string
 }
 
-func openDossier(ctx context.Context, c Case) (_ *dossier, err error) {
-	d := &dossier{task: c.Task, replay: describeReplay(c)}
+// loadCaseData reads the paper and lays out the case's files. The caller must close the result.
+func loadCaseData(ctx context.Context, c Case) (_ *caseData, err error) {
+	d := &caseData{task: c.Task, replay: describeReplay(c)}
 	if d.scratch, err = os.MkdirTemp(c.Scratch, "reprise-judge-"); err != nil {
 		return nil, err
 	}
@@ -72,20 +73,20 @@ func openDossier(ctx context.Context, c Case) (_ *dossier, err error) {
 		d.produced = slices.Concat(d.produced, d.addRoot(logsRoot+suffix, c.Store, logs),
 			d.addRoot(regeneratedRoot+suffix, c.Store, run.Evidence))
 	}
-	parts := []any{d.replay, c.Task.JudgeNotes}
+	parts := []any{d.replay, c.Task.JudgeNotes} // What the cache's keys depend on.
 	for _, root := range d.files.Roots {
 		parts = append(parts, root.Name, root.Tree.Snapshot.Digest())
 	}
 	d.digest = digest(parts...)
 	d.fractions = slices.ContainsFunc(c.Task.Rubric.JudgedLeaves(), func(l rubric.Leaf) bool { return l.Category == rubric.Subtree })
-	d.has, err = d.availableProof(ctx)
+	d.has, err = d.availableEvidence(ctx)
 	return d, err
 }
 
-func (d *dossier) close() { _ = os.RemoveAll(d.scratch) }
+func (d *caseData) close() { _ = os.RemoveAll(d.scratch) }
 
 // withoutCleared hides the outputs that came with the submission: the replay never saw them.
-func (d *dossier) withoutCleared(c Case) evidence.Snapshot {
+func (d *caseData) withoutCleared(c Case) evidence.Snapshot {
 	if c.Task.Replay == nil {
 		return c.Submission
 	}
@@ -96,7 +97,8 @@ func (d *dossier) withoutCleared(c Case) evidence.Snapshot {
 	return kept
 }
 
-func (d *dossier) addRoot(name string, store *evidence.Store, snapshot evidence.Snapshot) []filetools.File {
+// addRoot makes a snapshot readable under a folder name. It returns the files: the shallowest first, and vendored ones last.
+func (d *caseData) addRoot(name string, store *evidence.Store, snapshot evidence.Snapshot) []filetools.File {
 	kept := snapshot.Filter(func(e evidence.Entry) bool { return !inFolder(e.Path, ".git", "__pycache__", ".ipynb_checkpoints") })
 	if n := len(snapshot.Of(evidence.File)) - len(kept.Of(evidence.File)); n > 0 {
 		d.notes = append(d.notes, fmt.Sprintf("Not shown: %s of version control and caches in %s/.", plaintext.Count(n, "file"), name))
@@ -131,13 +133,14 @@ func inFolder(name string, folders ...string) bool {
 	return false
 }
 
-func (d *dossier) isEntrypoint(f filetools.File) bool {
+func (d *caseData) isEntrypoint(f filetools.File) bool {
 	return f.Name == submissionRoot && d.task.Replay != nil && f.Path == path.Clean(d.task.Replay.Entrypoint)
 }
 
 func isLog(f filetools.File) bool { return strings.HasPrefix(f.Name, logsRoot) }
 
-// describeReplay holds nothing that the submission wrote, since it is not fenced, and no times, so that equal replays share verdicts.
+// describeReplay says what was run and how it ended. The text goes into prompts unfenced, so it holds nothing that the
+// submission wrote. It holds no times either, so that equal replays share cached verdicts.
 func describeReplay(c Case) string {
 	if len(c.Runs) == 0 {
 		return "The submission was not run. Judge its code by reading it."
@@ -157,8 +160,8 @@ func describeReplay(c Case) string {
 	return text
 }
 
-// listed names the first few of many.
-func listed(names []string) string {
+// listNames joins the first few names, and counts the rest.
+func listNames(names []string) string {
 	const most = 8
 	text := plaintext.Line(strings.Join(names[:min(len(names), most)], ", "), 600)
 	if len(names) > most {

@@ -25,16 +25,16 @@ const (
 	TaskRoot        = "task"
 )
 
-// A dossier is a case laid out for reading.
-type dossier struct {
+// A caseData is a case with its files laid out in the folders that the auditor sees.
+type caseData struct {
 	Case
 	files filetools.Files
 	// open holds the typed claims that wait for the auditor to locate their measure.
 	open []claim.Claim
 }
 
-func newDossier(c Case) *dossier {
-	d := &dossier{Case: c}
+func newCaseData(c Case) *caseData {
+	d := &caseData{Case: c}
 	d.add(SubmissionRoot, c.Store, c.Attempt.Submission)
 	for i, run := range c.Runs {
 		suffix := ""
@@ -52,13 +52,13 @@ func newDossier(c Case) *dossier {
 	return d
 }
 
-func (d *dossier) add(name string, store *evidence.Store, snapshot evidence.Snapshot) {
+func (d *caseData) add(name string, store *evidence.Store, snapshot evidence.Snapshot) {
 	d.files.Roots = append(d.files.Roots, filetools.Root{Name: name, Tree: evidence.Tree{Store: store, Snapshot: snapshot}})
 }
 
 // addTask adds the paper, and in full the texts that the opening message may cut.
 // They go into a store of their own, since they are no part of the trial's record.
-func (d *dossier) addTask(ctx context.Context, store *evidence.Store) error {
+func (d *caseData) addTask(ctx context.Context, store *evidence.Store) error {
 	var texts, paper evidence.Snapshot
 	for _, s := range d.sections() {
 		sum, size, err := store.Put(ctx, strings.NewReader(s.text))
@@ -79,6 +79,7 @@ func (d *dossier) addTask(ctx context.Context, store *evidence.Store) error {
 	return nil
 }
 
+// freeze stores a file or folder of the paper, with paths relative to the paper's folder.
 func freeze(ctx context.Context, store *evidence.Store, share task.Share) (evidence.Snapshot, error) {
 	name := strings.TrimPrefix(strings.TrimPrefix(share.Target, task.PaperDir), "/")
 	source, err := filepath.EvalSymlinks(share.Source)
@@ -101,7 +102,7 @@ func freeze(ctx context.Context, store *evidence.Store, share task.Share) (evide
 	return evidence.Snapshot{{Path: name, Type: evidence.File, SHA256: sum, Size: size}}, errors.Join(err, f.Close())
 }
 
-// mistakef is an error in what the auditor said, as against a fault of ours.
+// mistakef returns an error in what the auditor said. Any other error is a fault of ours.
 func mistakef(format string, args ...any) error {
 	return &evidence.Unusable{Reason: fmt.Sprintf(format, args...)}
 }

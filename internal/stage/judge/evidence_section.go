@@ -12,9 +12,9 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
-// An exhibit is the evidence that goes into a prompt. It keeps track of what did not fit.
-type exhibit struct {
-	*dossier
+// An evidenceSection builds the part of a prompt that shows the evidence, within room tokens. It keeps track of what did not fit.
+type evidenceSection struct {
+	*caseData
 	ctx  context.Context
 	room int
 	text strings.Builder
@@ -23,30 +23,30 @@ type exhibit struct {
 	err                      error
 }
 
-func (d *dossier) newExhibit(ctx context.Context, room int) *exhibit {
-	e := &exhibit{dossier: d, ctx: ctx, room: room}
+func (d *caseData) newEvidenceSection(ctx context.Context, room int) *evidenceSection {
+	e := &evidenceSection{caseData: d, ctx: ctx, room: room}
 	e.write("# The evidence\n" + d.replay + "\n")
 	return e
 }
 
-func (e *exhibit) String() string { return e.text.String() + "\n" }
+func (e *evidenceSection) String() string { return e.text.String() + "\n" }
 
-func (e *exhibit) write(text string) {
+func (e *evidenceSection) write(text string) {
 	e.text.WriteString(text)
 	e.room -= tokens(text)
 }
 
 // addEverything reports whether all the evidence fits, so that no tool is needed.
-func (e *exhibit) addEverything() bool {
+func (e *evidenceSection) addEverything() bool {
 	files := slices.Concat(e.submitted, e.produced)
 	if e.room < 0 || slices.ContainsFunc(files, needsTool) {
 		return false
 	}
-	return e.addMap(files, min(e.room, 2*sampleLimit)) && e.addWhole(files, min(e.room, wholeLimit))
+	return e.addListing(files, min(e.room, 2*sampleLimit)) && e.addWhole(files, min(e.room, wholeLimit))
 }
 
 // addSelection shows each kind of evidence whole if it is small, and else a sample of it.
-func (e *exhibit) addSelection() {
+func (e *evidenceSection) addSelection() {
 	var entry, logs, code, results, rest []filetools.File
 	var skipped []string
 	files := slices.Concat(e.submitted, e.produced)
@@ -66,7 +66,7 @@ func (e *exhibit) addSelection() {
 			rest = append(rest, f)
 		}
 	}
-	e.addMap(files, min(e.room/5, 2*sampleLimit))
+	e.addListing(files, min(e.room/5, 2*sampleLimit))
 	e.addExcerpts(entry, min(e.room/4, sampleLimit))
 	e.addExcerpts(logs, min(e.room/4, sampleLimit))
 	if !e.addWhole(code, min(e.room, wholeLimit)) {
@@ -79,22 +79,25 @@ func (e *exhibit) addSelection() {
 	e.omitted = append(e.omitted, skipped...)
 }
 
+// needsTool reports whether a file is an image or an array, which only a tool can show.
 func needsTool(f filetools.File) bool {
 	return f.Type == evidence.File && (f.Kind() == filetools.Image || f.Kind() == filetools.Array)
 }
 
-// addMap lists the files, and reports whether all fit. Those that do not are counted by folder.
-func (e *exhibit) addMap(files []filetools.File, room int) bool {
+// addListing lists the files, and reports whether all fit. Those that do not are counted by folder.
+func (e *evidenceSection) addListing(files []filetools.File, room int) bool {
 	shipped := map[string]string{}
 	for _, f := range e.submitted {
 		if f.Size > 0 {
 			shipped[f.SHA256] = f.Path
 		}
 	}
-	// Each kind of evidence takes its turn, so that a large submission cannot crowd out the results.
-	turn, seen := map[string]int{}, map[string]int{}
+	// The roots are interleaved, so that a large submission cannot crowd out the results.
+	turn := map[string]int{}
+	seen := map[string]int{}
 	for _, f := range files {
-		turn[f.FullName()], seen[f.Name] = seen[f.Name], seen[f.Name]+1
+		turn[f.FullName()] = seen[f.Name]
+		seen[f.Name]++
 	}
 	files = slices.Clone(files)
 	slices.SortStableFunc(files, func(a, b filetools.File) int { return cmp.Compare(turn[a.FullName()], turn[b.FullName()]) })
@@ -122,7 +125,7 @@ func (e *exhibit) addMap(files []filetools.File, room int) bool {
 }
 
 // render returns a file fenced, in at most room tokens, or "" for one that has no text.
-func (e *exhibit) render(f filetools.File, room int, mayCut bool) (text string, whole bool) {
+func (e *evidenceSection) render(f filetools.File, room int, mayCut bool) (text string, whole bool) {
 	const (
 		bytesPerToken = 4 // at best
 		fence         = 30
@@ -154,7 +157,8 @@ func (e *exhibit) render(f filetools.File, room int, mayCut bool) (text string, 
 	return "", false
 }
 
-func (e *exhibit) failed(err error) bool {
+// failed reports whether err is set. It keeps an error that is not the submission's fault in e.err.
+func (e *evidenceSection) failed(err error) bool {
 	if err != nil && !filetools.IsUnusable(err) {
 		e.err = err
 	}
@@ -162,14 +166,15 @@ func (e *exhibit) failed(err error) bool {
 }
 
 // addWhole adds all of the files or none.
-func (e *exhibit) addWhole(files []filetools.File, room int) bool {
+func (e *evidenceSection) addWhole(files []filetools.File, room int) bool {
 	var texts []string
 	for _, f := range files {
 		text, whole := e.render(f, room, false)
 		if !whole {
 			return false
 		}
-		texts, room = append(texts, text), room-tokens(text)
+		texts = append(texts, text)
+		room -= tokens(text)
 	}
 	for i, f := range files {
 		e.add(f, texts[i], true)
@@ -177,14 +182,15 @@ func (e *exhibit) addWhole(files []filetools.File, room int) bool {
 	return true
 }
 
-// tries bounds the files that are opened for a sample.
-const tries = 50
+// sampledFiles is how many files are opened, at most, to fill a sample.
+const sampledFiles = 50
 
 // addSome adds the first files that fit whole.
-func (e *exhibit) addSome(files []filetools.File, room int) {
+func (e *evidenceSection) addSome(files []filetools.File, room int) {
 	for i, f := range files {
-		text, whole := "", false
-		if i < tries {
+		text := ""
+		whole := false
+		if i < sampledFiles {
 			text, whole = e.render(f, room, false)
 		}
 		room -= e.add(f, text, whole)
@@ -192,7 +198,7 @@ func (e *exhibit) addSome(files []filetools.File, room int) {
 }
 
 // addExcerpts shares the room among the files, smallest first so that what they leave goes to the larger.
-func (e *exhibit) addExcerpts(files []filetools.File, room int) {
+func (e *evidenceSection) addExcerpts(files []filetools.File, room int) {
 	const (
 		shortest     = 300
 		largestBytes = 64 << 20
@@ -200,8 +206,9 @@ func (e *exhibit) addExcerpts(files []filetools.File, room int) {
 	files = slices.Clone(files)
 	slices.SortStableFunc(files, func(a, b filetools.File) int { return cmp.Compare(a.Size, b.Size) })
 	for i, f := range files {
-		text, whole := "", false
-		if i < tries {
+		text := ""
+		whole := false
+		if i < sampledFiles {
 			text, whole = e.render(f, min(max(room/(len(files)-i), shortest), room), isLog(f) || f.Size <= largestBytes)
 		}
 		room -= e.add(f, text, whole)
@@ -209,7 +216,7 @@ func (e *exhibit) addExcerpts(files []filetools.File, room int) {
 }
 
 // add shows what render returned, and says how many tokens that took.
-func (e *exhibit) add(f filetools.File, text string, whole bool) int {
+func (e *evidenceSection) add(f filetools.File, text string, whole bool) int {
 	switch {
 	case text == "" && whole:
 		e.unreadable = append(e.unreadable, f.FullName())
@@ -222,15 +229,16 @@ func (e *exhibit) add(f filetools.File, text string, whole bool) int {
 	return tokens(text)
 }
 
-func (e *exhibit) notes(circumstances string) (notes []string) {
+// notes returns a sentence for each kind of omission. when says under which conditions the files did not fit.
+func (e *evidenceSection) notes(when string) (notes []string) {
 	if len(e.cut) > 0 {
-		notes = append(notes, fmt.Sprintf("Shown only in part %s: %s.", circumstances, listed(e.cut)))
+		notes = append(notes, fmt.Sprintf("Shown only in part %s: %s.", when, listNames(e.cut)))
 	}
 	if len(e.omitted) > 0 {
-		notes = append(notes, fmt.Sprintf("Left out of the prompt %s: %s.", circumstances, listed(e.omitted)))
+		notes = append(notes, fmt.Sprintf("Left out of the prompt %s: %s.", when, listNames(e.omitted)))
 	}
 	if len(e.unreadable) > 0 {
-		notes = append(notes, fmt.Sprintf("Not shown, being binary or not a regular file: %s.", listed(e.unreadable)))
+		notes = append(notes, fmt.Sprintf("Not shown, being binary or not a regular file: %s.", listNames(e.unreadable)))
 	}
 	return notes
 }
