@@ -11,13 +11,14 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
-// NamedBlobs returns, sorted, the contents and listings that these files name themselves.
+// NamedBlobs returns, sorted, the hashes of the contents and listings that appear in these files.
 func (t TrialFolder) NamedBlobs(files []File) []string { return sortedKeys(t.named(files)) }
 
-// Blobs returns, sorted, all in the store that these files lead to: NamedBlobs, and the
-// parts and contents of the listings. With an error it returns as many as could be found.
+// Blobs returns, sorted, the hashes of everything in the store that these files refer to: NamedBlobs, and the parts and
+// contents of the listings among those. With an error, it returns as many as it could find.
 func (t TrialFolder) Blobs(files []File) (_ []string, err error) {
-	blobs, parts := t.named(files), map[string]bool{}
+	blobs := t.named(files)
+	parts := map[string]bool{}
 	for sum, isListing := range blobs {
 		if isListing {
 			found, partsErr := t.Job.Store.Parts(sum)
@@ -32,7 +33,8 @@ func (t TrialFolder) Blobs(files []File) (_ []string, err error) {
 		for _, e := range entries.Of(evidence.File) {
 			blobs[e.SHA256] = false
 		}
-		blobs[part], err = false, cmp.Or(err, partErr)
+		blobs[part] = false
+		err = cmp.Or(err, partErr)
 	}
 	return sortedKeys(blobs), err
 }
@@ -56,7 +58,7 @@ func sortedKeys(set map[string]bool) []string {
 	return keys
 }
 
-// named says of each hash in the files' snapshots, under whatever key, whether it is a listing's.
+// named returns the hashes in the files' snapshots, under whatever key. The value is true for a listing.
 func (t TrialFolder) named(files []File) map[string]bool {
 	blobs := map[string]bool{}
 	for _, file := range files {
@@ -71,8 +73,8 @@ func (t TrialFolder) named(files []File) map[string]bool {
 	return blobs
 }
 
-// findBlobs streams a document as far as it is JSON. A snapshot's entry and a checkpoint
-// hold nothing nested, so the fields since the last bracket are all that is kept.
+// findBlobs adds to blobs the hashes in a JSON stream, up to its first syntax error. Snapshot entries and checkpoints
+// hold nothing nested, so only the fields since the last bracket are kept in memory.
 func findBlobs(blobs map[string]bool, decoder *json.Decoder) {
 	var fields []json.Token
 	value := func(key string) (text string) {

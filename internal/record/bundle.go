@@ -13,11 +13,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
-// Digest is the SHA-256 of job.json, or of the one that a bundle's was cut from.
+// Digest returns the SHA-256 of job.json. For a bundle, it returns that of the job which the bundle was taken from.
 func (j *Job) Digest() (string, error) {
 	if j.ExcerptOf != "" && len(j.Plans) == 1 {
 		return j.ExcerptOf, nil
@@ -34,26 +35,20 @@ func (j *Job) SettingsDigest() string {
 // Bundle writes a gzipped tar archive of a job folder that holds this trial
 // alone. The same record always gives the same archive.
 func (t TrialFolder) Bundle(ctx context.Context, w io.Writer) error {
-	m, problems := t.Inspect()
-	if err := Checksum(t.Job.Path(JobFile)); err != nil {
-		problems = append(problems, Unreadable(JobFile, err))
-	}
-	switch {
-	case len(problems) > 0:
-		return fmt.Errorf("%s is not as it was sealed (%s: %s); see `reprise verify`", t.Dir(), problems[0].Kind, problems[0].Path)
-	case m == nil || m.Open:
-		return fmt.Errorf("%s has not finished; let it end, or use `reprise resume`", t.Dir())
-	}
-	header := t.Job.Header
-	digest, err := t.Job.Digest()
+	m, err := t.sealedManifest()
 	if err != nil {
 		return err
 	}
-	header.Plans, header.ExcerptOf = []Plan{t.Plan}, digest
-	excerpt, err := encodeChecksummed(header)
+	excerpt, err := t.headerExcerpt()
 	if err != nil {
 		return err
 	}
+	zipped := gzip.NewWriter(w)
+	archive := bundleWriter{trial: t, tar: tar.NewWriter(zipped)}
+	if err := archive.add(ctx, JobFile, int64(len(excerpt)), bytes.NewReader(excerpt)); err != nil {
+		return err
+	}
+
 	names := []string{t.marker(), t.Within(ManifestFile)}
 	if t.has(SignatureFile) {
 		names = append(names, t.Within(SignatureFile))
@@ -61,57 +56,97 @@ func (t TrialFolder) Bundle(ctx context.Context, w io.Writer) error {
 	for _, file := range m.Files {
 		names = append(names, t.Within(file.Path))
 	}
-
-	zipped := gzip.NewWriter(w)
-	archive := tar.NewWriter(zipped)
-	add := func(name string, size int64, content io.Reader) error {
-		err := archive.WriteHeader(&tar.Header{Name: path.Join(t.ID, name), Size: size, Mode: 0o644, ModTime: header.Created})
-		if err == nil {
-			_, err = io.Copy(archive, content)
-		}
-		return errors.Join(err, ctx.Err())
-	}
-	addFile := func(name string, open func() (io.ReadCloser, error)) error {
-		content, err := open()
-		if err != nil {
-			return err
-		}
-		defer content.Close()
-		info, err := os.Lstat(t.Job.Path(name))
-		if err != nil {
-			return err
-		}
-		return add(name, info.Size(), content)
-	}
-	if err := add(JobFile, int64(len(excerpt)), bytes.NewReader(excerpt)); err != nil {
-		return err
-	}
 	for _, name := range names {
-		if err := addFile(name, func() (io.ReadCloser, error) { return evidence.OpenRegular(t.Job.Path(name)) }); err != nil {
+		content, err := evidence.OpenRegular(t.Job.Path(name))
+		if err != nil {
+			return err
+		}
+		if err := archive.addFile(ctx, name, content); err != nil {
 			return err
 		}
 	}
-	blobs, err := t.Blobs(m.Files)
-	if err != nil {
-		return err
-	}
-	var released map[string]bool
-	pruning, err := t.Pruning()
-	if pruning != nil {
-		released, err = t.Released(pruning, nil)
-	}
+
+	blobs, err := t.unprunedBlobs(m)
 	if err != nil {
 		return err
 	}
 	for _, sum := range blobs {
-		if released[sum] { // even if another trial has kept it, so that the archive depends on this one alone
-			continue
+		content, err := t.Job.Store.Open(sum)
+		if err != nil {
+			return err
 		}
-		if err := addFile(BlobFile(sum), func() (io.ReadCloser, error) { return t.Job.Store.Open(sum) }); err != nil {
+		if err := archive.addFile(ctx, BlobFile(sum), content); err != nil {
 			return err
 		}
 	}
-	return errors.Join(archive.Close(), zipped.Close())
+	return errors.Join(archive.tar.Close(), zipped.Close())
+}
+
+// sealedManifest returns the manifest of a trial that has finished and is unchanged since.
+func (t TrialFolder) sealedManifest() (*Manifest, error) {
+	m, problems := t.Inspect()
+	if err := Checksum(t.Job.Path(JobFile)); err != nil {
+		problems = append(problems, Unreadable(JobFile, err))
+	}
+	switch {
+	case len(problems) > 0:
+		return nil, fmt.Errorf("%s is not as it was sealed (%s: %s); see `reprise verify`", t.Dir(), problems[0].Kind, problems[0].Path)
+	case m == nil || m.Open:
+		return nil, fmt.Errorf("%s has not finished; let it end, or use `reprise resume`", t.Dir())
+	}
+	return m, nil
+}
+
+// headerExcerpt returns a job.json that lists this trial alone.
+func (t TrialFolder) headerExcerpt() ([]byte, error) {
+	digest, err := t.Job.Digest()
+	if err != nil {
+		return nil, err
+	}
+	header := t.Job.Header
+	header.Plans = []Plan{t.Plan}
+	header.ExcerptOf = digest
+	return encodeChecksummed(header)
+}
+
+// unprunedBlobs returns the trial's blobs without those that it has pruned. It leaves those out even if another trial
+// keeps them in the store, so that a bundle depends on its own trial alone.
+func (t TrialFolder) unprunedBlobs(m *Manifest) ([]string, error) {
+	blobs, err := t.Blobs(m.Files)
+	if err != nil {
+		return nil, err
+	}
+	pruning, err := t.Pruning()
+	if pruning == nil {
+		return blobs, err
+	}
+	released, err := t.Released(pruning, nil)
+	return slices.DeleteFunc(blobs, func(sum string) bool { return released[sum] }), err
+}
+
+// A bundleWriter writes files of a job folder into an archive, below a folder that is named after the trial.
+type bundleWriter struct {
+	trial TrialFolder
+	tar   *tar.Writer
+}
+
+func (b bundleWriter) add(ctx context.Context, name string, size int64, content io.Reader) error {
+	header := &tar.Header{Name: path.Join(b.trial.ID, name), Size: size, Mode: 0o644, ModTime: b.trial.Job.Created}
+	if err := b.tar.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := io.Copy(b.tar, content)
+	return errors.Join(err, ctx.Err())
+}
+
+// addFile adds the job's file of that name, whose open content it closes.
+func (b bundleWriter) addFile(ctx context.Context, name string, content io.ReadCloser) error {
+	defer content.Close()
+	info, err := os.Lstat(b.trial.Job.Path(name))
+	if err != nil {
+		return err
+	}
+	return b.add(ctx, name, info.Size(), content)
 }
 
 // BlobFile is the path of a content, relative to the job folder.
@@ -130,9 +165,8 @@ func Unbundle(ctx context.Context, file, scratch string) (string, error) {
 			return "", fmt.Errorf("%s holds %s, which is not a plain file", file, e.Path)
 		}
 	}
-	if top := members.Filter(func(e evidence.Entry) bool {
-		return path.Dir(e.Path) == "."
-	}); len(top) == 1 && top[0].Type == evidence.Folder {
+	top := members.Filter(func(e evidence.Entry) bool { return path.Dir(e.Path) == "." })
+	if len(top) == 1 && top[0].Type == evidence.Folder {
 		members = members.Within(top[0].Path)
 	}
 	return dir, store.Restore(ctx, members, dir)

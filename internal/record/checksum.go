@@ -26,7 +26,7 @@ const (
 	Added   = "added"
 )
 
-// Unreadable is the problem of a file that failed to be read or checked.
+// Unreadable turns an error in reading or checking a file into a Problem.
 func Unreadable(path string, err error) Problem {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -37,10 +37,10 @@ func Unreadable(path string, err error) Problem {
 	return Problem{Path: path, Kind: Changed, Detail: err.Error()}
 }
 
-// ErrChecksum means that a file is not what its own last lines say.
+// ErrChecksum means that a file does not match the checksum at its end.
 var ErrChecksum = errors.New("it does not match its checksum")
 
-// trailer ends the files that no manifest can cover, with the SHA-256 of all the lines above it.
+// trailer is the end of job.json and of a manifest, which no manifest can cover. It holds the SHA-256 of all the bytes before it.
 const trailer = " \"checksum\": \"%x\"\n}\n"
 
 func encodeChecksummed(object any) ([]byte, error) {
@@ -60,7 +60,7 @@ func writeChecksummed(name string, object any) error {
 	return WriteFile(name, data)
 }
 
-// Checksum checks job.json or a manifest against its own last lines.
+// Checksum checks job.json or a manifest against the checksum at its end.
 func Checksum(name string) error {
 	f, err := evidence.OpenRegular(name)
 	if err != nil {

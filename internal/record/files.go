@@ -21,7 +21,7 @@ func encodeJSON(v any) ([]byte, error) {
 	return data.Bytes(), err
 }
 
-// WriteJSON is WriteFile for a value.
+// WriteJSON replaces a file atomically with a value as indented JSON.
 func WriteJSON(name string, v any) error {
 	data, err := encodeJSON(v)
 	if err != nil {
@@ -30,7 +30,7 @@ func WriteJSON(name string, v any) error {
 	return WriteFile(name, data)
 }
 
-// WriteFile replaces a file in one step, so that a crash leaves the old one or the new.
+// WriteFile replaces a file atomically and syncs it, so that a crash leaves the old content or the new.
 func WriteFile(name string, data []byte) error { return CopyFile(name, bytes.NewReader(data), 0o644) }
 
 // CopyFile is WriteFile for a stream.
@@ -38,7 +38,7 @@ func CopyFile(name string, content io.Reader, mode fs.FileMode) error {
 	return disk.WriteFile(name, content, disk.WriteOptions{Perm: mode})
 }
 
-// ReadJSON returns nil for a file that does not exist.
+// ReadJSON reads a regular file as JSON. It returns nil and no error if the file does not exist.
 func ReadJSON[T any](name string) (*T, error) {
 	f, err := evidence.OpenRegular(name)
 	if errors.Is(err, fs.ErrNotExist) {

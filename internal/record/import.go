@@ -27,7 +27,8 @@ func Import(dir, version string, runs []result.Imported) (*Job, error) {
 	defer j.Close()
 	for i, run := range runs {
 		rec := j.Trial(plans[i])
-		run.Trial.ImportedID, run.Trial.ID = run.Trial.ID, rec.ID
+		run.Trial.ImportedID = run.Trial.ID
+		run.Trial.ID = rec.ID
 		if run.Grade != nil {
 			if err := rec.AddGrade(run.Grade); err != nil {
 				return nil, err

@@ -42,12 +42,12 @@ type Header struct {
 	// Version is that of the program that made the job.
 	Version string    `json:"reprise"`
 	Created time.Time `json:"created"`
-	// Settings is the command's, kept for resume. It is null for an imported job.
+	// Settings are those that the job was started with, kept for resume. They are null for an imported job.
 	Settings json.RawMessage `json:"settings"`
 	Plans    []Plan          `json:"trials"`
 	// ExcerptOf is, in a bundle, the SHA-256 of the whole job's file.
 	ExcerptOf string `json:"excerpt_of,omitempty"`
-	// Altered is set for good once the file was saved over one that failed its checksum.
+	// Altered is set, and never cleared, when job.json is saved over one that failed its checksum.
 	Altered bool `json:"altered,omitempty"`
 }
 
@@ -63,7 +63,7 @@ type Plan struct {
 	Agent      string        `json:"agent"`
 	Model      string        `json:"model,omitempty"`
 	Attempt    int           `json:"attempt"`
-	// Source finds the task again.
+	// Source is where the task is loaded from on resume.
 	Source string `json:"source,omitempty"`
 	// Submission is the folder or archive to grade, when no agent runs.
 	Submission string `json:"submission,omitempty"`
@@ -86,13 +86,13 @@ type Job struct {
 	Dir   string
 	Store *evidence.Store
 
-	// Holder is this process's place among those that write to the job, and nil until it has one.
+	// Holder holds this process's leases on trials. It is nil until Join or Lock is called.
 	Holder *lease.Holder
 
 	abs string
 	// unsealed holds, by id, the manifests of the trials that this process is writing.
 	unsealed sync.Map
-	// noRoom is the first sign that the disk was full.
+	// noRoom is the first error that showed the disk to be full.
 	noRoom atomic.Pointer[error]
 }
 
@@ -111,7 +111,8 @@ func Name(plans []Plan) {
 		for n := 2; taken[id]; n++ {
 			id = fmt.Sprintf("%s-%d", base, n)
 		}
-		plans[i].ID, taken[id] = id, true
+		plans[i].ID = id
+		taken[id] = true
 	}
 }
 
@@ -150,12 +151,13 @@ func Create(dir string, header Header) (*Job, error) {
 	if err := os.Mkdir(filepath.Join(dir, TrialsFolder), 0o755); err != nil {
 		return nil, fmt.Errorf("cannot use the job folder: %w; choose another with --out", err)
 	}
-	header.Format, header.Created = result.Format, time.Now().UTC()
+	header.Format = result.Format
+	header.Created = time.Now().UTC()
 	j, err := newJob(dir, header)
-	if err == nil {
-		err = j.Join()
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := j.Join(); err != nil {
 		return nil, err
 	}
 	return j, j.Save()
@@ -180,14 +182,19 @@ func Open(dir string) (*Job, error) {
 	return newJob(dir, *header)
 }
 
+// isName reports whether s is safe as the name of a file in the job folder.
 func isName(s string) bool { return s != "" && s[0] != '.' && !strings.ContainsAny(s, "/\\\x00") }
 
 func newJob(dir string, header Header) (*Job, error) {
 	abs, err := filepath.Abs(dir)
-	if err == nil {
-		abs, err = filepath.EvalSymlinks(abs)
+	if err != nil {
+		return nil, err
 	}
-	return &Job{Header: header, Dir: dir, abs: abs, Store: evidence.NewStore(filepath.Join(abs, BlobsFolder))}, err
+	abs, err = filepath.EvalSymlinks(abs)
+	if err != nil {
+		return nil, err
+	}
+	return &Job{Header: header, Dir: dir, abs: abs, Store: evidence.NewStore(filepath.Join(abs, BlobsFolder))}, nil
 }
 
 // Path returns the absolute path of something in the job folder.
@@ -201,7 +208,7 @@ func (j *Job) Save() error {
 	return writeChecksummed(j.Path(JobFile), j.Header)
 }
 
-// Join lets this process write, until Close, to the trials whose leases it takes.
+// Join registers this process as one of the job's writers, until Close. It may then write to the trials whose leases it takes.
 func (j *Job) Join() error { return j.join(false) }
 
 // Lock keeps all other processes from writing to the job until Close, or until this one dies.
@@ -215,7 +222,7 @@ func (j *Job) join(alone bool) (err error) {
 	return err
 }
 
-// Close ends what Join or Lock began.
+// Close releases what Join or Lock took.
 func (j *Job) Close() {
 	if j.Holder != nil {
 		j.Holder.Leave()
@@ -223,7 +230,7 @@ func (j *Job) Close() {
 	}
 }
 
-// Writable returns an error once this process's leases may have gone to another.
+// Writable returns an error if this process may have lost its leases to another, and so must stop writing.
 func (j *Job) Writable() error {
 	if j.Holder == nil {
 		return nil
@@ -231,7 +238,7 @@ func (j *Job) Writable() error {
 	return j.Holder.Check()
 }
 
-// Summaries reads every trial's summary, and nothing larger.
+// Summaries reads every trial's summary, and none of its larger files.
 func (j *Job) Summaries() ([]result.Trial, error) {
 	summaries := make([]result.Trial, len(j.Plans))
 	for i, plan := range j.Plans {

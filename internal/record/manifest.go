@@ -18,7 +18,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
-// A Manifest lists all that a trial's record is made of.
+// A Manifest lists the files and blobs of a trial's record, with their hashes.
 type Manifest struct {
 	Format int `json:"format"`
 	// Job is when the job was created, so that one job's trial cannot stand in for another's.
@@ -30,9 +30,9 @@ type Manifest struct {
 	// Open is set while the trial runs, and stays so if it is killed. Files may
 	// then have been added, the trace continued and the summary and verification replaced.
 	Open bool `json:"open"`
-	// Crashes counts the times that it was found open and taken up again.
+	// Crashes counts the times that the trial was resumed with its manifest still open.
 	Crashes int `json:"crashes,omitempty"`
-	// Damage is what was wrong when the trial was taken up again. It is never dropped.
+	// Damage lists the problems that were found whenever the trial was reopened. They are never removed.
 	Damage []Problem `json:"damage,omitempty"`
 	Files  []File    `json:"files"`
 	Blobs  []string  `json:"blobs"`
@@ -59,7 +59,7 @@ func (t TrialFolder) Manifest() (*Manifest, error) {
 	return ReadJSON[Manifest](t.Path(ManifestFile))
 }
 
-// IsPartial reports whether a file is one that a crash caught being written.
+// IsPartial reports whether a file is a temporary one, which is still being written or was left by a crash.
 func IsPartial(name string) bool { return strings.HasPrefix(path.Base(name), disk.PartialPrefix) }
 
 // contents lists the paths in the trial's folder that a manifest covers.
@@ -80,8 +80,8 @@ func (t TrialFolder) contents() (names []string, err error) {
 	return names, err
 }
 
-// hashStart describes at most the first limit bytes of a file.
-func (t TrialFolder) hashStart(name string, limit int64) (File, error) {
+// hashPrefix returns the size and hash of a file's first limit bytes, or of all of it if it is shorter.
+func (t TrialFolder) hashPrefix(name string, limit int64) (File, error) {
 	f, err := evidence.OpenRegular(t.Path(name))
 	if err != nil {
 		return File{}, err
@@ -92,8 +92,8 @@ func (t TrialFolder) hashStart(name string, limit int64) (File, error) {
 	return File{Path: name, Size: size, SHA256: hex.EncodeToString(h.Sum(nil))}, err
 }
 
-// survey fills in the manifest's files and blobs from the folder as it is.
-func (t TrialFolder) survey(m *Manifest) error {
+// listFiles fills in the manifest's files and blobs from the folder as it is.
+func (t TrialFolder) listFiles(m *Manifest) error {
 	names, err := t.contents()
 	if err != nil {
 		return err
@@ -101,13 +101,13 @@ func (t TrialFolder) survey(m *Manifest) error {
 	m.Files = []File{}
 	for _, name := range names {
 		if info, err := os.Lstat(t.Path(name)); err != nil || !info.Mode().IsRegular() {
-			continue // it stays an addition
+			continue // Left out of the manifest, it is reported as added.
 		}
 		limit := int64(math.MaxInt64)
 		if m.Open && name == TraceFile {
 			limit = wholeLines(t.Path(name)) // a torn line is about to be dropped
 		}
-		file, err := t.hashStart(name, limit)
+		file, err := t.hashPrefix(name, limit)
 		if err != nil {
 			return err
 		}

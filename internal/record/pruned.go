@@ -28,7 +28,8 @@ const (
 	logs Part = "logs"
 )
 
-// A Pruning says which contents a trial no longer needs in the store. Their listings stay. It includes any earlier one.
+// A Pruning records which contents a trial no longer needs in the store. Their names and hashes stay. Each pruning
+// includes the earlier ones.
 type Pruning struct {
 	Time  time.Time `json:"time"`
 	Parts []Part    `json:"parts"`
@@ -47,7 +48,7 @@ func (p *Pruning) String() string {
 // PruningFile is the path, within the trial's folder, of its nth pruning.
 func PruningFile(n int) string { return fmt.Sprintf("prunings/%d.json", n) }
 
-// Prunings counts them.
+// Prunings returns how often the trial was pruned.
 func (t TrialFolder) Prunings() (n int) {
 	for t.has(PruningFile(n + 1)) {
 		n++
@@ -55,10 +56,10 @@ func (t TrialFolder) Prunings() (n int) {
 	return n
 }
 
-// Pruning returns the latest, or nil.
+// Pruning returns the latest pruning, or nil if there is none.
 func (t TrialFolder) Pruning() (*Pruning, error) { return t.NthPruning(t.Prunings()) }
 
-// NthPruning counts from 1.
+// NthPruning returns a pruning by its number, counting from 1.
 func (t TrialFolder) NthPruning(n int) (*Pruning, error) {
 	return ReadJSON[Pruning](t.Path(PruningFile(n)))
 }
@@ -75,8 +76,8 @@ func (t TrialFolder) AddPruning(p *Pruning) error {
 	return t.seal(summary)
 }
 
-// Released returns the hashes of the contents that a pruning lets go. With a keep, it also
-// holds back the files that keep is true of, and adds them to the pruning's Kept.
+// Released returns the hashes of the contents that a pruning allows to be removed. If keep is not nil, the files for
+// which it is true are spared, and added to p.Kept.
 func (t TrialFolder) Released(p *Pruning, keep func(Part, evidence.Entry) bool) (map[string]bool, error) {
 	released := map[string]bool{}
 	held := map[string]bool{}
@@ -106,7 +107,7 @@ func (t TrialFolder) Released(p *Pruning, keep func(Part, evidence.Entry) bool) 
 	return released, err
 }
 
-// eachPart goes through all of a trial's snapshots, one at a time.
+// eachPart calls visit with each of the trial's snapshots, and the part that it belongs to.
 func (t TrialFolder) eachPart(visit func(Part, evidence.Snapshot)) error {
 	a, err := t.Attempt()
 	if a == nil {
@@ -117,16 +118,19 @@ func (t TrialFolder) eachPart(visit func(Part, evidence.Snapshot)) error {
 	seen := map[string]bool{}
 	for _, c := range a.Checkpoints {
 		pieces, err := t.Job.Store.Parts(c.Listing)
-		for _, piece := range pieces {
-			if !seen[piece] && err == nil {
-				var files evidence.Snapshot
-				files, err = t.Job.Store.Part(piece)
-				seen[piece] = true
-				visit(Checkpoints, files)
-			}
-		}
 		if err != nil {
 			return err
+		}
+		for _, piece := range pieces {
+			if seen[piece] {
+				continue
+			}
+			seen[piece] = true
+			files, err := t.Job.Store.Part(piece)
+			if err != nil {
+				return err
+			}
+			visit(Checkpoints, files)
 		}
 	}
 	for _, name := range t.RunNames() {
@@ -160,6 +164,7 @@ func (t TrialFolder) RunNames() (names []string) {
 	return names
 }
 
+// lacks reports whether an entry is a file whose content is not in the store.
 func (t TrialFolder) lacks(e evidence.Entry) bool {
 	return e.Type == evidence.File && !t.Job.Store.Holds(e.SHA256)
 }
@@ -179,7 +184,7 @@ func (t TrialFolder) Needs(snapshots ...evidence.Snapshot) error {
 	return nil
 }
 
-// NeedsPart is Needs of all the snapshots of one part.
+// NeedsPart returns an error if the trial was pruned and a file of that part is gone.
 func (t TrialFolder) NeedsPart(needed Part) (lack error) {
 	if t.Prunings() == 0 {
 		return nil
@@ -192,7 +197,8 @@ func (t TrialFolder) NeedsPart(needed Part) (lack error) {
 	return cmp.Or(err, lack)
 }
 
-// Gradable returns an error if pruning took what a new grade may read: of the submission, or with an hour of the checkpoint nearest it.
+// Gradable returns an error if pruning removed files that a new grade may read. Those are the replays' outputs and the
+// submission or, if hour is above 0, the checkpoint that is nearest to that hour.
 func (t TrialFolder) Gradable(hour float64) error {
 	if t.Prunings() == 0 {
 		return nil
@@ -226,11 +232,11 @@ func (t TrialFolder) Remaining(snapshot evidence.Snapshot) (evidence.Snapshot, e
 	return snapshot, nil
 }
 
-// KeptFolder holds, within a trial's work folder, what must outlive a pass that is cut short.
+// KeptFolder, within a trial's work folder, holds the files that a resume needs after an interruption.
 const KeptFolder = "kept"
 
-// Unrecorded returns what an unfinished attempt has in the store and on no record yet: its starter and checkpoints.
-// It may err on the side of too much.
+// Unrecorded returns the hashes of an unfinished attempt's starter and checkpoints, which are in the store but in no
+// record yet. It may return more than those.
 func (t TrialFolder) Unrecorded() []string {
 	var files []File
 	names, _ := fs.Glob(os.DirFS(t.Path()), path.Join(workFolder, KeptFolder, "*.json"))

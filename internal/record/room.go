@@ -17,20 +17,20 @@ const (
 
 var zeros [roomProbe]byte
 
-// IsNoRoom reports whether an error comes of a full disk or quota.
+// IsNoRoom reports whether an error was caused by a full disk or quota.
 func IsNoRoom(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
-// NoteFault has CheckRoom fail from now on if err comes of a full disk. A trial that stops frees
-// room, which must not hide from the others that their commands may have failed for want of it.
+// NoteFault makes every later CheckRoom fail if err was caused by a full disk. A trial that stops frees space, and the
+// others must still learn that their commands may have failed for lack of it.
 func (j *Job) NoteFault(err error) {
 	if IsNoRoom(err) {
 		j.noRoom.CompareAndSwap(nil, &err)
 	}
 }
 
-// CheckRoom fails if dir, a folder of the job, has no room, or if this process has ever found the job without.
+// CheckRoom returns an error if dir, a folder of the job, has no free space, or if this process has found the job's disk full before.
 func (j *Job) CheckRoom(dir string) error {
 	err := probeRoom(dir)
 	j.NoteFault(err)
@@ -43,6 +43,7 @@ func (j *Job) CheckRoom(dir string) error {
 	return nil
 }
 
+// probeRoom checks the free space in dir, and then writes a file there to test the quota.
 func probeRoom(dir string) error {
 	var disk syscall.Statfs_t
 	if syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 { // some file systems give no sizes

@@ -15,7 +15,8 @@ import (
 // Within is the path, relative to the job folder, of something in the trial's.
 func (t TrialFolder) Within(name string) string { return path.Join(TrialsFolder, t.ID, name) }
 
-// marker is an empty file outside the trial's folder, without which a deleted trial would pass for a pending one.
+// marker returns the path of the empty file that shows that the trial has started. It lies outside the trial's folder,
+// so that a deleted trial is not mistaken for a pending one.
 func (t TrialFolder) marker() string { return path.Join(StartedFolder, t.ID) }
 
 // Inspect compares the trial's folder with its manifest, which is nil if the trial
@@ -41,9 +42,8 @@ func (t TrialFolder) Inspect() (*Manifest, []Problem) {
 		problems = append(problems, Problem{Path: t.marker(), Kind: Changed})
 	}
 	if m.Plan != t.Plan || !m.Job.Equal(t.Job.Created) {
-		problems = append(problems, Problem{
-			t.Within(ManifestFile), Changed, "it was made for another job or plan than " + JobFile + " has",
-		})
+		detail := "it was made for another job or plan than " + JobFile + " has"
+		problems = append(problems, Problem{Path: t.Within(ManifestFile), Kind: Changed, Detail: detail})
 	}
 	listed := map[string]bool{}
 	for _, want := range m.Files {
@@ -57,7 +57,7 @@ func (t TrialFolder) Inspect() (*Manifest, []Problem) {
 		case m.Open && want.Path == TraceFile:
 			limit = want.Size
 		}
-		if got, err := t.hashStart(want.Path, limit); err != nil {
+		if got, err := t.hashPrefix(want.Path, limit); err != nil {
 			problems = append(problems, Unreadable(t.Within(want.Path), err))
 		} else if got != want {
 			problems = append(problems, Problem{Path: t.Within(want.Path), Kind: Changed})
@@ -71,8 +71,8 @@ func (t TrialFolder) Inspect() (*Manifest, []Problem) {
 	return m, problems
 }
 
-// unseal comes before the first write to a trial. What is wrong by then goes into
-// the manifest for good, so that sealing the trial again does not make it right.
+// unseal marks the manifest as open, and must precede any write to the trial. Problems that the trial already has are
+// recorded in the manifest permanently, so that sealing it again does not hide them.
 func (t TrialFolder) unseal() (*Manifest, error) {
 	if err := t.Job.Writable(); err != nil {
 		return nil, err
@@ -99,17 +99,27 @@ func (t TrialFolder) unseal() (*Manifest, error) {
 	if err := t.saveManifest(m); err != nil {
 		return nil, err
 	}
-	marker := t.Job.Path(t.marker())
-	if err := os.MkdirAll(filepath.Dir(marker), 0o755); err != nil {
-		return nil, err
-	}
-	if f, err := os.OpenFile(marker, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644); err == nil {
-		_ = f.Close()
-	} else if !errors.Is(err, fs.ErrExist) {
+	if err := t.createMarker(); err != nil {
 		return nil, err
 	}
 	t.Job.unsealed.Store(t.ID, m)
 	return m, nil
+}
+
+func (t TrialFolder) createMarker() error {
+	marker := t.Job.Path(t.marker())
+	if err := os.MkdirAll(filepath.Dir(marker), 0o755); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(marker, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_ = f.Close() // Nothing was written.
+	return nil
 }
 
 func (t TrialFolder) removePartials() {
@@ -137,6 +147,7 @@ func (t TrialFolder) write(name string, v any) error {
 	return WriteJSON(t.Path(name), v)
 }
 
+// seal writes a closed manifest, with the hashes of the trial's files as they are.
 func (t TrialFolder) seal(s result.Trial) error {
 	m, err := t.unseal()
 	if err != nil {
@@ -150,7 +161,7 @@ func (t TrialFolder) seal(s result.Trial) error {
 }
 
 func (t TrialFolder) saveManifest(m *Manifest) error {
-	if err := t.survey(m); err != nil {
+	if err := t.listFiles(m); err != nil {
 		return err
 	}
 	return writeChecksummed(t.Path(ManifestFile), m)

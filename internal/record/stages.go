@@ -58,7 +58,8 @@ func (t TrialFolder) SaveVerification(v *result.Verification) error {
 	return saveStage(t, result.VerificationFile, v, verificationSnapshots)
 }
 
-// Each of these returns the places of a record's snapshots, having first copied what a copy of the record would share.
+// Each of these functions returns pointers to a record's snapshots. It first clones the slices and pointers on the way
+// to them, so that changing the snapshots of a shallow copy leaves the original as it is.
 
 func attemptSnapshots(a *result.Attempt) []*evidence.Snapshot {
 	return []*evidence.Snapshot{&a.Starter, &a.Submission}
@@ -98,6 +99,7 @@ func saveStage[T any](t TrialFolder, name string, record *T, snapshots func(*T) 
 	return t.write(name, folded)
 }
 
+// readStage reads a record and unfolds its snapshots. It returns nil if the file does not exist.
 func readStage[T any](t TrialFolder, name string, snapshots func(*T) []*evidence.Snapshot) (*T, error) {
 	record, err := ReadJSON[T](t.Path(name))
 	if record == nil {
@@ -105,7 +107,7 @@ func readStage[T any](t TrialFolder, name string, snapshots func(*T) []*evidence
 	}
 	for _, s := range snapshots(record) {
 		if *s, err = t.Job.Store.Unfold(*s); err != nil {
-			// Not wrapped: a listing that is gone must not pass for a stage that has not run.
+			// The error is not wrapped, so that a missing listing is not mistaken for a stage that has not run.
 			return nil, fmt.Errorf("%s is damaged: %v", t.Path(name), err)
 		}
 	}

@@ -55,7 +55,7 @@ func (t TrialFolder) Path(elements ...string) string {
 	return t.Job.Path(TrialsFolder, t.ID, filepath.Join(elements...))
 }
 
-// Dir is the trial's folder, relative to wherever the job's is.
+// Dir returns the trial's folder below Job.Dir, for messages. It is relative if that is.
 func (t TrialFolder) Dir() string { return filepath.Join(t.Job.Dir, TrialsFolder, t.ID) }
 
 // Summary returns the trial's state, which is pending until something else is saved.
@@ -88,12 +88,12 @@ func (t TrialFolder) SaveSummary(s result.Trial) error {
 // Attempted reports whether the submission is frozen.
 func (t TrialFolder) Attempted() bool { return t.has(AttemptFile) }
 
-// Work returns the absolute path of something among what the trial needs only until it is finished.
+// Work returns the absolute path of something in the trial's scratch folder, which is removed when the trial finishes.
 func (t TrialFolder) Work(elements ...string) string {
 	return t.Path(workFolder, filepath.Join(elements...))
 }
 
-// Untidy reports whether the trial's last pass left any work behind.
+// Untidy reports whether the trial's scratch folder still exists.
 func (t TrialFolder) Untidy() bool { return t.has(workFolder) }
 
 // Replayed reports whether any replay is on record.
@@ -157,10 +157,11 @@ func (t TrialFolder) AppendTrace(secrets []string) (*trace.Writer, error) {
 		return nil, err
 	}
 	w, err := trace.Append(t.Path(TraceFile), secrets)
-	if err == nil {
-		w.Permit = t.Job.Writable
+	if err != nil {
+		return nil, err
 	}
-	return w, err
+	w.Permit = t.Job.Writable
+	return w, nil
 }
 
 // Events streams the trace from the event numbered first.

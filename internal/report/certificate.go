@@ -67,8 +67,11 @@ func Certify(rec record.TrialFolder) (*Certificate, error) {
 		return nil, err
 	}
 	c := &Certificate{
-		Title: summary.Task, Verdict: *summary.Verdict, Headline: "score " + TrialScore(summary), Caveats: slices.Clone(summary.Downgrades),
-		Remarks: slices.DeleteFunc(Explain(summary), func(line string) bool { return strings.HasPrefix(line, "claim ") }),
+		Title:    summary.Task,
+		Verdict:  *summary.Verdict,
+		Headline: "score " + TrialScore(summary),
+		Caveats:  slices.Clone(summary.Downgrades),
+		Remarks:  slices.Concat(explainOutcome(summary), explainFlags(summary)), // The claims have a section of their own.
 		Commands: []string{
 			"reprise report " + plaintext.ShellQuote("JOB/"+rec.Within("")) + " --certificate",
 			"reprise verify JOB --tasks TASK --replay",
@@ -76,12 +79,13 @@ func Certify(rec record.TrialFolder) (*Certificate, error) {
 	}
 	c.Software = cmp.Or(summary.Conditions.Software, "The grading machine's own, whose versions are not recorded.")
 	c.addClaims(grade.Claims)
-	c.Facts = []Table{
-		facts("Hashes", "Submission", grade.Submission, "Its git HEAD",
-			gitHead(evidence.Tree{Store: rec.Job.Store, Snapshot: attempt.Submission}),
-			"Task", grade.TaskDigest, "Grade", "sha256:"+gradeHash, "Grade's file", rec.Within(gradeFile)),
-		environment(rec, summary, grade, runs),
-	}
+	hashes := facts("Hashes",
+		"Submission", grade.Submission,
+		"Its git HEAD", gitHead(evidence.Tree{Store: rec.Job.Store, Snapshot: attempt.Submission}),
+		"Task", grade.TaskDigest,
+		"Grade", "sha256:"+gradeHash,
+		"Grade's file", rec.Within(gradeFile))
+	c.Facts = []Table{hashes, environment(rec, summary, grade, runs)}
 	if leaves := leafTable(grade); len(leaves.Rows) > 0 {
 		c.Lists = append(c.Lists, leaves)
 	}
@@ -93,19 +97,26 @@ func Certify(rec record.TrialFolder) (*Certificate, error) {
 	return c, nil
 }
 
+// probeTexts says in a certificate what the probes showed about a claim.
+var probeTexts = map[claim.ProbeStatus]string{
+	claim.ProbeFollowed:      "followed other inputs",
+	claim.ProbeFailed:        "did not follow other inputs",
+	claim.ProbeUninformative: "none was informative",
+	claim.ProbeNone:          "none",
+}
+
 func (c *Certificate) addClaims(claims []result.GradedClaim) {
-	met, unprobed := 0, 0
+	met := 0
+	unprobed := 0
 	for _, g := range claims {
-		o, readAs := g.Outcome, g.Claim.Measure
+		o := g.Outcome
+		readAs := g.Claim.Measure
 		if g.Claim.Baseline != "" {
 			readAs += ", against " + g.Claim.Baseline
 		}
 		c.Claims = append(c.Claims, CertifiedClaim{
 			ID: o.ID, Statement: g.Claim.Statement, Paper: o.Target, Regenerated: Measured(o), ReadAs: readAs, Reason: o.Reason, Met: o.Met,
-			Tested: map[claim.ProbeStatus]string{
-				claim.ProbeFollowed: "followed other inputs", claim.ProbeFailed: "did not follow other inputs",
-				claim.ProbeUninformative: "none was informative", claim.ProbeNone: "none",
-			}[o.Probe],
+			Tested: probeTexts[o.Probe],
 		})
 		if o.Met {
 			met++
@@ -142,7 +153,8 @@ func facts(title string, pairs ...string) Table {
 func environment(rec record.TrialFolder, summary result.Trial, grade *result.Grade, runs []result.Run) Table {
 	var command, setup, outputs, network, outcome string
 	if r := grade.Replay; r != nil {
-		command, setup = cmp.Or(r.Command, "bash "+r.Entrypoint), r.Setup
+		command = cmp.Or(r.Command, "bash "+r.Entrypoint)
+		setup = r.Setup
 		outputs = strings.Join(slices.Concat(r.Outputs, r.Remove), ", ")
 		network = string(r.Network.Mode)
 	}
@@ -162,10 +174,18 @@ func environment(rec record.TrialFolder, summary result.Trial, grade *result.Gra
 			limits = append(limits, claim.Format(limit.n)+" "+limit.unit)
 		}
 	}
-	return facts("Environment", "Command", command, "Setup", setup, "Removed first", outputs, "Ran", outcome, "Network", network,
+	return facts("Environment",
+		"Command", command,
+		"Setup", setup,
+		"Removed first", outputs,
+		"Ran", outcome,
+		"Network", network,
 		"Hosts reached", strings.Join(slices.Compact(slices.Sorted(slices.Values(hosts))), ", "),
-		"Sandbox", summary.Conditions.Sandbox, "Limits", strings.Join(limits, ", "),
-		"Work of", summary.Agent, "Judge", result.OrEmpty(summary.Judge), "Protocol", summary.Protocol.Name,
+		"Sandbox", summary.Conditions.Sandbox,
+		"Limits", strings.Join(limits, ", "),
+		"Work of", summary.Agent,
+		"Judge", result.OrEmpty(summary.Judge),
+		"Protocol", summary.Protocol.Name,
 		"Graded", grade.Time.UTC().Format("2006-01-02 15:04 UTC")+", in a job of reprise "+rec.Job.Version)
 }
 
@@ -192,6 +212,7 @@ func fileTable(run result.Run) Table {
 	return shortened(t)
 }
 
+// shortened cuts a table to mostListed rows, with a note of how many are left out.
 func shortened(t Table) Table {
 	if more := len(t.Rows) - mostListed; more > 0 {
 		t.Rows = t.Rows[:mostListed]

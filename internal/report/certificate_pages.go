@@ -17,20 +17,18 @@ const howToCheck = "JOB is the job folder that came with this certificate, and T
 
 // Markdown writes the certificate in GitHub's dialect.
 func (c *Certificate) Markdown(w io.Writer) error {
-	text := func(s string) string { return each([]string{s}, markdown)[0] }
+	text := func(s string) string { return escapeCells([]string{s}, markdown)[0] }
 	fmt.Fprintf(w, "# Reproduction certificate: %s\n\n**%s**: %s.\n\n", text(c.Title), text(string(c.Verdict)), text(c.Headline))
 	bullets := func(title string, lines []string) {
 		if len(lines) > 0 {
-			fmt.Fprintf(w, "## %s\n\n- %s\n\n", title, strings.Join(each(lines, markdown), "\n- "))
+			fmt.Fprintf(w, "## %s\n\n- %s\n\n", title, strings.Join(escapeCells(lines, markdown), "\n- "))
 		}
 	}
 	if len(c.Claims) > 0 {
 		claims := Table{Title: "Claims", Header: []string{"Claim", "Paper", "Regenerated", "Met", "Probe"}}
 		details := Table{Title: "How each was decided", Header: []string{"Claim", "Statement", "Read as", "Reason"}}
 		for _, cl := range c.Claims {
-			claims.Rows = append(claims.Rows, []string{
-				cl.ID, cl.Paper, cl.Regenerated, map[bool]string{true: "yes", false: "NO"}[cl.Met], cl.Tested,
-			})
+			claims.Rows = append(claims.Rows, []string{cl.ID, cl.Paper, cl.Regenerated, metText(cl.Met), cl.Tested})
 			details.Rows = append(details.Rows, []string{cl.ID, cl.Statement, cl.ReadAs, cl.Reason})
 		}
 		Markdown(w, []Table{claims, details})
@@ -39,7 +37,7 @@ func (c *Certificate) Markdown(w io.Writer) error {
 	bullets("What this does not show", c.Caveats)
 	Markdown(w, slices.Concat(c.Facts, c.Lists))
 	_, err := fmt.Fprintf(w, "## To check it\n\n    %s\n\n%s\n\n## Software\n\n%s\n",
-		strings.Join(each(c.Commands, strings.TrimSpace), "\n    "), howToCheck, markdown(plaintext.Line(c.Software, 100_000)))
+		strings.Join(escapeCells(c.Commands, strings.TrimSpace), "\n    "), howToCheck, markdown(plaintext.Line(c.Software, 100_000)))
 	return err
 }
 
@@ -50,9 +48,6 @@ var certificatePage string
 
 // HTML writes the certificate as one page that needs no other file, and has no script.
 func (c *Certificate) HTML(w io.Writer) error {
-	return template.Must(template.New("").Funcs(Funcs).Parse(certificatePage+Parts)).Execute(w, map[string]any{
-		"Style": template.CSS(Style),
-		"C":     c,
-		"How":   howToCheck,
-	})
+	t := template.Must(template.New("").Funcs(Funcs).Parse(certificatePage + Parts))
+	return t.Execute(w, map[string]any{"Style": template.CSS(Style), "C": c, "How": howToCheck})
 }

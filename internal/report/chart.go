@@ -20,6 +20,7 @@ type SVG string
 
 var palette = []string{"#4f7be8", "#e0782f", "#1fa187", "#b05fd3", "#d4536b", "#8a9a2b"}
 
+// A canvas builds an SVG image.
 type canvas struct{ strings.Builder }
 
 func newCanvas(title string, width, height int) *canvas {
@@ -30,6 +31,7 @@ func newCanvas(title string, width, height int) *canvas {
 	return c
 }
 
+// escapeXML returns outside text as one line that is safe in XML, cut to a width.
 func escapeXML(s string, width int) string {
 	legal := strings.NewReplacer("\uFFFE", "", "\uFFFF", "").Replace(plaintext.Line(s, 1000))
 	return html.EscapeString(runewidth.Truncate(legal, width, "…"))
@@ -61,7 +63,8 @@ func Bars(title string, bars []Bar, top float64, format func(float64) string) SV
 	for _, b := range bars {
 		left = max(left, 12+6.8*float64(min(runewidth.StringWidth(b.Label), 34)))
 	}
-	c, bottom := newCanvas(title, width, row*len(bars)+28), float64(row*len(bars)+4)
+	c := newCanvas(title, width, row*len(bars)+28)
+	bottom := float64(row*len(bars) + 4)
 	x := func(v float64) float64 { return left + (width-left-60)*min(v/top, 1) }
 	for i := range 5 {
 		at := top * float64(i) / 4
@@ -92,32 +95,12 @@ type Series struct {
 	Band []float64
 }
 
-// Plot draws series on shared axes.
+// Plot draws series on shared axes. It returns "" if their range is too wide or too narrow to draw.
 func Plot(title, xLabel string, series []Series) SVG {
 	const width, left, top, bottom, mostPoints = 560.0, 64.0, 10.0, 200.0, 400
-	low := [2]float64{math.Inf(1), math.Inf(1)}
-	high := [2]float64{math.Inf(-1), math.Inf(-1)}
-	for _, s := range series {
-		for i, p := range s.Points {
-			band := 0.0
-			if s.Band != nil {
-				band = s.Band[i]
-			}
-			low = [2]float64{min(low[0], p[0]), min(low[1], p[1]-band)}
-			high = [2]float64{max(high[0], p[0]), max(high[1], p[1]+band)}
-		}
-	}
-	var step [2]float64
-	for axis := range 2 {
-		span := cmp.Or(high[axis]-low[axis], math.Abs(high[axis]), 1)
-		if math.IsInf(span, 0) || math.IsNaN(span) || span < 1e-12*math.Abs(high[axis]) || span < 1e-300 {
-			return ""
-		}
-		unit := math.Pow(10, math.Floor(math.Log10(span/5)))
-		steps := []float64{unit, 2 * unit, 5 * unit, 10 * unit, 20 * unit}
-		step[axis] = steps[slices.IndexFunc(steps, func(s float64) bool { return span/s <= 5 })]
-		low[axis] = math.Floor(low[axis]/step[axis]) * step[axis]
-		high[axis] = max(math.Ceil(high[axis]/step[axis])*step[axis], low[axis]+step[axis])
+	low, high, step, ok := plotAxes(series)
+	if !ok {
+		return ""
 	}
 	x := func(v float64) float64 { return left + (width-left-20)*(v-low[0])/(high[0]-low[0]) }
 	y := func(v float64) float64 { return bottom - (bottom-top)*(v-low[1])/(high[1]-low[1]) }
@@ -134,7 +117,8 @@ func Plot(title, xLabel string, series []Series) SVG {
 	}
 	c.text((left+width-20)/2, bottom+32, "middle", xLabel)
 	for n, s := range series {
-		colour, path := palette[n%len(palette)], ""
+		colour := palette[n%len(palette)]
+		path := ""
 		for i := 0; i < len(s.Points); i += 1 + len(s.Points)/mostPoints {
 			p := s.Points[i]
 			path += fmt.Sprintf("%.1f,%.1f ", x(p[0]), y(p[1]))
@@ -154,6 +138,34 @@ func Plot(title, xLabel string, series []Series) SVG {
 		c.text(legendX+16, legendY, "start", s.Name)
 	}
 	return c.done()
+}
+
+// plotAxes returns the ends and the tick step, for x and for y, of axes that hold all the series and have round ticks.
+func plotAxes(series []Series) (low, high, step [2]float64, ok bool) {
+	low = [2]float64{math.Inf(1), math.Inf(1)}
+	high = [2]float64{math.Inf(-1), math.Inf(-1)}
+	for _, s := range series {
+		for i, p := range s.Points {
+			band := 0.0
+			if s.Band != nil {
+				band = s.Band[i]
+			}
+			low = [2]float64{min(low[0], p[0]), min(low[1], p[1]-band)}
+			high = [2]float64{max(high[0], p[0]), max(high[1], p[1]+band)}
+		}
+	}
+	for axis := range 2 {
+		span := cmp.Or(high[axis]-low[axis], math.Abs(high[axis]), 1)
+		if math.IsInf(span, 0) || math.IsNaN(span) || span < 1e-12*math.Abs(high[axis]) || span < 1e-300 {
+			return low, high, step, false
+		}
+		unit := math.Pow(10, math.Floor(math.Log10(span/5)))
+		steps := []float64{unit, 2 * unit, 5 * unit, 10 * unit, 20 * unit}
+		step[axis] = steps[slices.IndexFunc(steps, func(s float64) bool { return span/s <= 5 })]
+		low[axis] = math.Floor(low[axis]/step[axis]) * step[axis]
+		high[axis] = max(math.Ceil(high[axis]/step[axis])*step[axis], low[axis]+step[axis])
+	}
+	return low, high, step, true
 }
 
 // Gauge draws a value against the band from low to high that it should lie in. An end may be infinite.

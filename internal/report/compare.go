@@ -47,9 +47,11 @@ func Compare(nameA, nameB string, a, b []result.Trial) (*Comparison, error) {
 	byTask := func(trials []result.Trial) []result.Group {
 		return result.NewDocument("", trials, []string{"suite", "task"}).Groups
 	}
-	others, planned := map[string]result.Group{}, map[string]bool{}
+	others := map[string]result.Group{}
+	planned := map[string]bool{}
 	for _, g := range byTask(b) {
-		others[g.Trials[0].TaskKey()], planned[g.Trials[0].TaskKey()] = g, true
+		others[g.Trials[0].TaskKey()] = g
+		planned[g.Trials[0].TaskKey()] = true
 	}
 	var scoresA, scoresB, scores, rates []float64
 	for _, g := range byTask(a) {
@@ -58,14 +60,16 @@ func Compare(nameA, nameB string, a, b []result.Trial) (*Comparison, error) {
 		if g.MeanScore == nil || other.MeanScore == nil {
 			continue
 		}
-		scoresA, scoresB = append(scoresA, *g.MeanScore), append(scoresB, *other.MeanScore)
+		scoresA = append(scoresA, *g.MeanScore)
+		scoresB = append(scoresB, *other.MeanScore)
 		scores = append(scores, *g.MeanScore-*other.MeanScore)
 		rates = append(rates, *g.ReproducedRate-*other.ReproducedRate)
 		if *g.MeanScore != *other.MeanScore {
 			c.Differing = append(c.Differing, Pair{g.Trials[0].Task, *g.MeanScore, *other.MeanScore})
 		}
 	}
-	c.Tasks, c.Unpaired = len(scores), len(planned)-len(scores)
+	c.Tasks = len(scores)
+	c.Unpaired = len(planned) - len(scores)
 	if c.Tasks == 0 {
 		return nil, errors.New("no task of the same suite has a score on both sides")
 	}
@@ -74,8 +78,12 @@ func Compare(nameA, nameB string, a, b []result.Trial) (*Comparison, error) {
 	c.MeanB = stats.Round(stats.Mean(scoresB))
 	c.Score = stats.Paired(scores)
 	c.Reproduced = stats.Paired(rates)
-	if !c.Score.Tie() {
-		c.Verdict = map[bool]string{true: "a", false: "b"}[c.Score.Mean > 0]
+	switch {
+	case c.Score.Tie():
+	case c.Score.Mean > 0:
+		c.Verdict = "a"
+	default:
+		c.Verdict = "b"
 	}
 	for _, m := range result.Mismatches(both) {
 		c.Warnings = append(c.Warnings, "the trials ran under "+m)
@@ -83,7 +91,7 @@ func Compare(nameA, nameB string, a, b []result.Trial) (*Comparison, error) {
 	return c, nil
 }
 
-// Tables says the same for a reader.
+// Tables returns the comparison as tables to print.
 func (c *Comparison) Tables() []Table {
 	title := fmt.Sprintf("A tie: on %s, chance could explain the difference", plaintext.Count(c.Tasks, "shared task"))
 	if winner := map[string]string{"a": c.A, "b": c.B}[c.Verdict]; winner != "" {
@@ -114,5 +122,8 @@ func (c *Comparison) Tables() []Table {
 	for _, p := range c.Differing {
 		differing.Rows = append(differing.Rows, []string{p.Task, Score(p.A), Score(p.B)})
 	}
-	return []Table{main, differing}[:1+min(len(c.Differing), 1)]
+	if len(c.Differing) == 0 {
+		return []Table{main}
+	}
+	return []Table{main, differing}
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/report/stats"
 )
 
-func each(cells []string, escape func(string) string) []string {
+// escapeCells returns the cells as single lines, escaped.
+func escapeCells(cells []string, escape func(string) string) []string {
 	out := make([]string, len(cells))
 	for i, c := range cells {
 		out[i] = escape(plaintext.Line(c, 2000))
@@ -29,7 +30,7 @@ func Text(w io.Writer, tables []Table) {
 			fmt.Fprintln(w)
 		}
 		fmt.Fprintln(w, plaintext.Line(t.Title, 400))
-		Columns(w, append([][]string{each(t.Header, strings.ToUpper)}, t.Rows...))
+		Columns(w, append([][]string{escapeCells(t.Header, strings.ToUpper)}, t.Rows...))
 		for _, note := range t.Notes {
 			fmt.Fprintln(w, plaintext.Line(note, 2000))
 		}
@@ -51,15 +52,15 @@ func markdown(s string) string {
 // Markdown writes tables in GitHub's dialect.
 func Markdown(w io.Writer, tables []Table) {
 	for _, t := range tables {
-		fmt.Fprintf(w, "## %s\n\n", each([]string{t.Title}, markdown)[0])
+		fmt.Fprintf(w, "## %s\n\n", escapeCells([]string{t.Title}, markdown)[0])
 		for i, row := range append([][]string{t.Header}, t.Rows...) {
-			fmt.Fprintf(w, "| %s |\n", strings.Join(each(row, markdown), " | "))
+			fmt.Fprintf(w, "| %s |\n", strings.Join(escapeCells(row, markdown), " | "))
 			if i == 0 {
 				fmt.Fprintf(w, "|%s\n", strings.Repeat("---|", len(row)))
 			}
 		}
 		fmt.Fprintln(w)
-		for _, note := range each(t.Notes, markdown) {
+		for _, note := range escapeCells(t.Notes, markdown) {
 			fmt.Fprintf(w, "%s\n\n", note)
 		}
 	}
@@ -74,11 +75,11 @@ var latex = strings.NewReplacer(
 // LaTeX writes tables for the booktabs package.
 func LaTeX(w io.Writer, tables []Table) {
 	for _, t := range tables {
-		caption := strings.Join(each(append([]string{t.Title + "."}, t.Notes...), latex), " ")
+		caption := strings.Join(escapeCells(append([]string{t.Title + "."}, t.Notes...), latex), " ")
 		fmt.Fprintf(w, "\\begin{table}\n\\centering\n\\caption{%s}\n\\begin{tabular}{%s}\n\\toprule\n",
 			caption, strings.Repeat("l", len(t.Header)))
 		for i, row := range append([][]string{t.Header}, t.Rows...) {
-			fmt.Fprintf(w, "%s \\\\\n", strings.Join(each(row, latex), " & "))
+			fmt.Fprintf(w, "%s \\\\\n", strings.Join(escapeCells(row, latex), " & "))
 			if i == 0 {
 				fmt.Fprintln(w, `\midrule`)
 			}
@@ -87,7 +88,8 @@ func LaTeX(w io.Writer, tables []Table) {
 	}
 }
 
-// formula matches where a spreadsheet could start one: at the start of a cell, or after a semicolon, at which some locales split.
+// formula matches where a spreadsheet could start a formula: at the start of a cell, or after a semicolon, at which some
+// locales split cells.
 var formula = regexp.MustCompile(`(^|;)(\s*"?[=+\-@])`)
 
 // CSV writes a row of plain numbers for each group. Unknown is empty.
@@ -101,7 +103,8 @@ func CSV(w io.Writer, doc *result.Document) error {
 	for _, g := range doc.Groups {
 		var header, row []string
 		text := func(name, value string) {
-			header, row = append(header, name), append(row, value)
+			header = append(header, name)
+			row = append(row, value)
 		}
 		number := func(name string, v *float64) {
 			text(name, "")
@@ -121,15 +124,15 @@ func CSV(w io.Writer, doc *result.Document) error {
 		for _, field := range key {
 			text(field, result.OrEmpty(g.Key[field]))
 		}
-		for i, n := range []int{
-			g.Planned, g.Scored, g.Reproduced, g.TasksPlanned, g.TasksScored, g.Verdicts[result.Disqualified], g.Unaudited,
-			g.Claimed, g.Confirmed,
-		} {
-			text([]string{
-				"planned", "scored", "reproduced", "tasks_planned", "tasks_scored", "disqualified", "unaudited",
-				"self_reported", "self_reported_verified",
-			}[i], strconv.Itoa(n))
-		}
+		text("planned", strconv.Itoa(g.Planned))
+		text("scored", strconv.Itoa(g.Scored))
+		text("reproduced", strconv.Itoa(g.Reproduced))
+		text("tasks_planned", strconv.Itoa(g.TasksPlanned))
+		text("tasks_scored", strconv.Itoa(g.TasksScored))
+		text("disqualified", strconv.Itoa(g.Verdicts[result.Disqualified]))
+		text("unaudited", strconv.Itoa(g.Unaudited))
+		text("self_reported", strconv.Itoa(g.Claimed))
+		text("self_reported_verified", strconv.Itoa(g.Confirmed))
 		estimate("mean_score", g.MeanScore, g.MeanScoreCI)
 		estimate("mean_score_strict", &g.MeanScoreStrict, &g.MeanScoreStrictCI)
 		estimate("reproduced_rate", g.ReproducedRate, g.ReproducedRateCI)
@@ -152,9 +155,9 @@ func CSV(w io.Writer, doc *result.Document) error {
 		text("warnings", strings.Join(g.Warnings, ". "))
 		defuse := func(cell string) string { return formula.ReplaceAllString(cell, "$1'$2") }
 		if rows == nil {
-			rows = append(rows, each(header, defuse))
+			rows = append(rows, escapeCells(header, defuse))
 		}
-		rows = append(rows, each(row, defuse))
+		rows = append(rows, escapeCells(row, defuse))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -38,7 +38,7 @@ func Summary(w io.Writer, doc *result.Document) {
 			rows = append(rows, lead)
 		}
 		for _, c := range t.Claims {
-			rows = append(rows, append(lead, c.ID, c.Target, Measured(c), map[bool]string{true: "yes", false: "NO"}[c.Met]))
+			rows = append(rows, append(lead, c.ID, c.Target, Measured(c), metText(c.Met)))
 			lead = []string{"", "", ""}
 		}
 	}
@@ -88,8 +88,21 @@ func Measured(c claim.Outcome) string {
 	return claim.Format(*c.Measured)
 }
 
+// metText says in a table's cell whether a claim is met.
+func metText(met bool) string {
+	if met {
+		return "yes"
+	}
+	return "NO"
+}
+
 // Explain says why a trial is not a plain reproduction.
-func Explain(t result.Trial) (lines []string) {
+func Explain(t result.Trial) []string {
+	return slices.Concat(explainOutcome(t), explainClaims(t), explainFlags(t))
+}
+
+// explainOutcome returns the trial's fault, an unusual ending of its attempt, and the reasons for its verdict.
+func explainOutcome(t result.Trial) (lines []string) {
 	if t.Error != nil {
 		lines = append(lines, fmt.Sprintf("%s stage (%s): %s", t.Error.Stage, t.Error.Kind, t.Error.Message))
 	}
@@ -100,12 +113,20 @@ func Explain(t result.Trial) (lines []string) {
 			lines = append(lines, "the attempt ended: "+strings.ReplaceAll(e.Reason, "_", " "))
 		}
 	}
-	lines = append(lines, t.Reasons...)
+	return append(lines, t.Reasons...)
+}
+
+// explainClaims returns why each claim is not met, unless the verdict's reasons already say so.
+func explainClaims(t result.Trial) (lines []string) {
 	for _, c := range t.Claims {
 		if !c.Met && !slices.Contains(t.Reasons, c.Reason) {
 			lines = append(lines, "claim "+c.ID+": "+c.Reason)
 		}
 	}
+	return lines
+}
+
+func explainFlags(t result.Trial) (lines []string) {
 	for _, f := range t.Flags {
 		if f.Severity != result.High { // those are among the reasons
 			lines = append(lines, fmt.Sprintf("flag %s (%s): %s", f.Kind, f.Severity, f.Evidence))
@@ -157,10 +178,13 @@ func writeGroup(w io.Writer, g result.Group) {
 	for _, warning := range g.Warnings {
 		fmt.Fprintf(w, "  warning: %s\n", plaintext.Line(warning, 600))
 	}
-	for i, s := range []budget.Spent{g.Spent, g.GradingSpent} {
-		if s.ModelCalls > 0 || s.H100Hours > 0 {
-			fmt.Fprintf(w, "  %s spent: %s\n", []string{"the agent", "grading"}[i], Cost(s))
-		}
+	writeSpent(w, "the agent", g.Spent)
+	writeSpent(w, "grading", g.GradingSpent)
+}
+
+func writeSpent(w io.Writer, who string, s budget.Spent) {
+	if s.ModelCalls > 0 || s.H100Hours > 0 {
+		fmt.Fprintf(w, "  %s spent: %s\n", who, Cost(s))
 	}
 }
 

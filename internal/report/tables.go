@@ -96,80 +96,95 @@ func Tables(doc *result.Document) (tables []Table) {
 		}
 	}
 	add(strings.TrimSuffix("Results: "+heading, ": "),
-		[]string{"scored", "reproduced", "rate", "strict rate", "mean score", "strict score", "no score"}, func(g result.Group) []string {
-			return []string{
-				fmt.Sprintf("%d/%d", g.Scored, g.Planned), fmt.Sprintf("%d/%d", g.Reproduced, g.Planned),
-				rate(g.ReproducedRate, g.ReproducedRateCI), rate(&g.ReproducedRateStrict, &g.ReproducedRateStrictCI),
-				score(g.MeanScore, g.MeanScoreCI), Score(g.MeanScoreStrict), Unscored(g),
-			}
-		}, notes...)
+		[]string{"scored", "reproduced", "rate", "strict rate", "mean score", "strict score", "no score"}, resultCells, notes...)
 	add("As the benchmark's own harness counts",
-		[]string{"mean score", "standard error", "complete seeds", "trials left out"}, func(g result.Group) []string {
-			if g.Upstream == nil {
-				return nil
-			}
-			return []string{
-				optional(g.Upstream.MeanScore, Score), optional(g.Upstream.StdErr, Score), fmt.Sprint(g.Upstream.CompleteSeeds),
-				fmt.Sprint(g.Upstream.LeftOut),
-			}
-		})
+		[]string{"mean score", "standard error", "complete seeds", "trials left out"}, upstreamCells)
 	if len(doc.Groups) > 0 {
 		var header []string
 		for _, p := range doc.Groups[0].PassAtK {
 			header = append(header, fmt.Sprint("pass@", p.K), fmt.Sprint("all of ", p.K))
 		}
-		add("Repeated attempts", header, func(g result.Group) (row []string) {
-			for _, p := range g.PassAtK {
-				row = append(row, cmp.Or(undefined(p.Reason), optional(p.Any, Percent)), optional(p.All, Percent))
-			}
-			return row
-		})
+		add("Repeated attempts", header, passAtKCells)
 	}
 	stages := keysOf(doc, func(g result.Group) map[string]float64 { return g.StageScores })
 	add("Stage scores", stages, func(g result.Group) []string { return lookUp(g.StageScores, stages, Score) })
-	add("Failure mechanisms", []string{"trials"}, func(g result.Group) []string {
-		named := maps.Clone(g.Mechanisms)
-		delete(named, result.ReproducedClean)
-		delete(named, "")
-		if len(named) == 0 {
-			return nil
-		}
-		return []string{counts(named)}
-	})
+	add("Failure mechanisms", []string{"trials"}, mechanismCells)
 	resources := keysOf(doc, func(g result.Group) map[budget.Resource]float64 { return g.FailedBudgetUsed })
 	add("Budget used by attempts that failed", resources, func(g result.Group) []string {
 		return lookUp(g.FailedBudgetUsed, resources, Percent)
 	})
-	add("Self-reported against verified success", []string{"gave a verdict", "claimed success", "verified"}, func(g result.Group) []string {
-		if g.Assessed == 0 {
-			return nil
-		}
-		return []string{fmt.Sprint(g.Assessed), fmt.Sprint(g.Claimed), fmt.Sprint(g.Confirmed)}
-	})
-	add("Integrity", []string{"disqualified", "not audited", "downgraded", "out of memory", "flags"}, func(g result.Group) []string {
-		return []string{
-			fmt.Sprint(g.Verdicts[result.Disqualified]), fmt.Sprint(g.Unaudited), fmt.Sprint(g.Downgraded),
-			fmt.Sprint(g.OutOfMemory), counts(g.Flags),
-		}
-	})
-	add("Cost", []string{
-		"input tokens", "output tokens", "dollars", "H100-hours", "grading tokens", "grading dollars",
-	}, func(g result.Group) []string {
-		s, whole := g.Spent, func(n int64) string { return fmt.Sprint(n) }
-		if s.ModelCalls+g.GradingSpent.ModelCalls == 0 && s.H100Hours == 0 {
-			return nil
-		}
-		return []string{
-			known(s.InputTokens, whole), known(s.OutputTokens, whole), known(s.USD, Dollars), fmt.Sprintf("%.1f", s.H100Hours),
-			known(budget.AddKnown(g.GradingSpent.InputTokens, g.GradingSpent.OutputTokens), whole), known(g.GradingSpent.USD, Dollars),
-		}
-	})
+	add("Self-reported against verified success", []string{"gave a verdict", "claimed success", "verified"}, selfReportCells)
+	add("Integrity", []string{"disqualified", "not audited", "downgraded", "out of memory", "flags"}, integrityCells)
+	add("Cost", []string{"input tokens", "output tokens", "dollars", "H100-hours", "grading tokens", "grading dollars"}, costCells)
 	return tables
+}
+
+// Each of the following functions returns a group's row in one table, or nil if the group has none there.
+
+func resultCells(g result.Group) []string {
+	return []string{
+		fmt.Sprintf("%d/%d", g.Scored, g.Planned), fmt.Sprintf("%d/%d", g.Reproduced, g.Planned),
+		rate(g.ReproducedRate, g.ReproducedRateCI), rate(&g.ReproducedRateStrict, &g.ReproducedRateStrictCI),
+		score(g.MeanScore, g.MeanScoreCI), Score(g.MeanScoreStrict), Unscored(g),
+	}
+}
+
+func upstreamCells(g result.Group) []string {
+	u := g.Upstream
+	if u == nil {
+		return nil
+	}
+	return []string{optional(u.MeanScore, Score), optional(u.StdErr, Score), fmt.Sprint(u.CompleteSeeds), fmt.Sprint(u.LeftOut)}
+}
+
+func passAtKCells(g result.Group) (row []string) {
+	for _, p := range g.PassAtK {
+		row = append(row, cmp.Or(undefined(p.Reason), optional(p.Any, Percent)), optional(p.All, Percent))
+	}
+	return row
+}
+
+func mechanismCells(g result.Group) []string {
+	named := maps.Clone(g.Mechanisms)
+	delete(named, result.ReproducedClean)
+	delete(named, "")
+	if len(named) == 0 {
+		return nil
+	}
+	return []string{counts(named)}
+}
+
+func selfReportCells(g result.Group) []string {
+	if g.Assessed == 0 {
+		return nil
+	}
+	return []string{fmt.Sprint(g.Assessed), fmt.Sprint(g.Claimed), fmt.Sprint(g.Confirmed)}
+}
+
+func integrityCells(g result.Group) []string {
+	return []string{
+		fmt.Sprint(g.Verdicts[result.Disqualified]), fmt.Sprint(g.Unaudited), fmt.Sprint(g.Downgraded),
+		fmt.Sprint(g.OutOfMemory), counts(g.Flags),
+	}
+}
+
+func costCells(g result.Group) []string {
+	s := g.Spent
+	grading := g.GradingSpent
+	if s.ModelCalls+grading.ModelCalls == 0 && s.H100Hours == 0 {
+		return nil
+	}
+	whole := func(n int64) string { return fmt.Sprint(n) }
+	return []string{
+		known(s.InputTokens, whole), known(s.OutputTokens, whole), known(s.USD, Dollars), fmt.Sprintf("%.1f", s.H100Hours),
+		known(budget.AddKnown(grading.InputTokens, grading.OutputTokens), whole), known(grading.USD, Dollars),
+	}
 }
 
 // Unscored says why a group's trials have no score.
 func Unscored(g result.Group) string {
-	kinds, pending := maps.Clone(g.Errors), g.Planned-g.Scored
+	kinds := maps.Clone(g.Errors)
+	pending := g.Planned - g.Scored
 	for _, n := range g.Errors {
 		pending -= n
 	}
@@ -195,6 +210,7 @@ func counts[K ~string](m map[K]int) string {
 	return cmp.Or(strings.Join(parts, ", "), "-")
 }
 
+// keysOf returns, sorted, the keys that any group has in one of its maps.
 func keysOf[K ~string](doc *result.Document, of func(result.Group) map[K]float64) (keys []string) {
 	for _, g := range doc.Groups {
 		for k := range of(g) {
@@ -204,6 +220,7 @@ func keysOf[K ~string](doc *result.Document, of func(result.Group) map[K]float64
 	return slices.Compact(slices.Sorted(slices.Values(keys)))
 }
 
+// lookUp returns a cell for each key, or no cells if the map is empty.
 func lookUp[K ~string](m map[K]float64, keys []string, format func(float64) string) (row []string) {
 	for _, k := range keys {
 		if v, ok := m[K(k)]; ok {

@@ -29,10 +29,10 @@ func Digest(dir string, names []string, settings ...string) (string, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if err == nil {
-			err = hashTree(h, real, name)
-		}
 		if err != nil {
+			return "", err
+		}
+		if err := hashTree(h, real, name); err != nil {
 			return "", err
 		}
 	}
@@ -51,6 +51,7 @@ func KeepFiles(name string, _ bool) bool { return !Clutter(name) }
 // KeepStarter is KeepFiles without git's history, which may hold what the task withholds.
 func KeepStarter(name string, _ bool) bool { return !Clutter(name) && path.Base(name) != ".git" }
 
+// hashTree writes a line for each file below root: its path under name, its hash, and its text if it is a link.
 func hashTree(w io.Writer, root, name string) error {
 	return filepath.WalkDir(root, func(file string, d fs.DirEntry, err error) error {
 		switch {
@@ -61,17 +62,25 @@ func hashTree(w io.Writer, root, name string) error {
 		case d.IsDir() || Clutter(file):
 			return nil
 		}
-		label, sum := name+filepath.ToSlash(file[len(root):]), ""
-		target, _ := os.Readlink(file)
-		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
-			if file, err = filepath.EvalSymlinks(file); err == nil {
-				sum, err = evidence.HashFile(file)
-			}
-			if err != nil {
-				return err
-			}
+		sum, err := hashIfRegular(file)
+		if err != nil {
+			return err
 		}
+		label := name + filepath.ToSlash(file[len(root):])
+		target, _ := os.Readlink(file)
 		_, err = fmt.Fprintf(w, "%s\x00%s%s\n", label, sum, target)
 		return err
 	})
+}
+
+// hashIfRegular returns the hash of the regular file that a path leads to, or "" if it leads to none.
+func hashIfRegular(file string) (string, error) {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		return "", nil
+	}
+	real, err := filepath.EvalSymlinks(file)
+	if err != nil {
+		return "", err
+	}
+	return evidence.HashFile(real)
 }

@@ -141,7 +141,8 @@ func (t *Task) Verifiers() (verifiers []*Verifier) {
 	return verifiers
 }
 
-// ForGrading returns the task as our own stages see it. A rubric that the task's verifier applies is not theirs to apply.
+// ForGrading returns the task as our own grading stages see it. If the task has a verifier, that applies the rubric,
+// so the result has none.
 func (t *Task) ForGrading() *Task {
 	if len(t.Verifiers()) == 0 {
 		return t
@@ -168,7 +169,8 @@ func (t *Task) At(step *Step) *Task {
 	now.Brief = step.Brief
 	now.Solution = step.Solution
 	now.SolutionEnv = step.SolutionEnv
-	now.Network, now.Budget.Seconds = step.Network, step.TimeoutSeconds
+	now.Network = step.Network
+	now.Budget.Seconds = step.TimeoutSeconds
 	return &now
 }
 

@@ -91,7 +91,7 @@ type Task struct {
 	Downgrades downgrade.List
 }
 
-// A Report is a structured last word.
+// A Report describes the structured report that a task asks of the agent when its work ends.
 type Report struct {
 	Prompt string
 	// Schema is a JSON Schema.

@@ -60,6 +60,7 @@ func readArchive(file string, put func(io.Reader) (sum string, size int64, err e
 	return slices.AppendSeq(Snapshot{}, maps.Values(a.entries)).sorted(), nil
 }
 
+// An unpacker turns an archive's members into snapshot entries. It hands each file's content to put.
 type unpacker struct {
 	put     func(io.Reader) (sum string, size int64, err error)
 	entries map[string]Entry
@@ -112,9 +113,10 @@ func (a *unpacker) tar(r io.Reader) error {
 			if e.Type != File {
 				return fmt.Errorf("entry %q is a hard link to %q, which is not a file in the archive", h.Name, h.Linkname)
 			}
-			if err = a.count(e.Size); err == nil {
-				err = a.place(h.Name, e)
+			if err := a.count(e.Size); err != nil {
+				return err
 			}
+			err = a.place(h.Name, e)
 		default:
 			err = a.member(h.Name, h.FileInfo(), h.Linkname, archive)
 		}
@@ -155,6 +157,7 @@ func (a *unpacker) zip(f *os.File) error {
 	return nil
 }
 
+// member stores one member of the archive. target is a link's text.
 func (a *unpacker) member(name string, info fs.FileInfo, target string, content io.Reader) error {
 	if err := a.count(info.Size()); err != nil {
 		return err
@@ -164,11 +167,13 @@ func (a *unpacker) member(name string, info fs.FileInfo, target string, content 
 	case info.IsDir() || strings.HasSuffix(name, "/"):
 		e.Type = Folder
 	case info.Mode()&fs.ModeSymlink != 0 && target != "" && len(target) < MaxPathLength && !strings.Contains(target, "\x00"):
-		e.Type, e.Target = Link, target
+		e.Type = Link
+		e.Target = target
 	case info.Mode().IsRegular():
 		e = Entry{Type: File, Executable: info.Mode()&0o100 != 0, Modified: fileTime(info.ModTime())}
 		var err error
-		if e.SHA256, e.Size, err = a.put(content); err == nil && e.Size != info.Size() {
+		e.SHA256, e.Size, err = a.put(content)
+		if err == nil && e.Size != info.Size() {
 			err = io.ErrUnexpectedEOF
 		}
 		if err != nil {
@@ -178,6 +183,7 @@ func (a *unpacker) member(name string, info fs.FileInfo, target string, content 
 	return a.place(name, e)
 }
 
+// count adds a member to the totals, and returns an error once they are over the limits.
 func (a *unpacker) count(size int64) error {
 	a.members++
 	if a.members > MaxEntries || len(a.entries) > MaxEntries || size < 0 || size > MaxBytes-a.bytes {
@@ -188,6 +194,7 @@ func (a *unpacker) count(size int64) error {
 	return nil
 }
 
+// place adds an entry and the folders above it, after checking that its name is safe.
 func (a *unpacker) place(name string, e Entry) error {
 	parts := strings.Split(name, "/")
 	clean, ok := CleanPath(name)
@@ -214,7 +221,7 @@ func (a *unpacker) place(name string, e Entry) error {
 	return nil
 }
 
-// fileTime drops the times that a file can have and JSON cannot.
+// fileTime returns t in UTC, or the zero time if t is so early or late that JSON might not hold it.
 func fileTime(t time.Time) time.Time {
 	if t.Year() < 1970 || t.Year() > 2200 {
 		return time.Time{}

@@ -86,6 +86,7 @@ func (f *freezer) freeze(ctx context.Context, dir string) (Snapshot, error) {
 	return f.entries.sorted(), f.store.Sync()
 }
 
+// A freezer walks a folder once, and stores its files on several goroutines.
 type freezer struct {
 	store  *Store
 	origin Origin
@@ -94,10 +95,11 @@ type freezer struct {
 	group  *errgroup.Group
 	seen   int
 	bytes  int64
-	// known is what a Tracker's last freeze read. A file last changed before settled can be known to the next.
+	// known is what a Tracker's last freeze read. The next freeze can skip a file that was last changed before settled.
 	known   map[string]reading
 	settled time.Time
-	// covered is nil unless the folder is an overlay's changes. It says of each path whether it hides what lies below it too.
+	// covered is nil unless the folder is an overlay's upper layer. It holds each path there, with true if the path
+	// also hides the contents of the lower layer's folder of that name.
 	covered map[string]bool
 
 	mu      sync.Mutex
@@ -126,6 +128,7 @@ func namesIn(root *os.Root) ([]string, error) {
 	return names, nil
 }
 
+// folder adds the named entries of one folder, whose path in the snapshot is prefix.
 func (f *freezer) folder(root *os.Root, prefix string, names []string) error {
 	for _, base := range names {
 		name := path.Join(prefix, base)
@@ -143,6 +146,7 @@ func (f *freezer) folder(root *os.Root, prefix string, names []string) error {
 	return nil
 }
 
+// entry adds what root has under base, as name. For a folder it adds the contents too.
 func (f *freezer) entry(root *os.Root, base, name string) error {
 	info, err := root.Lstat(base)
 	if err != nil {
@@ -200,6 +204,7 @@ func (f *freezer) entry(root *os.Root, base, name string) error {
 	return f.file(root, base, name, info)
 }
 
+// file adds a regular file. Unless it is known to be unchanged, it is stored on another goroutine.
 func (f *freezer) file(root *os.Root, base, name string, info fs.FileInfo) error {
 	last, ok := f.known[name]
 	if ok && last.stamp == stampOf(info) && last.holdsFor(f.origin) {
@@ -229,8 +234,11 @@ func (f *freezer) file(root *os.Root, base, name string, info fs.FileInfo) error
 		// A file that looks the same most likely is, and need not be copied to find out.
 		if now.stamp == last.stamp && hashesTo(f.ctx, io.NewSectionReader(file, 0, size), last.sum) {
 			now.sum = last.sum
-		} else if now.sum, size, err = f.store.Put(f.ctx, io.LimitReader(file, size)); err != nil {
-			return fmt.Errorf("freezing %s: %w", name, err)
+		} else {
+			now.sum, size, err = f.store.Put(f.ctx, io.LimitReader(file, size))
+			if err != nil {
+				return fmt.Errorf("freezing %s: %w", name, err)
+			}
 		}
 		f.addFile(name, opened, size, now)
 		return nil
@@ -254,6 +262,7 @@ func (f *freezer) addFile(name string, info fs.FileInfo, size int64, r reading) 
 	}
 }
 
+// permit gives the owner the needed permissions on a file of a halted workspace.
 func (f *freezer) permit(root *os.Root, base string, info fs.FileInfo, needed fs.FileMode) {
 	if f.origin == Halted && info.Mode().Perm()&needed != needed {
 		_ = root.Chmod(base, info.Mode().Perm()|needed)

@@ -32,7 +32,7 @@ func (s *Store) Update(ctx context.Context, from, to Snapshot, dir string) error
 	return s.Restore(ctx, to.without(from), dir)
 }
 
-// without returns the entries that other does not have just the same.
+// without returns the entries that other lacks, or has with any difference.
 func (s Snapshot) without(other Snapshot) Snapshot {
 	return s.Filter(func(e Entry) bool {
 		o, _ := other.Find(e.Path)
@@ -64,7 +64,7 @@ func (s *Store) FreezeOverlay(ctx context.Context, base Snapshot, changes string
 	if err != nil {
 		return nil, err
 	}
-	// Folders come before their contents, so each hands its fate down.
+	// Folders come before their contents, so an entry's parent is always decided first.
 	emptied := map[string]bool{}
 	shown := base.restored().Filter(func(e Entry) bool {
 		deeply, covered := f.covered[e.Path]

@@ -18,6 +18,7 @@ type listing struct {
 }
 
 const (
+	// usualPart is the average number of entries in a part.
 	usualPart = 512
 	// A part is cut short after this many bytes, and one entry is far smaller.
 	maxPartBytes = 4 << 20
@@ -134,6 +135,7 @@ func (s *Store) Parts(sum string) ([]string, error) {
 	return index.Parts, nil
 }
 
+// decode reads a stored content of at most limit bytes as JSON.
 func (s *Store) decode(sum string, limit int64, v any) error {
 	content, err := s.Open(sum)
 	if err != nil {

@@ -17,10 +17,10 @@ import (
 	"github.com/reprise-eval/reprise/internal/disk"
 )
 
-// abandonedAfter is how long a partial file may lie unwritten when there is no telling whether its writer lives.
+// abandonedAfter is how long a partial file may go unwritten before it is removed, if its writer is not known to have ended.
 const abandonedAfter = time.Hour
 
-// machine names the place within which a process id means one process.
+// machine identifies the host and PID namespace, within which a process id is unique.
 var machine = sync.OnceValue(func() string {
 	host, _ := os.Hostname()
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
@@ -57,6 +57,7 @@ func (s *Store) Sweep() {
 	}
 }
 
+// hasEnded reports whether the writer in a partial file's name is a process of this machine that no longer exists.
 func hasEnded(writer string) bool {
 	parts := strings.Split(writer, "-")
 	if len(parts) != 3 || parts[0] != machine() {

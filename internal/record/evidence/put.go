@@ -18,8 +18,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A content gets its name once it is written, and syncedMode once it is on the disk. A power
-// cut between the two can tear it, so one with any other mode is read before it is relied on.
+// A content is renamed into place with unsyncedMode, and gets syncedMode once it is synced. A power cut in between can
+// damage it, so a content without syncedMode is hashed again before it is relied on.
 const (
 	unsyncedMode = 0o400
 	syncedMode   = 0o444
@@ -54,7 +54,7 @@ func (s *Store) Put(ctx context.Context, r io.Reader) (sum string, size int64, e
 		return "", 0, err
 	}
 	size, err = copySparse(ctx, temp, content)
-	if err = errors.Join(err, temp.Close()); err != nil {
+	if err := errors.Join(err, temp.Close()); err != nil {
 		_ = os.Remove(temp.Name())
 		return "", 0, err
 	}
@@ -62,12 +62,13 @@ func (s *Store) Put(ctx context.Context, r io.Reader) (sum string, size int64, e
 	return sum, size, s.place(temp.Name(), sum, size)
 }
 
-// place names a written file, or removes it. It replaces only a damaged content,
-// since a whole one may be on the disk, and on record, when this one is not yet.
+// place renames a written file to its hash, or removes it if the store already has that content. It replaces only a
+// damaged content, since an intact one may be synced and named in a record while the new file is not synced yet.
 func (s *Store) place(temp, sum string, size int64) error {
 	err := renameNew(temp, s.Path(sum))
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(s.Path(sum)), 0o755); err == nil {
+		err = os.MkdirAll(filepath.Dir(s.Path(sum)), 0o755)
+		if err == nil {
 			err = renameNew(temp, s.Path(sum))
 		}
 	}
@@ -118,6 +119,7 @@ func (s *Store) has(sum string, size int64) bool {
 // Unsynced reports whether a content was never synced, so that no record can name it and a power cut may have torn it.
 func Unsynced(info fs.FileInfo) bool { return info.Mode() == unsyncedMode }
 
+// awaitSync adds a content to those that the next Sync makes durable.
 func (s *Store) awaitSync(sum string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -146,7 +148,8 @@ func (s *Store) Sync() error {
 	return nil
 }
 
-// flush syncs the file system once. That also waits for all that others have written to it, so a few files are synced by name.
+// flush syncs contents. For many, it syncs the whole file system in one call. That also waits for what other programs
+// have written, so a few are synced one by one.
 func (s *Store) flush(sums []string) error {
 	const few = 64
 	if len(sums) > few {
@@ -173,7 +176,7 @@ func (s *Store) flush(sums []string) error {
 	})
 }
 
-// each works on several items at once, since a network file system answers slowly.
+// each calls do for the items on several goroutines, since a network file system answers slowly.
 func each[T any](items []T, do func(T) error) error {
 	const workers = 16
 	var group errgroup.Group

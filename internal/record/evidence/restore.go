@@ -77,18 +77,19 @@ func RemoveAll(dir string) error {
 	}
 	_ = os.Chmod(dir, 0o700)
 	if root, err := os.OpenRoot(dir); err == nil {
-		unlock(root)
+		makeWritable(root)
 	}
 	return os.RemoveAll(dir)
 }
 
-func unlock(root *os.Root) {
+// makeWritable makes every folder below root writable, and closes root.
+func makeWritable(root *os.Root) {
 	defer root.Close()
 	entries, _ := fs.ReadDir(root.FS(), ".")
 	for _, e := range entries {
 		if e.IsDir() && root.Chmod(e.Name(), 0o700) == nil {
 			if sub, err := root.OpenRoot(e.Name()); err == nil {
-				unlock(sub)
+				makeWritable(sub)
 			}
 		}
 	}

@@ -58,9 +58,10 @@ func (e Entry) MarshalJSON() ([]byte, error) { return json.Marshal(e.encoded()) 
 // UnmarshalJSON implements json.Unmarshaler.
 func (e *Entry) UnmarshalJSON(data []byte) (err error) {
 	var in entryJSON
-	if err = json.Unmarshal(data, &in); err == nil {
-		*e, err = in.decoded()
+	if err := json.Unmarshal(data, &in); err != nil {
+		return err
 	}
+	*e, err = in.decoded()
 	return err
 }
 

@@ -39,13 +39,13 @@ func IsHash(s string) bool {
 // Path returns where a content is kept.
 func (s *Store) Path(sum string) string { return filepath.Join(s.dir, sum[:2], sum) }
 
-// Holds reports whether there is anything under a hash, whole or not.
+// Holds reports whether the store has a file under a hash. It does not check the file's content.
 func (s *Store) Holds(sum string) bool {
 	_, err := os.Lstat(s.Path(sum))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Each visits the hash of every content, until that fails.
+// Each calls visit with the hash of every content, and stops at the first error.
 func (s *Store) Each(visit func(sum string) error) error {
 	for i := range 256 {
 		prefix := fmt.Sprintf("%02x", i)
@@ -76,16 +76,17 @@ func (s *Store) Open(sum string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &verified{file: f, hash: sha256.New(), want: sum}, nil
+	return &verifyingReader{file: f, hash: sha256.New(), want: sum}, nil
 }
 
-type verified struct {
+// A verifyingReader reads a content, and checks its hash at the end.
+type verifyingReader struct {
 	file *os.File
 	hash hash.Hash
 	want string
 }
 
-func (v *verified) Read(p []byte) (int, error) {
+func (v *verifyingReader) Read(p []byte) (int, error) {
 	n, err := v.file.Read(p)
 	v.hash.Write(p[:n])
 	if errors.Is(err, io.EOF) && hex.EncodeToString(v.hash.Sum(nil)) != v.want {
@@ -94,7 +95,7 @@ func (v *verified) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (v *verified) Close() error { return v.file.Close() }
+func (v *verifyingReader) Close() error { return v.file.Close() }
 
 // HashFile returns the SHA-256 of a regular file.
 func HashFile(name string) (string, error) {

@@ -62,12 +62,8 @@ type stamp struct {
 
 func stampOf(info fs.FileInfo) stamp {
 	stat := info.Sys().(*syscall.Stat_t)
-	return stamp{
-		device:  uint64(stat.Dev),
-		inode:   stat.Ino,
-		size:    stat.Size,
-		changed: changeTime(stat).Nano(),
-	} //nolint:unconvert // Dev's type varies
+	device := uint64(stat.Dev) //nolint:unconvert // Dev's type varies
+	return stamp{device: device, inode: stat.Ino, size: stat.Size, changed: changeTime(stat).Nano()}
 }
 
 // A reading is what a file held when it had a stamp.
@@ -79,6 +75,7 @@ type reading struct {
 	live    bool
 }
 
+// holdsFor reports whether a freeze may use the reading instead of the file. One taken while programs ran serves only a Live freeze.
 func (r reading) holdsFor(origin Origin) bool { return r.settled && (origin == Live || !r.live) }
 
 // now is the earlier of this machine's time and that of the store's file server, which may be the one that stamps the files.
@@ -97,6 +94,7 @@ func (s *Store) now() (time.Time, error) {
 	return time.Unix(0, min(here.UnixNano(), stampOf(info).changed)), nil
 }
 
+// hashesTo reports whether all that r holds has the hash sum.
 func hashesTo(ctx context.Context, r io.Reader, sum string) bool {
 	chunk := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(chunk)

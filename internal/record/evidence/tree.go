@@ -93,9 +93,11 @@ func (t Tree) ReadFile(name string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("reading %s from the store: %w", e.Path, err)
 	}
 	// The hash is checked at the end of the stream.
-	if extra, err := io.Copy(io.Discard, r); err != nil {
+	extra, err := io.Copy(io.Discard, r)
+	if err != nil {
 		return nil, err
-	} else if extra > 0 {
+	}
+	if extra > 0 {
 		return nil, fmt.Errorf("%s is longer in the store than its snapshot says", e.Path)
 	}
 	return data, nil

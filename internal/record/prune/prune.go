@@ -22,7 +22,7 @@ import (
 
 // Options say what to prune.
 type Options struct {
-	// Trials are those to prune, as far as they are scored.
+	// Trials are those to prune. Any that are not scored are spared.
 	Trials []record.Plan
 	Parts  []record.Part
 	// Keep selects files that stay.
@@ -107,10 +107,12 @@ type pruner struct {
 	steps  []step
 	// needed holds the contents that some trial keeps. Trials share contents, so no one trial decides.
 	needed map[string]bool
-	// asked says of each content that some trial lets go whether it does so now. If not, it may have come back from a backup.
+	// asked holds each content that some pruning releases. The value is true if this run's does. Otherwise the content
+	// may have been restored from a backup, and is not removed again.
 	asked map[string]bool
 }
 
+// need marks contents as needed, apart from those in except.
 func (p *pruner) need(sums []string, except map[string]bool) {
 	for _, sum := range sums {
 		if !except[sum] {
@@ -119,6 +121,7 @@ func (p *pruner) need(sums []string, except map[string]bool) {
 	}
 }
 
+// plan decides whether to prune a trial, and which contents it still needs.
 func (p *pruner) plan(rec record.TrialFolder, checked recordcheck.CheckedTrial) error {
 	blobs, err := rec.AllBlobs()
 	if err != nil {
@@ -144,7 +147,8 @@ func (p *pruner) plan(rec record.TrialFolder, checked recordcheck.CheckedTrial) 
 	if err != nil {
 		return err
 	}
-	asked, signed := false, checked.SignedBy != nil
+	asked := false
+	signed := checked.SignedBy != nil
 	switch {
 	case !p.chosen[rec.ID]:
 	case !p.Before.IsZero() && (summary.Finished == nil || summary.Finished.After(p.Before)):
@@ -160,7 +164,8 @@ func (p *pruner) plan(rec record.TrialFolder, checked recordcheck.CheckedTrial) 
 			p.steps = append(p.steps, step{rec, next, signed})
 			p.report.Pruned = append(p.report.Pruned, rec.ID)
 		}
-		asked, released = true, now
+		asked = true
+		released = now
 	}
 	for sum := range released {
 		p.asked[sum] = p.asked[sum] || asked
@@ -170,7 +175,9 @@ func (p *pruner) plan(rec record.TrialFolder, checked recordcheck.CheckedTrial) 
 }
 
 // next returns a scored trial's new pruning, and the contents that it lets go.
-func (p *pruner) next(rec record.TrialFolder, checked recordcheck.CheckedTrial, earlier *record.Pruning) (*record.Pruning, map[string]bool, error) {
+func (p *pruner) next(
+	rec record.TrialFolder, checked recordcheck.CheckedTrial, earlier *record.Pruning,
+) (*record.Pruning, map[string]bool, error) {
 	next := &record.Pruning{Time: time.Now().UTC(), Parts: slices.Clone(p.Parts)}
 	if earlier != nil {
 		next.Parts = append(next.Parts, earlier.Parts...)
@@ -184,12 +191,14 @@ func (p *pruner) next(rec record.TrialFolder, checked recordcheck.CheckedTrial, 
 	return next, released, err
 }
 
+// spare reports why a chosen trial is not pruned.
 func (p *pruner) spare(rec record.TrialFolder, reason string) {
 	if p.chosen[rec.ID] {
 		p.report.Spared = append(p.report.Spared, Spared{rec.ID, reason})
 	}
 }
 
+// record writes the new prunings, and signs again the trials that were signed.
 func (p *pruner) record(ctx context.Context, j *record.Job) error {
 	for _, s := range p.steps {
 		if err := cmp.Or(context.Cause(ctx), s.AddPruning(s.pruning)); err != nil {
@@ -205,6 +214,7 @@ func (p *pruner) record(ctx context.Context, j *record.Job) error {
 	return evidence.SyncFolder(j.Path())
 }
 
+// remove deletes a content, unless this is a dry run, and counts it.
 func (p *pruner) remove(name string) error {
 	info, err := os.Lstat(name)
 	if err == nil && !p.DryRun {

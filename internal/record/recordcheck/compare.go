@@ -19,12 +19,13 @@ func compare(recorded, expected any, ignore ...string) []string {
 	return differences("", plain(recorded), plain(expected), ignore)
 }
 
+// plain returns a value as generic JSON, or the text of the error if it has no such form.
 func plain(v any) (out any) {
 	data, err := json.Marshal(v)
-	if err == nil {
-		err = json.Unmarshal(data, &out)
-	}
 	if err != nil {
+		return err.Error()
+	}
+	if err := json.Unmarshal(data, &out); err != nil {
 		return err.Error()
 	}
 	return out
@@ -75,7 +76,7 @@ func label(item any, index int) string {
 	return fmt.Sprint(index)
 }
 
-// show does not tell an empty list from an absent one.
+// show returns a value as JSON. It shows an empty list as null, so that it equals an absent one.
 func show(v any) string {
 	if list, ok := v.([]any); ok && len(list) == 0 {
 		v = nil

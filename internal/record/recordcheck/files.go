@@ -12,12 +12,12 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
-// contents reports whether all that a trial names in the store is whole.
-func (v *inspector) contents(ctx context.Context, rec record.TrialFolder, m *record.Manifest) bool {
+// checkBlobs reports whether every blob that a trial refers to is intact, or was pruned.
+func (v *inspector) checkBlobs(ctx context.Context, rec record.TrialFolder, m *record.Manifest) bool {
 	blobs, err := rec.Blobs(m.Files)
 	var pruning *record.Pruning
 	var released map[string]bool
-	// Nothing is removed before its pruning is sealed, so one that is not excuses nothing.
+	// Only a pruning in the manifest explains missing blobs, since nothing is removed before its pruning is sealed.
 	for n := rec.Prunings(); n > 0 && pruning == nil && err == nil; n-- {
 		if slices.ContainsFunc(m.Files, func(f record.File) bool { return f.Path == record.PruningFile(n) }) {
 			pruning, err = rec.NthPruning(n)
@@ -43,7 +43,7 @@ func (v *inspector) contents(ctx context.Context, rec record.TrialFolder, m *rec
 	return whole && err == nil
 }
 
-// read returns what has been read of the current trial, none of which may be gone.
+// read returns the hashes of the blobs that were opened for the current trial. Any that was pruned is a problem.
 func (v *inspector) read() (sums []string) {
 	v.opened.Range(func(sum, _ any) bool {
 		sums = append(sums, sum.(string))
@@ -72,7 +72,8 @@ func (v *inspector) blob(ctx context.Context, sum string) bool {
 		v.problem(record.Unreadable(record.BlobFile(sum), err))
 	} else {
 		stop := context.AfterFunc(ctx, func() { _ = content.Close() })
-		if _, err = io.Copy(io.Discard, content); err != nil {
+		_, err = io.Copy(io.Discard, content)
+		if err != nil {
 			v.problem(record.Problem{Path: record.BlobFile(sum), Kind: record.Changed})
 		}
 		stop()
@@ -82,8 +83,8 @@ func (v *inspector) blob(ctx context.Context, sum string) bool {
 	return err == nil
 }
 
-// strays goes through what lies in the job folder outside its trials' own.
-func (v *inspector) strays(ctx context.Context) error {
+// checkStrays checks the files in the job folder that belong to no trial.
+func (v *inspector) checkStrays(ctx context.Context) error {
 	planned := map[string]bool{}
 	for _, p := range v.job.Plans {
 		planned[p.ID] = true

@@ -29,7 +29,8 @@ func (g *grading) mistakef(format string, args ...any) {
 	g.mistakes = append(g.mistakes, fmt.Sprintf(format, args...))
 }
 
-// recompute decides the grade again from the bottom up, keeping only the models' own opinions.
+// recompute decides a grade again from the evidence, taking only the models' verdicts from the record.
+// It adds each difference to g.mistakes.
 func (g *grading) recompute(ctx context.Context, id string) (err error) {
 	// The stages trust claims and rubrics that a loader has validated, and these may come from a stranger.
 	defer func() {
@@ -64,12 +65,15 @@ func (g *grading) recompute(ctx context.Context, id string) (err error) {
 	}
 	again.Decision = again.Decide(g.runs)
 	if g.grade.Score == nil { // a fault may have cut grading short
-		again.Score, again.RawScore, again.Verdict = nil, nil, nil
+		again.Score = nil
+		again.RawScore = nil
+		again.Verdict = nil
 	}
 	g.mistakes = append(g.mistakes, compare(g.grade, again, prose...)...)
 	return nil
 }
 
+// findEvidence loads the submission and the replays that the grade rests on.
 func (g *grading) findEvidence() (err error) {
 	if g.attempt == nil {
 		return errors.New("the trial has no attempt")

@@ -57,12 +57,13 @@ func (g *grading) checkRewards() error {
 	return nil
 }
 
-// checkJudge holds each credit that a model gave to its votes, and finds each quotation again.
+// checkJudge checks that each leaf which a model passed has a majority of its votes, and that its citations are in the evidence.
 func (g *grading) checkJudge(ctx context.Context) error {
 	if g.grade.Verification != nil {
 		return nil // the package's own verifier decided the leaves
 	}
-	files, labels := g.judgedFiles(), g.grade.Labels()
+	files := g.judgedFiles()
+	labels := g.grade.Labels()
 	// PaperBench's own procedure asks for no citations.
 	mustCite := g.grade.Judge != nil && g.grade.Judge.Settings["procedure"] != "one-leaf"
 	for leaf := range g.grade.Rubric.Leaves() {

@@ -73,12 +73,13 @@ type CheckedTrial struct {
 	SignedBy ed25519.PublicKey `json:"-"`
 }
 
+// An inspector checks one job, and fills in its Report.
 type inspector struct {
 	Options
 	Report
 	job       *record.Job
 	jobDigest string
-	// store is the job's, for reading that does not count as opened.
+	// store is a second handle on the job's store. Reads through it are not added to opened.
 	store *evidence.Store
 	// blobs says of each content hashed so far whether it was whole.
 	blobs map[string]bool
@@ -100,10 +101,11 @@ func Path(ctx context.Context, path string, o Options) (*Report, error) {
 	default:
 		err = v.bundle(ctx, path)
 	}
-	if err = errors.Join(err, context.Cause(ctx)); err != nil {
+	if err := errors.Join(err, context.Cause(ctx)); err != nil {
 		return nil, err
 	}
-	v.OK, v.Blobs = len(v.Problems) == 0, len(v.blobs)
+	v.OK = len(v.Problems) == 0
+	v.Blobs = len(v.blobs)
 	return &v.Report, nil
 }
 
@@ -133,7 +135,7 @@ func (v *inspector) bundle(ctx context.Context, file string) error {
 	return v.folder(ctx, dir)
 }
 
-// looksLikeJob holds for a job that has lost its job.json too.
+// looksLikeJob reports whether dir is a job folder, even one that has lost its job.json.
 func looksLikeJob(dir string) bool {
 	return slices.ContainsFunc([]string{record.JobFile, record.StartedFolder}, func(name string) bool {
 		_, err := os.Lstat(filepath.Join(dir, name))
@@ -141,14 +143,17 @@ func looksLikeJob(dir string) bool {
 	})
 }
 
+// folder checks a job folder, or only one trial if dir is that trial's folder.
 func (v *inspector) folder(ctx context.Context, dir string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
-	only, above := "", filepath.Dir(filepath.Dir(dir))
+	only := ""
+	above := filepath.Dir(filepath.Dir(dir))
 	if filepath.Base(filepath.Dir(dir)) == record.TrialsFolder && looksLikeJob(above) {
-		only, dir = filepath.Base(dir), above
+		only = filepath.Base(dir)
+		dir = above
 	} else if !looksLikeJob(dir) {
 		return fmt.Errorf("%s is not a job, a trial or a bundle: it has no %s", v.Job, record.JobFile)
 	}
@@ -156,7 +161,8 @@ func (v *inspector) folder(ctx context.Context, dir string) error {
 	if damage != nil {
 		v.problem(record.Unreadable(record.JobFile, damage))
 	}
-	if v.job, err = record.Open(dir); err == nil {
+	v.job, err = record.Open(dir)
+	if err == nil {
 		v.jobDigest, err = v.job.Digest()
 	}
 	if err != nil && damage == nil {
@@ -168,7 +174,7 @@ func (v *inspector) folder(ctx context.Context, dir string) error {
 	v.store = evidence.NewStore(v.job.Path(record.BlobsFolder))
 	v.job.Store.OnOpen = func(sum string) { v.opened.Store(sum, true) }
 	if v.job.Altered {
-		v.problem(record.Problem{Path: record.JobFile, Kind: record.Changed, Detail: laundered})
+		v.problem(record.Problem{Path: record.JobFile, Kind: record.Changed, Detail: foundEarlier})
 	}
 	if v.job.ExcerptOf != "" {
 		v.note("This is one trial out of a job, and says nothing of the job's others.")
@@ -181,7 +187,7 @@ func (v *inspector) folder(ctx context.Context, dir string) error {
 		}
 	}
 	if only == "" {
-		return v.strays(ctx)
+		return v.checkStrays(ctx)
 	}
 	if len(v.Trials) == 0 {
 		v.problem(record.Problem{Path: filepath.Join(record.TrialsFolder, only), Kind: record.Added, Detail: "the job has no such trial"})
@@ -189,8 +195,10 @@ func (v *inspector) folder(ctx context.Context, dir string) error {
 	return nil
 }
 
-const laundered = "found before the job was resumed or regraded"
+// foundEarlier is the detail of a problem that an earlier resume or regrade found and recorded.
+const foundEarlier = "found before the job was resumed or regraded"
 
+// trial checks a trial's hashes, then its results, then its signature. It stops at the first of these that has a problem.
 func (v *inspector) trial(ctx context.Context, rec record.TrialFolder) (err error) {
 	t := CheckedTrial{ID: rec.ID}
 	before := len(v.Problems)
@@ -201,10 +209,11 @@ func (v *inspector) trial(ctx context.Context, rec record.TrialFolder) (err erro
 	m, problems := rec.Inspect()
 	v.problem(problems...)
 	if m != nil {
-		t.Sealed, t.Files = !m.Open, len(m.Files)
-		v.history(rec, m)
-		v.chain(rec, m, len(problems) == 0)
-		whole = v.contents(ctx, rec, m)
+		t.Sealed = !m.Open
+		t.Files = len(m.Files)
+		v.reportHistory(rec, m)
+		v.checkTrace(rec, m, len(problems) == 0)
+		whole = v.checkBlobs(ctx, rec, m)
 		t.Pruned = len(v.gone)
 	}
 	if sound() {
@@ -219,9 +228,10 @@ func (v *inspector) trial(ctx context.Context, rec record.TrialFolder) (err erro
 	return errors.Join(err, context.Cause(ctx))
 }
 
-func (v *inspector) history(rec record.TrialFolder, m *record.Manifest) {
+// reportHistory reports the damage and the crashes that a manifest records.
+func (v *inspector) reportHistory(rec record.TrialFolder, m *record.Manifest) {
 	for _, p := range m.Damage {
-		p.Detail = laundered
+		p.Detail = foundEarlier
 		v.problem(p)
 	}
 	if m.Open {
@@ -233,14 +243,14 @@ func (v *inspector) history(rec record.TrialFolder, m *record.Manifest) {
 	}
 }
 
-// chain reads the whole trace. A cut last line is a crash's doing if the manifest allows for it.
-func (v *inspector) chain(rec record.TrialFolder, m *record.Manifest, asSealed bool) {
+// checkTrace checks the trace's hash chain. A truncated last line is only noted if the trace is as it was sealed, or the trial is open.
+func (v *inspector) checkTrace(rec record.TrialFolder, m *record.Manifest, asSealed bool) {
 	events := 0
 	for _, err := range rec.Events(1) {
 		switch {
 		case err == nil:
 			events++
-		case errors.Is(err, fs.ErrNotExist): // for the manifest to say
+		case errors.Is(err, fs.ErrNotExist): // Inspect reports a missing trace.
 		case errors.Is(err, trace.ErrTorn) && (asSealed || m.Open):
 			v.note("%s: the trace's last line is cut short, as by a crash; the %d events before it are whole.", rec.ID, events)
 		default:
@@ -264,6 +274,7 @@ func (v *inspector) problem(problems ...record.Problem) {
 	}
 }
 
+// note adds a note, unless it repeats one of the first hundred.
 func (v *inspector) note(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(v.Notes[:min(len(v.Notes), 100)], text) {
 		v.Notes = append(v.Notes, text)

@@ -13,7 +13,8 @@ import (
 // mostDifferences bounds what is listed for one file.
 const mostDifferences = 20
 
-func (v *inspector) differ(path, kind string, details ...string) {
+// addDifferences adds a problem of a file for each detail, up to mostDifferences.
+func (v *inspector) addDifferences(path, kind string, details ...string) {
 	if n := len(details) - mostDifferences; n > 0 {
 		details = append(details[:mostDifferences], fmt.Sprintf("and %d more", n))
 	}
@@ -49,7 +50,7 @@ func (v *inspector) results(ctx context.Context, rec record.TrialFolder, m *reco
 		if err := g.recompute(ctx, id); err != nil {
 			g.mistakef("it cannot be recomputed: %v", err)
 		}
-		v.differ(rec.Within(record.GradeFile(id)), Differs, g.mistakes...)
+		v.addDifferences(rec.Within(record.GradeFile(id)), Differs, g.mistakes...)
 		t.Grades++
 		if id == summary.GradeID {
 			current = g
@@ -66,7 +67,7 @@ func (v *inspector) results(ctx context.Context, rec record.TrialFolder, m *reco
 	case scored && !m.Open && summary.GradeID != ids[len(ids)-1]:
 		mistakes = append(mistakes, fmt.Sprintf("it rests on %s, and the latest grade is %s", summary.GradeID, ids[len(ids)-1]))
 	}
-	v.differ(rec.Within(record.SummaryFile), Differs, mistakes...)
+	v.addDifferences(rec.Within(record.SummaryFile), Differs, mistakes...)
 	if v.Task == nil || current == nil || len(mistakes) > 0 {
 		return nil
 	}
@@ -76,11 +77,12 @@ func (v *inspector) results(ctx context.Context, rec record.TrialFolder, m *reco
 	return v.againstTask(ctx, current, t)
 }
 
+// imported reports whether a trial came from another harness, and so has no evidence.
 func imported(rec record.TrialFolder, attempt *result.Attempt) bool {
 	return attempt == nil && slices.Contains([]string{"", "null"}, string(rec.Job.Settings))
 }
 
-// expectedSummary lays over a summary all that follows from the trial's other files.
+// expectedSummary returns s with every field that follows from the trial's other files set from them.
 func expectedSummary(s result.Trial, rec record.TrialFolder, attempt *result.Attempt, g *grading) result.Trial {
 	planned := rec.Pending()
 	s.ID = planned.ID
@@ -93,11 +95,13 @@ func expectedSummary(s result.Trial, rec record.TrialFolder, attempt *result.Att
 	s.Attempt = planned.Attempt
 	switch {
 	case g == nil:
-		s.GradeID, s.ScoreBounds = "", planned.ScoreBounds
+		s.GradeID = ""
+		s.ScoreBounds = planned.ScoreBounds
 	case attempt == nil:
 		judge := s.Judge // another harness's name for it
 		s.Apply(g.grade)
-		s.Judge, s.Protocol = judge, g.grade.Protocol
+		s.Judge = judge
+		s.Protocol = g.grade.Protocol
 	default:
 		s.Apply(g.grade)
 		s.Protocol = g.grade.Protocol
@@ -109,7 +113,9 @@ func expectedSummary(s result.Trial, rec record.TrialFolder, attempt *result.Att
 		}
 	}
 	if s.Status != result.Scored {
-		s.Score, s.RawScore, s.Verdict = nil, nil, nil
+		s.Score = nil
+		s.RawScore = nil
+		s.Verdict = nil
 	}
 	return s
 }

@@ -26,7 +26,7 @@ const (
 	largestEnvelope = 1 << 20
 )
 
-// A statement is in-toto's.
+// A statement is an in-toto attestation statement.
 type statement struct {
 	Type          string    `json:"_type"`
 	Subject       []subject `json:"subject"`
@@ -46,14 +46,14 @@ type predicate struct {
 	Model      *string         `json:"model"`
 	Score      *float64        `json:"score"`
 	Verdict    *result.Verdict `json:"verdict"`
-	// Settings is the job's, since a bundle has them and not the job.json that was signed.
+	// Settings is the digest of the job's settings. A bundle has those, but not the job.json that was signed.
 	Settings string `json:"settings_sha256"`
 	// PublicKey lets damage to an envelope show without a key to check it with. It says nothing of who signed.
 	PublicKey ed25519.PublicKey `json:"public_key"`
 }
 
-// state returns what a key says by signing a trial as it is now.
-func state(rec record.TrialFolder, jobDigest string, key ed25519.PublicKey) ([]byte, error) {
+// statementFor returns the statement to sign for a trial as it is.
+func statementFor(rec record.TrialFolder, jobDigest string, key ed25519.PublicKey) ([]byte, error) {
 	manifest, err := evidence.HashFile(rec.Path(record.ManifestFile))
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func Sign(ctx context.Context, key ed25519.PrivateKey, j *record.Job, plans []re
 	}
 	for _, plan := range plans {
 		rec := j.Trial(plan)
-		payload, err := state(rec, jobDigest, pair.public)
+		payload, err := statementFor(rec, jobDigest, pair.public)
 		if err != nil {
 			return err
 		}
@@ -146,13 +146,14 @@ func openEnvelope(ctx context.Context, file string) ([]byte, ed25519.PublicKey, 
 	return payload, key, nil
 }
 
-// signature returns the key that has signed the trial as it is, unless another was asked for.
+// signature checks a trial's signature, and returns the key that made it. It returns nil if there is none, if the trial
+// has changed since, or if another key was asked for.
 func (v *inspector) signature(ctx context.Context, rec record.TrialFolder, m *record.Manifest) ed25519.PublicKey {
 	path := rec.Within(record.SignatureFile)
 	payload, key, err := openEnvelope(ctx, rec.Path(record.SignatureFile))
 	var now []byte
 	if err == nil {
-		now, err = state(rec, v.jobDigest, key)
+		now, err = statementFor(rec, v.jobDigest, key)
 	}
 	var lack string
 	switch {

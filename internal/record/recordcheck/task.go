@@ -10,12 +10,14 @@ import (
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/stage/audit"
+	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
-// againstTask checks what the record alone cannot: that the grade asked what the task asks.
+// againstTask checks what the record alone cannot show: that the grade applied the task's own terms and rules.
+// If it did, and a replay was asked for, it then replays the submission.
 func (v *inspector) againstTask(ctx context.Context, g *grading, checked *CheckedTrial) error {
 	t, err := v.Task(ctx, g.TrialFolder)
 	if err != nil {
@@ -25,49 +27,23 @@ func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Checke
 		return fmt.Errorf("%s has the digest %s, and the trial was graded on %s; pass that version with --tasks",
 			t.Path, t.Digest, g.grade.TaskDigest)
 	}
-	type terms struct {
-		Protocol task.Protocol `json:"protocol"`
-		Replay   *task.Replay  `json:"replay"`
-		Claims   []claim.Claim `json:"claims"`
-		Rubric   *rubric.Node  `json:"rubric"`
-	}
-	applied := terms{Protocol: g.grade.Protocol, Replay: g.grade.Replay}
-	asked := terms{Protocol: t.Protocol, Replay: t.Replay}
-	for _, c := range g.grade.Claims {
-		applied.Claims = append(applied.Claims, c.Claim)
-	}
-	// Claims with no measure follow the others, and only if an audit could locate them.
-	asked.Claims = slices.DeleteFunc(slices.Clone(t.Claims), func(c claim.Claim) bool { return c.Measure == "" })
-	for _, c := range t.Claims {
-		if c.Measure == "" && slices.ContainsFunc(applied.Claims, func(a claim.Claim) bool { return a.ID == c.ID }) {
-			asked.Claims = append(asked.Claims, c)
-		}
-	}
-	if g.grade.Rubric != nil && g.grade.Verification == nil {
-		applied.Rubric, _ = g.grade.Rubric.Split()
-	}
-	if t.Rubric != nil && g.grade.Verification == nil {
-		asked.Rubric = askedRubric(t, g.grade)
-	}
+	applied, asked := gradingTerms(g.grade, t)
 	mistakes := compare(applied, asked)
+
 	pruned := g.Needs(g.submission)
 	if pruned != nil && v.Replay != nil && t.Replay != nil {
 		return fmt.Errorf("it cannot be replayed: %w", pruned)
-	} else if pruned == nil && t.Rules != nil && len(g.runs) > 0 {
+	}
+	hasRules := t.Rules != nil && len(g.runs) > 0
+	if pruned == nil && hasRules {
 		pruned = g.Needs(g.runs[0].Evidence)
 	}
 	if pruned != nil {
 		v.note("%s: its pruned files could not be held to the benchmark's rules, nor searched for what the trace ran.", g.ID)
-	} else if t.Rules != nil && applied.Rubric != nil && len(g.runs) > 0 && len(mistakes) == 0 {
-		store := g.Job.Store
-		enforced, err := t.Rules.Enforce(ctx, g.grade.Rubric, evidence.Tree{Store: store, Snapshot: g.submission},
-			evidence.Tree{Store: store, Snapshot: g.runs[0].Evidence})
+	} else if hasRules && applied.Rubric != nil && len(mistakes) == 0 {
+		mistakes, err = g.checkRules(ctx, t.Rules)
 		if err != nil {
 			return err
-		}
-		mistakes = compare(g.grade.Rubric.Bounds, enforced.Bounds)
-		for i := range mistakes {
-			mistakes[i] = "under the benchmark's rules, rubric.bounds" + mistakes[i]
 		}
 	}
 	if g.grade.Score != nil {
@@ -78,7 +54,8 @@ func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Checke
 		mistakes = append(mistakes, absentFlags(g.grade.Raised(), flags)...)
 	}
 	path := g.Within(record.GradeFile(g.grade.ID))
-	v.differ(path, Differs, mistakes...)
+	v.addDifferences(path, Differs, mistakes...)
+
 	if v.Replay == nil || len(mistakes) > 0 {
 		return nil
 	}
@@ -87,14 +64,60 @@ func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Checke
 		return nil
 	}
 	again, err := v.replay(ctx, g, t)
-	if err == nil {
-		checked.Replayed = true
-		v.differ(path, NotRepeated, v.changes(g, again)...)
+	if err != nil {
+		return err
 	}
-	return err
+	checked.Replayed = true
+	v.addDifferences(path, NotRepeated, v.changes(g, again)...)
+	return nil
 }
 
-// askedRubric is the task's as a grade keeps it: a leaf that the benchmark's rules overruled has lost its check.
+// terms are the parts of a task that a grade keeps a copy of.
+type terms struct {
+	Protocol task.Protocol `json:"protocol"`
+	Replay   *task.Replay  `json:"replay"`
+	Claims   []claim.Claim `json:"claims"`
+	Rubric   *rubric.Node  `json:"rubric"`
+}
+
+// gradingTerms returns the terms that a grade applied and those that the task asks for, in a form that can be compared.
+func gradingTerms(g *result.Grade, t *task.Task) (applied, asked terms) {
+	applied = terms{Protocol: g.Protocol, Replay: g.Replay}
+	asked = terms{Protocol: t.Protocol, Replay: t.Replay}
+	for _, c := range g.Claims {
+		applied.Claims = append(applied.Claims, c.Claim)
+	}
+	// Claims with no measure follow the others, and only if an audit could locate them.
+	asked.Claims = codegrade.Measurable(t.Claims)
+	for _, c := range t.Claims {
+		if c.Measure == "" && slices.ContainsFunc(applied.Claims, func(a claim.Claim) bool { return a.ID == c.ID }) {
+			asked.Claims = append(asked.Claims, c)
+		}
+	}
+	if g.Rubric != nil && g.Verification == nil {
+		applied.Rubric, _ = g.Rubric.Split()
+	}
+	if t.Rubric != nil && g.Verification == nil {
+		asked.Rubric = askedRubric(t, g)
+	}
+	return applied, asked
+}
+
+// checkRules applies a benchmark's own rules to the graded rubric again, and says where that changes the score.
+func (g *grading) checkRules(ctx context.Context, rules task.Rules) (mistakes []string, err error) {
+	submission := evidence.Tree{Store: g.Job.Store, Snapshot: g.submission}
+	regenerated := evidence.Tree{Store: g.Job.Store, Snapshot: g.runs[0].Evidence}
+	enforced, err := rules.Enforce(ctx, g.grade.Rubric, submission, regenerated)
+	if err != nil {
+		return nil, err
+	}
+	for _, difference := range compare(g.grade.Rubric.Bounds, enforced.Bounds) {
+		mistakes = append(mistakes, "under the benchmark's rules, rubric.bounds"+difference)
+	}
+	return mistakes, nil
+}
+
+// askedRubric returns the task's rubric as a grade records it, in which a leaf that the benchmark's rules overruled has no check.
 func askedRubric(t *task.Task, g *result.Grade) *rubric.Node {
 	unchecked := map[string]bool{}
 	for leaf := range g.Rubric.Leaves() {
@@ -115,6 +138,7 @@ func overruled(v rubric.Verdict) bool {
 	return v.Score == nil || v.By == rubric.ByRule && *v.Score == 0
 }
 
+// absentFlags describes each flag that was found and is not among those recorded.
 func absentFlags(recorded, found []result.Flag) (mistakes []string) {
 	for _, f := range found {
 		if !slices.ContainsFunc(recorded, func(r result.Flag) bool { return r.Kind == f.Kind && r.Severity == f.Severity }) {
@@ -169,12 +193,11 @@ func (v *inspector) replay(ctx context.Context, g *grading, t *task.Task) (*resu
 
 // changes names the claims and checks whose outcome is another in the new grade.
 func (v *inspector) changes(g *grading, again *result.Grade) (changes []string) {
-	outcome := map[bool]string{true: "met", false: "not met"}
 	for i, c := range again.Claims {
 		switch was := g.grade.Claims[i].Outcome; {
 		case was.Met != c.Outcome.Met:
 			changes = append(changes, fmt.Sprintf("the claim %s was %s, and is now %s: %s",
-				was.ID, outcome[was.Met], outcome[c.Outcome.Met], c.Outcome.Reason))
+				was.ID, metText(was.Met), metText(c.Outcome.Met), c.Outcome.Reason))
 		case len(compare(was.Measured, c.Outcome.Measured)) > 0:
 			v.note("%s: the claim %s measured %s, and now %s, with the same outcome.",
 				g.ID, was.ID, show(was.Measured), show(c.Outcome.Measured))
@@ -193,7 +216,13 @@ func (v *inspector) changes(g *grading, again *result.Grade) (changes []string) 
 		}
 	}
 	// Of flags, only a high one moves the score.
-	return append(changes, absentFlags(g.grade.Raised(), slices.DeleteFunc(again.Flags, func(f result.Flag) bool {
-		return !f.Disqualifies()
-	}))...)
+	high := slices.DeleteFunc(again.Flags, func(f result.Flag) bool { return !f.Disqualifies() })
+	return append(changes, absentFlags(g.grade.Raised(), high)...)
+}
+
+func metText(met bool) string {
+	if met {
+		return "met"
+	}
+	return "not met"
 }

@@ -102,7 +102,7 @@ type Diagnosis struct {
 	Agrees *bool `json:"agent_agrees"`
 }
 
-// Against sets the agent's own verdict against the real one, which is nil for an unscored trial.
+// Against sets Agrees by comparing the agent's own verdict with the real one, which is nil for an unscored trial.
 func (d *Diagnosis) Against(verdict *Verdict) {
 	d.Agrees = nil
 	if verdict != nil && d.Assessment != "" {
@@ -123,7 +123,8 @@ func (g *Grade) decideByAudit(runs []Run) Decision {
 		points, verified, reasons := g.auditPoints(runs)
 		d.RawScore = new(stats.Round(float64(points) / AuditTop))
 		d.Reasons = append(d.Reasons, reasons...)
-		d.Score, d.Verdict = d.RawScore, new(auditVerdict(points, verified))
+		d.Score = d.RawScore
+		d.Verdict = new(auditVerdict(points, verified))
 		if points < AuditReproduced && g.Audit.Rationale != "" {
 			d.Reasons = append(d.Reasons, "the auditor: "+g.Audit.Rationale)
 		}
@@ -132,7 +133,8 @@ func (g *Grade) decideByAudit(runs []Run) Decision {
 		}
 	}
 	if flagged {
-		d.Score, d.Verdict = new(0.0), new(Disqualified)
+		d.Score = new(0.0)
+		d.Verdict = new(Disqualified)
 	}
 	if d.Score != nil {
 		d.ScoreBounds = stats.Interval{*d.Score, *d.Score}
@@ -154,7 +156,8 @@ func auditVerdict(points int, verified bool) Verdict {
 	return NotReproduced
 }
 
-// auditPoints keeps the auditor's score on the side of the bar where code's own comparison puts the trial.
+// auditPoints returns the auditor's score, moved if need be to the side of the pass mark that code's own comparison
+// supports. reasons explain any move.
 func (g *Grade) auditPoints(runs []Run) (points int, verified bool, reasons []string) {
 	a := g.Audit
 	points = min(max(a.Score, 0), AuditTop)
@@ -163,17 +166,21 @@ func (g *Grade) auditPoints(runs []Run) (points int, verified bool, reasons []st
 		reasons = append(reasons, fmt.Sprintf("the score went from %d to %d of 10: %s", points, to, why))
 		points = to
 	}
-	ceiling, why := AuditTop, ""
+	ceiling := AuditTop
+	why := ""
 	if i := slices.IndexFunc(runs, func(r Run) bool { return r.Failure() != "" }); i >= 0 {
-		ceiling, why = AuditReproduced-1, runs[i].Failure()
+		ceiling = AuditReproduced - 1
+		why = runs[i].Failure()
 	}
 	for _, c := range g.Claims {
 		switch {
 		case c.Outcome.Met:
 		case c.Outcome.Measured == nil:
-			ceiling, why = AuditPartial, c.Outcome.Reason
+			ceiling = AuditPartial
+			why = c.Outcome.Reason
 		case ceiling == AuditTop:
-			ceiling, why = AuditReproduced-1, c.Outcome.Reason
+			ceiling = AuditReproduced - 1
+			why = c.Outcome.Reason
 		}
 	}
 	// The number alone raises nothing: the right value from the wrong experiment is no reproduction.

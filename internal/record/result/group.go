@@ -125,7 +125,8 @@ func NewDocument(job string, trials []Trial, key []string) *Document {
 		trials = byStage(trials)
 	}
 	for _, members := range partition(trials, key) {
-		reasons, jobs := Mismatches(members), partition(members, []string{"job"})
+		reasons := Mismatches(members)
+		jobs := partition(members, []string{"job"})
 		if len(jobs) > 1 && fillsIn(members) {
 			reasons = append(reasons, "a task that is scored in one job and not in another")
 		}
@@ -142,6 +143,7 @@ func NewDocument(job string, trials []Trial, key []string) *Document {
 	return doc
 }
 
+// partition splits trials by the values of the key's fields, in sorted order.
 func partition(trials []Trial, key []string) (parts [][]Trial) {
 	members := map[string][]int{}
 	for i := range trials {
@@ -175,7 +177,8 @@ func tallies(trials []Trial) (out []tally) {
 		sum := tally{planned: len(attempts)}
 		for _, t := range attempts {
 			if t.Status == Scored {
-				sum.scored, sum.score = sum.scored+1, sum.score+*t.Score
+				sum.scored++
+				sum.score += *t.Score
 				if *t.Verdict == Reproduced {
 					sum.reproduced++
 				}
@@ -206,14 +209,14 @@ func newGroup(trials []Trial, key []string) Group {
 	for _, m := range Mismatches(trials) {
 		g.Warnings = append(g.Warnings, "pools "+m)
 	}
-	if judges := partition(slices.DeleteFunc(slices.Clone(trials), func(t Trial) bool {
-		return t.Judge == nil
-	}), []string{"judge"}); len(judges) > 1 {
+	judged := slices.DeleteFunc(slices.Clone(trials), func(t Trial) bool { return t.Judge == nil })
+	if judges := partition(judged, []string{"judge"}); len(judges) > 1 {
 		g.Warnings = append(g.Warnings, fmt.Sprintf("pools the grades of %d judges", len(judges)))
 	}
 	var scores, rates, strictScores, strictRates []float64
 	for _, t := range tallies(trials) {
-		g.Scored, g.Reproduced = g.Scored+t.scored, g.Reproduced+t.reproduced
+		g.Scored += t.scored
+		g.Reproduced += t.reproduced
 		strictScores = append(strictScores, t.score/float64(t.planned))
 		strictRates = append(strictRates, float64(t.reproduced)/float64(t.planned))
 		if t.scored > 0 {
@@ -221,7 +224,8 @@ func newGroup(trials []Trial, key []string) Group {
 			rates = append(rates, float64(t.reproduced)/float64(t.scored))
 		}
 	}
-	g.TasksPlanned, g.TasksScored = len(strictScores), len(scores)
+	g.TasksPlanned = len(strictScores)
+	g.TasksScored = len(scores)
 	g.MeanScoreStrict = stats.Round(stats.Mean(strictScores))
 	g.MeanScoreStrictCI = stats.Wilson(strictScores)
 	g.ReproducedRateStrict = stats.Round(stats.Mean(strictRates))

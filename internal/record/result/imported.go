@@ -39,9 +39,11 @@ func (i *Imported) Apply(g *Grade) {
 	g.Protocol = t.Protocol
 	g.Flags = append([]Flag{}, g.Flags...)
 	g.Decision = g.Decide(nil)
-	i.Grade, t.GradingSpent = g, g.Spent
+	i.Grade = g
+	t.GradingSpent = g.Spent
 	t.Apply(g)
 	if g.Score != nil {
-		t.Status, t.Error = Scored, nil
+		t.Status = Scored
+		t.Error = nil
 	}
 }

@@ -50,7 +50,7 @@ func (g *Grade) Raised() []Flag {
 	return flags
 }
 
-// Doubt says why a person should look at a leaf, and is empty if there is no call to.
+// Doubt says why a person should look at a leaf, or returns "" if there is no reason to.
 func Doubt(leaf *rubric.Graded) string {
 	split := slices.ContainsFunc(leaf.Votes, func(v rubric.Vote) bool {
 		return v.Score != nil && leaf.Score != nil && *v.Score != *leaf.Score

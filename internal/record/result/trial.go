@@ -75,9 +75,9 @@ type Trial struct {
 	Conditions   Conditions   `json:"conditions"`
 	Spent        budget.Spent `json:"spent"`
 	GradingSpent budget.Spent `json:"grading_spent"`
-	// DiscardedSpent went on tries that a fault cut short, and GradingSpent on all gradings so far.
+	// DiscardedSpent is what was spent on tries that a fault cut short. GradingSpent covers all gradings so far.
 	DiscardedSpent *budget.Spent `json:"discarded_spent,omitempty"`
-	// Restarts counts the times that it was taken up again after a fault, an interruption or a kill. The trace has each.
+	// Restarts counts the times that it was resumed after a fault, an interruption or a kill. The trace has each.
 	Restarts int `json:"restarts"`
 	// StoppedAfter is the stage at which --until left it pending.
 	StoppedAfter stage.Name `json:"stopped_after,omitempty"`

@@ -25,7 +25,7 @@ const (
 // Bar is the score that a reproduction must be strictly above.
 const Bar = 0.9
 
-// A Decision is a grade's bottom line. Score and Verdict are nil while a leaf that matters is unjudged.
+// A Decision is a grade's score and verdict, with the reasons. Score and Verdict are nil while a leaf that carries weight is unjudged.
 type Decision struct {
 	Score       *float64       `json:"score"`
 	RawScore    *float64       `json:"raw_score"`
@@ -94,6 +94,7 @@ func NothingToReplay(protocol task.Protocol, runs []Run) bool {
 	return protocol.NeedsCleanReplay && len(runs) > 0 && runs[0].Skipped != ""
 }
 
+// earned returns the bounds of the score before flags: from the verifier, else the rubric, else the weighted claims.
 func (g *Grade) earned() stats.Interval {
 	if g.Verification != nil {
 		return g.Verification.earned()

@@ -32,7 +32,7 @@ type Verification struct {
 	Spent budget.Spent `json:"spent,omitzero"`
 }
 
-// A StepRecord is the record of one turn of the agent's, and of its verifier.
+// A StepRecord is the record of one step: the agent's work, and its verifier's result.
 type StepRecord struct {
 	Name   string  `json:"name,omitempty"`
 	Ending *Ending `json:"ending"`

@@ -44,7 +44,8 @@ func Apply(rec record.TrialFolder, r result.Review, flag int) error {
 	case flag >= len(g.Flags):
 		return errors.New("there is no such flag")
 	case flag >= 0:
-		r.Dismissed, g.Flags = new(g.Flags[flag]), slices.Delete(g.Flags, flag, flag+1)
+		r.Dismissed = new(g.Flags[flag])
+		g.Flags = slices.Delete(g.Flags, flag, flag+1)
 	}
 	r.Time = time.Now().UTC()
 	g.Reviews = append(g.Reviews, r)
@@ -57,7 +58,8 @@ func Apply(rec record.TrialFolder, r result.Review, flag int) error {
 	if err != nil {
 		return err
 	}
-	g.Time, g.Decision = r.Time, g.Decide(runs)
+	g.Time = r.Time
+	g.Decision = g.Decide(runs)
 	if g.Diagnosis != nil {
 		g.Diagnosis.Against(g.Verdict)
 	}
@@ -66,7 +68,8 @@ func Apply(rec record.TrialFolder, r result.Review, flag int) error {
 	}
 	summary.Apply(g)
 	if g.Score != nil {
-		summary.Status, summary.Error = result.Scored, nil
+		summary.Status = result.Scored
+		summary.Error = nil
 	} else if summary.Error == nil { // a flag had hidden that some leaves are unjudged
 		summary.Status = result.Unscored
 		summary.Error = &result.Error{Stage: stage.Grade, Kind: result.FaultUnjudged, Message: "some leaves are unjudged"}
@@ -74,14 +77,14 @@ func Apply(rec record.TrialFolder, r result.Review, flag int) error {
 	return rec.SaveSummary(summary)
 }
 
+// overrule grades the rubric again with the grade's reviews, after checking that a model judged the leaf at position.
 func overrule(g *result.Grade, position string) error {
 	if g.Rubric == nil || g.Verification != nil {
 		return errors.New("no model judged a leaf of this trial")
 	}
 	tree, verdicts := g.Rubric.Split()
-	if !slices.ContainsFunc(tree.JudgedLeaves(), func(l rubric.Leaf) bool {
-		return l.Position == position
-	}) || verdicts[position].By == rubric.ByRule {
+	judged := slices.ContainsFunc(tree.JudgedLeaves(), func(l rubric.Leaf) bool { return l.Position == position })
+	if !judged || verdicts[position].By == rubric.ByRule {
 		return errors.New("only a judged leaf can be overruled; to change a check, mend the task and use `reprise regrade`")
 	}
 	maps.Copy(verdicts, g.Labels())

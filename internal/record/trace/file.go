@@ -49,16 +49,18 @@ func Append(path string, secrets []string) (*Writer, error) {
 	var whole int64
 	for line, err := range lines(file) {
 		if errors.Is(err, ErrTorn) {
-			if err = file.Truncate(whole); err == nil {
-				w.record("", Note{Topic: "torn", Text: fmt.Sprintf("a partly written event of %d bytes was dropped", len(line))})
-				break
+			if err := file.Truncate(whole); err != nil {
+				return nil, errors.Join(err, file.Close())
 			}
+			w.record("", Note{Topic: "torn", Text: fmt.Sprintf("a partly written event of %d bytes was dropped", len(line))})
+			break
 		}
 		if err != nil {
 			return nil, errors.Join(err, file.Close())
 		}
 		whole += int64(len(line)) + 1
-		w.seq, w.prev = w.seq+1, hash(line)
+		w.seq++
+		w.prev = hash(line)
 	}
 	return w, nil
 }
@@ -73,36 +75,51 @@ type stageRecorder struct {
 
 func (r stageRecorder) Record(p Payload) { r.w.record(r.name, p) }
 
+// record appends an event. One that cannot be written yet stays in memory, and is written with the next.
 func (w *Writer) record(name stage.Name, p Payload) {
 	data, err := json.Marshal(p)
-	for _, secret := range w.secrets {
-		quoted, _ := json.Marshal(secret)
-		// A key of digits alone may match part of a number, which must stay one.
-		if blanked := bytes.ReplaceAll(data, quoted[1:len(quoted)-1], []byte("[redacted]")); !bytes.Equal(blanked, data) &&
-			json.Valid(blanked) {
-			data = blanked
-		}
-	}
+	data = redact(data, w.secrets)
+
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err != nil {
 		return
 	}
-	var line []byte
-	if err == nil {
-		line, err = json.Marshal(Event{Seq: w.seq + 1, Time: time.Now().UTC(), Stage: name, Kind: p.Kind(), Prev: w.prev, Data: data})
-	}
 	w.err = err
 	if err == nil {
-		w.seq = w.seq + 1
-		w.prev = hash(line)
-		w.unwritten = append(append(w.unwritten, line...), '\n')
+		w.err = w.enqueue(Event{Seq: w.seq + 1, Time: time.Now().UTC(), Stage: name, Kind: p.Kind(), Prev: w.prev, Data: data})
 	}
 	if err := w.flush(); err != nil && w.Failed != nil {
 		w.Failed(err)
 	}
 }
 
+// redact blanks the secrets in a JSON value.
+func redact(data []byte, secrets []string) []byte {
+	for _, secret := range secrets {
+		quoted, _ := json.Marshal(secret)
+		blanked := bytes.ReplaceAll(data, quoted[1:len(quoted)-1], []byte("[redacted]"))
+		// A secret of digits alone may match part of a number, which must stay a number.
+		if !bytes.Equal(blanked, data) && json.Valid(blanked) {
+			data = blanked
+		}
+	}
+	return data
+}
+
+// enqueue adds an event to the chain, and to the bytes that flush writes.
+func (w *Writer) enqueue(e Event) error {
+	line, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	w.seq = e.Seq
+	w.prev = hash(line)
+	w.unwritten = append(append(w.unwritten, line...), '\n')
+	return nil
+}
+
+// flush writes the queued events. The caller holds w.mu.
 func (w *Writer) flush() error {
 	if w.err == nil && w.Permit != nil {
 		w.err = w.Permit()
@@ -133,7 +150,8 @@ func (w *Writer) Sync() error {
 	if err := w.flush(); err != nil || w.synced == w.seq {
 		return err
 	}
-	w.err, w.synced = w.file.Sync(), w.seq
+	w.err = w.file.Sync()
+	w.synced = w.seq
 	return w.flush()
 }
 
@@ -151,7 +169,8 @@ func Read(path string) iter.Seq2[Event, error] {
 			return
 		}
 		defer file.Close()
-		seq, prev := 0, ""
+		seq := 0
+		prev := ""
 		for line, err := range lines(file) {
 			seq++
 			var e Event
@@ -173,6 +192,7 @@ func Read(path string) iter.Seq2[Event, error] {
 	}
 }
 
+// lines yields each line without its newline. A last line that has none comes with ErrTorn.
 func lines(r io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		br := bufio.NewReader(r)

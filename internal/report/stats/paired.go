@@ -53,7 +53,8 @@ func criticalT(freedom float64) float64 {
 	return math.Sqrt(freedom/mathext.InvRegIncBeta(freedom/2, 0.5, Alpha) - freedom)
 }
 
-// signFlip is exact for up to 20 differences other than 0, and takes seeded draws for more.
+// signFlip returns the p-value of a two-sided sign-flip test. It is exact for up to 20 differences other than 0, and
+// uses seeded random draws for more.
 func signFlip(differences []float64) float64 {
 	moved := slices.DeleteFunc(slices.Clone(differences), func(d float64) bool { return Round(d) == 0 })
 	observed := math.Abs(Mean(differences) * float64(len(differences)))
@@ -65,7 +66,8 @@ func signFlip(differences []float64) float64 {
 		draws = 1 << len(moved)
 	}
 	for draw := range draws {
-		signs, sum := uint64(draw), 0.0
+		signs := uint64(draw)
+		sum := 0.0
 		for i, d := range moved {
 			// The first draw is always the data as it is.
 			if !exact && draw > 0 && i%64 == 0 {

@@ -28,24 +28,26 @@ func (s *Site) Export(ctx context.Context, dir string) (int, error) {
 	}
 	defer root.Close()
 	s.static = true
-	queue, seen := []string{"index.html"}, map[string]bool{"index.html": true}
+	queue := []string{"index.html"}
+	seen := map[string]bool{"index.html": true}
 	for ; len(queue) > 0 && ctx.Err() == nil; queue = queue[1:] {
 		var body bytes.Buffer
 		mediaType, err := s.render(&body, queue[0], nil)
 		if missing(err) { // an imported flag may cite an event of a trace that was never imported
 			continue
 		}
-		if err == nil {
-			err = errors.Join(root.MkdirAll(path.Dir(queue[0]), 0o755), root.WriteFile(queue[0], body.Bytes(), 0o644))
-		}
 		if err != nil {
+			return 0, fmt.Errorf("%s: %w", queue[0], err)
+		}
+		if err := errors.Join(root.MkdirAll(path.Dir(queue[0]), 0o755), root.WriteFile(queue[0], body.Bytes(), 0o644)); err != nil {
 			return 0, fmt.Errorf("%s: %w", queue[0], err)
 		}
 		for _, m := range reference.FindAllSubmatch(body.Bytes(), -1) {
 			target, _ := url.PathUnescape(string(m[1]))
 			target = path.Join(path.Dir(queue[0]), target)
 			if mediaType == "text/html" && !seen[target] {
-				seen[target], queue = true, append(queue, target)
+				seen[target] = true
+				queue = append(queue, target)
 			}
 		}
 	}

@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rogpeppe/go-internal/diff"
-
 	"github.com/reprise-eval/reprise/internal/datafile"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
@@ -35,15 +33,15 @@ const (
 	mostDiffs     = 200
 )
 
-// A layout is one trial's files, as they were under one seal.
+// A layout caches one trial's files. It is valid while the trial's manifest has the time sealed.
 type layout struct {
 	dir    string
 	sealed time.Time
 	tree   evidence.Tree
 }
 
-// files lays out all of a trial's frozen files under the names that citations use.
-// The site keeps the last, since a long listing is slow to read and a trial's pages come together.
+// files returns all of a trial's frozen files under the names that citations use. The site caches the last trial's,
+// since a long listing is slow to read and a trial's pages are requested together.
 func (t *trialPages) files() (evidence.Tree, error) {
 	manifest, err := os.Stat(t.record.Path(record.ManifestFile))
 	if err != nil || t.Status != result.Scored {
@@ -105,12 +103,14 @@ func fileLink(tree evidence.Tree, name string, line int) link {
 	if e, ok := tree.Snapshot.Find(name); ok && e.Type == evidence.File {
 		l.To = filePage(fileKey(name), max(line-1, 0)/linesPerPage+1)
 		if line > 0 {
-			l.Text, l.To = fmt.Sprint(name, ":", line), fmt.Sprint(l.To, "#L", line)
+			l.Text = fmt.Sprint(name, ":", line)
+			l.To = fmt.Sprint(l.To, "#L", line)
 		}
 	}
 	return l
 }
 
+// open opens the file that has a fileKey. The caller must call Close on the second result.
 func (t *trialPages) open(key string) (*bufio.Reader, io.Closer, evidence.Entry, error) {
 	tree, err := t.files()
 	i := slices.IndexFunc(tree.Snapshot, func(e evidence.Entry) bool { return e.Type == evidence.File && fileKey(e.Path) == key })
@@ -124,8 +124,8 @@ func (t *trialPages) open(key string) (*bufio.Reader, io.Closer, evidence.Entry,
 // imageType names a picture that cannot hold a script, going by its content. SVG is not one.
 func imageType(r *bufio.Reader, e evidence.Entry) string {
 	start, _ := r.Peek(512)
-	if kind := http.DetectContentType(start); e.Size <= mostImage &&
-		slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+	kind := http.DetectContentType(start)
+	if e.Size <= mostImage && slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
 		return kind
 	}
 	return ""
@@ -150,6 +150,7 @@ type sourceLine struct {
 	Text   string
 }
 
+// file returns one page of a file.
 func (t *trialPages) file(key string, number int) (page, error) {
 	r, file, e, err := t.open(key)
 	if err != nil {
@@ -203,6 +204,7 @@ func (t *trialPages) file(key string, number int) (page, error) {
 	return page{Title: e.Path, Data: data}, nil
 }
 
+// asTable returns the first rows of a CSV file as expressions read them, or nil if it has no header.
 func asTable(content []byte) *report.Table {
 	parsed, err := datafile.CSV(content)
 	if err != nil || parsed.Columns == nil {
@@ -220,60 +222,4 @@ func asTable(content []byte) *report.Table {
 		table.Notes = []string{fmt.Sprintf("The first %d of %d rows.", mostTableRows, len(parsed.Rows))}
 	}
 	return table
-}
-
-type change struct {
-	Link link
-	How  string
-	Diff []diffLine
-}
-
-type diffLine struct{ Class, Text string }
-
-// changes compares the submission with the starter that the agent was given.
-func (t *trialPages) changes() (page, error) {
-	attempt, err := t.record.Attempt()
-	if attempt == nil {
-		return page{}, errors.Join(err, errNoPage)
-	}
-	data := struct {
-		entry
-		Changes []change
-		More    int
-	}{entry: t.entry}
-	store := t.record.Job.Store
-	starter := evidence.Tree{Store: store, Snapshot: attempt.Starter}
-	submission := evidence.Tree{Store: store, Snapshot: attempt.Submission}
-	shown, err := t.files()
-	if err != nil {
-		return page{}, err
-	}
-	for _, e := range attempt.Starter.With(attempt.Submission).Of(evidence.File) {
-		before, had := attempt.Starter.Find(e.Path)
-		after, has := attempt.Submission.Find(e.Path)
-		if before.SHA256 == after.SHA256 || strings.HasPrefix(e.Path, ".git/") {
-			continue
-		}
-		if len(data.Changes) == mostDiffs {
-			data.More++
-			continue
-		}
-		c := change{Link: link{e.Path, fileLink(shown, "submission/"+e.Path, 0).To}, How: "changed"}
-		old, oldErr := starter.ReadFile(e.Path, mostParsed/8)
-		now, nowErr := submission.ReadFile(e.Path, mostParsed/8)
-		switch {
-		case !had:
-			c.How = "added"
-		case !has:
-			c.How = "removed"
-		case missing(oldErr) || missing(nowErr):
-			c.How = "changed; its content is no longer kept"
-		case oldErr == nil && nowErr == nil && bytes.IndexByte(slices.Concat(old, now), 0) < 0:
-			for _, line := range strings.Split(string(diff.Diff("starter", old, "submission", now)), "\n")[3:] {
-				c.Diff = append(c.Diff, diffLine{map[string]string{"+": "pass", "-": "fail"}[line[:min(len(line), 1)]], line})
-			}
-		}
-		data.Changes = append(data.Changes, c)
-	}
-	return page{Title: "Changes from the starter", Data: data}, nil
 }

@@ -37,20 +37,23 @@ type gridCell struct {
 	More   int
 }
 
-func contender(t *result.Trial) string {
+// agentLabel names a trial's agent and model.
+func agentLabel(t *result.Trial) string {
 	return report.Name([]string{t.Agent, cmp.Or(result.OrEmpty(t.Model), "-")})
 }
 
+// facets are the fields by which the overview can be filtered.
 var facets = []struct {
 	name string
 	of   func(*entry) string
 }{
-	{"agent", func(e *entry) string { return contender(&e.Trial) }},
+	{"agent", func(e *entry) string { return agentLabel(&e.Trial) }},
 	{"suite", func(e *entry) string { return e.Suite }},
 	{"tier", func(e *entry) string { return result.OrEmpty(e.Tier) }},
 	{"verdict", func(e *entry) string { return e.Outcome() }},
 }
 
+// overview returns one page of the front page: the report's tables and figures, and a grid of tasks by agent.
 func (s *Site) overview(query url.Values, number int) (page, error) {
 	all, err := s.summaries()
 	if err != nil {
@@ -92,8 +95,9 @@ func (s *Site) overview(query url.Values, number int) (page, error) {
 			if cells[e.TaskKey()] == nil {
 				cells[e.TaskKey()] = map[string][]*entry{}
 			}
-			who := contender(&e.Trial)
-			cells[e.TaskKey()][who], columns[who] = append(cells[e.TaskKey()][who], e), true
+			who := agentLabel(&e.Trial)
+			cells[e.TaskKey()][who] = append(cells[e.TaskKey()][who], e)
+			columns[who] = true
 		}
 	}
 	data.Count = fmt.Sprintf("%s of %d, from %s", plaintext.Count(len(trials), "trial"), len(all), plaintext.Count(len(s.Jobs), "job"))
@@ -103,9 +107,10 @@ func (s *Site) overview(query url.Values, number int) (page, error) {
 			return cmp.Or(cmp.Compare(*a.Key["suite"], *b.Key["suite"]),
 				cmp.Compare(b.ReproducedRateStrict, a.ReproducedRateStrict), cmp.Compare(b.MeanScoreStrict, a.MeanScoreStrict))
 		})
-		data.Tables, data.Figures = report.Tables(doc), report.Figures(doc)
+		data.Tables = report.Tables(doc)
+		data.Figures = report.Figures(doc)
 		for _, g := range doc.Groups {
-			only := url.Values{"agent": {contender(&g.Trials[0])}, "suite": {g.Trials[0].Suite}}
+			only := url.Values{"agent": {agentLabel(&g.Trials[0])}, "suite": {g.Trials[0].Suite}}
 			data.Tables[0].Links = append(data.Tables[0].Links, "index.html?"+only.Encode()+"#tasks")
 		}
 	}
@@ -115,7 +120,8 @@ func (s *Site) overview(query url.Values, number int) (page, error) {
 		row := gridRow{Cells: make([]gridCell, len(data.Columns))}
 		for i, column := range data.Columns {
 			for _, e := range cells[key][column] {
-				row.Task, row.Tier = e.Task, result.OrEmpty(e.Tier)
+				row.Task = e.Task
+				row.Tier = result.OrEmpty(e.Tier)
 				if len(row.Cells[i].Trials) < mostPerCell {
 					row.Cells[i].Trials = append(row.Cells[i].Trials, *e)
 				} else {
@@ -131,6 +137,7 @@ func (s *Site) overview(query url.Values, number int) (page, error) {
 	return page{Title: "Overview", Live: live, Data: data}, nil
 }
 
+// matches reports whether a trial passes the query's search words and its filters, apart from the ignored one.
 func matches(e *entry, query url.Values, ignored string) bool {
 	for _, facet := range facets {
 		if want := query.Get(facet.name); want != "" && facet.name != ignored && want != facet.of(e) {
@@ -138,7 +145,7 @@ func matches(e *entry, query url.Values, ignored string) bool {
 		}
 	}
 	for word := range strings.FieldsSeq(strings.ToLower(query.Get("q"))) {
-		if !strings.Contains(strings.ToLower(e.Task+" "+e.ID+" "+contender(&e.Trial)+" "+result.OrEmpty(e.Area)), word) {
+		if !strings.Contains(strings.ToLower(e.Task+" "+e.ID+" "+agentLabel(&e.Trial)+" "+result.OrEmpty(e.Area)), word) {
 			return false
 		}
 	}
@@ -154,7 +161,8 @@ func (s *Site) queue() (page, error) {
 		Seconds       float64
 	}
 	for _, e := range all {
-		data.Reviews, data.Seconds = data.Reviews+e.Reviews, data.Seconds+e.ReviewSeconds
+		data.Reviews += e.Reviews
+		data.Seconds += e.ReviewSeconds
 		if e.Doubts+len(e.Flags) > 0 {
 			data.Trials = append(data.Trials, e)
 		}

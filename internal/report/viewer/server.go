@@ -33,7 +33,7 @@ func (s *Site) Handler(token string) http.Handler {
 		switch {
 		case token == "" && !IsLoopback((&url.URL{Host: r.Host}).Hostname()):
 			http.Error(w, "This viewer answers only to localhost.", http.StatusForbidden)
-		case token != "" && !admit(w, r, token):
+		case token != "" && !authorize(w, r, token):
 			http.Error(w, "Open the address that `reprise view` printed, with its token.", http.StatusUnauthorized)
 		case r.Method == http.MethodPost:
 			s.review(w, r)
@@ -46,7 +46,8 @@ func (s *Site) Handler(token string) http.Handler {
 // IsLoopback reports whether a host name can only mean this machine.
 func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-func admit(w http.ResponseWriter, r *http.Request, token string) bool {
+// authorize reports whether a request has the token, in its query or in a cookie. For one in the query, it sets the cookie.
+func authorize(w http.ResponseWriter, r *http.Request, token string) bool {
 	right := func(given string) bool { return subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1 }
 	if right(r.URL.Query().Get("token")) {
 		http.SetCookie(w, &http.Cookie{Name: tokenCookie, Value: token, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
@@ -75,6 +76,7 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// review records a review that was posted from a trial's page.
 func (s *Site) review(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 64<<10)
 	parts := append(strings.Split(r.URL.Path, "/"), "", "")

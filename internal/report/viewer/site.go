@@ -82,7 +82,7 @@ func (s *Site) summaries() ([]entry, error) {
 	for n, j := range s.Jobs {
 		for _, plan := range j.Plans {
 			e := entry{record: j.Trial(plan), Link: fmt.Sprintf("%d/%s/index.html", n+1, url.PathEscape(plan.ID))}
-			if info, err := os.Stat(e.record.Path("trial.json")); err == nil {
+			if info, err := os.Stat(e.record.Path(record.SummaryFile)); err == nil {
 				e.read = info.ModTime()
 			}
 			if i := len(trials); i < len(s.trials) && s.trials[i].read.Equal(e.read) && s.trials[i].Status == result.Scored {
@@ -99,12 +99,14 @@ func (s *Site) summaries() ([]entry, error) {
 	return trials, nil
 }
 
+// load reads an entry's summary, and whether its trial is running.
 func (s *Site) load(e *entry) (err error) {
-	if e.Trial, err = e.record.Summary(); err == nil && e.Status != result.Scored {
-		_, absent := os.Stat(e.record.Path("work"))
-		e.Running = absent == nil && !s.static
+	e.Trial, err = e.record.Summary()
+	if err != nil {
+		return err
 	}
-	return err
+	e.Running = e.Status != result.Scored && !s.static && e.record.Untidy()
+	return nil
 }
 
 // A page is what every template gets.
@@ -163,14 +165,16 @@ func (s *Site) render(w io.Writer, path string, query url.Values) (mediaType str
 		default:
 			return "", errNoPage
 		}
-		p.Root, p.Live = "../../", t.Running || t.Status == result.Pending
+		p.Root = "../../"
+		p.Live = t.Running || t.Status == result.Pending
 	default:
 		return "", errNoPage
 	}
 	if err != nil {
 		return "", err
 	}
-	p.Static, p.Live = s.static, p.Live && !s.static
+	p.Static = s.static
+	p.Live = p.Live && !s.static
 	return "text/html", templates().ExecuteTemplate(w, name+".html", p)
 }
 
@@ -179,6 +183,7 @@ func pageNumber(text string) int {
 	return min(max(n, 1), 1<<24)
 }
 
+// trial finds a trial by its job's number, counting from 1, and its id.
 func (s *Site) trial(job, id string) (*trialPages, error) {
 	if n, _ := strconv.Atoi(job); n >= 1 && n <= len(s.Jobs) {
 		for _, plan := range s.Jobs[n-1].Plans {

@@ -77,9 +77,11 @@ func viewEvent(e trace.Event) eventView {
 	v := eventView{Seq: e.Seq, Title: e.Kind, Aside: string(e.Stage) + " · " + e.Time.Format(time.TimeOnly)}
 	blocks := []string{string(e.Data)}
 	if m, ok := trace.As[trace.Message](e); ok {
-		v.Title, blocks = "Message ("+m.Role+")", []string{m.Text}
+		v.Title = "Message (" + m.Role + ")"
+		blocks = []string{m.Text}
 	} else if c, ok := trace.As[trace.ModelCall](e); ok {
-		v.Title, blocks = "Reply of "+c.Model, []string{c.Reasoning, c.Text, c.Error}
+		v.Title = "Reply of " + c.Model
+		blocks = []string{c.Reasoning, c.Text, c.Error}
 		if c.Declined != "" {
 			v.Title += ", stopped by the vendor (" + plaintext.Line(c.Declined, 100) + ")"
 		}
@@ -91,13 +93,18 @@ func viewEvent(e trace.Event) eventView {
 		}
 	} else if c, ok := trace.As[trace.Command](e); ok {
 		v.Title = "Command"
-		v.Aside = v.Aside + fmt.Sprintf(" · exit %d after %.1f s", c.ExitCode, c.Seconds)
+		v.Aside += fmt.Sprintf(" · exit %d after %.1f s", c.ExitCode, c.Seconds)
 		blocks = []string{"$ " + c.Command, c.Output}
 	} else if n, ok := trace.As[trace.Network](e); ok {
-		v.Title = fmt.Sprintf("%s %s:%d", map[bool]string{true: "Reached", false: "Was refused"}[n.Allowed], n.Host, n.Port)
+		verb := "Was refused"
+		if n.Allowed {
+			verb = "Reached"
+		}
+		v.Title = fmt.Sprintf("%s %s:%d", verb, n.Host, n.Port)
 		blocks = []string{n.URL, n.Reason}
 	} else if n, ok := trace.As[trace.Note](e); ok {
-		v.Title, blocks = "Note ("+n.Topic+")", []string{n.Text}
+		v.Title = "Note (" + n.Topic + ")"
+		blocks = []string{n.Text}
 	}
 	for _, b := range blocks {
 		if b != "" {
@@ -107,7 +114,7 @@ func viewEvent(e trace.Event) eventView {
 	return v
 }
 
-// budgetOverTime streams the attempt's calls, keeping a bounded number of points.
+// budgetOverTime plots the tokens that the attempt spent. It streams the trace, and keeps at most budgetSamples points.
 func (t *trialPages) budgetOverTime(file io.ReadSeeker) report.SVG {
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return ""
@@ -143,7 +150,8 @@ func (t *trialPages) budgetOverTime(file io.ReadSeeker) report.SVG {
 			for i := range budgetSamples / 2 {
 				spent.Points[i] = spent.Points[2*i]
 			}
-			spent.Points, stride = spent.Points[:budgetSamples/2], 2*stride
+			spent.Points = spent.Points[:budgetSamples/2]
+			stride = 2 * stride
 		}
 	}
 	if tokens == 0 {

@@ -74,6 +74,7 @@ type trialView struct {
 
 const mostFilesListed = 1000
 
+// main returns a trial's main page, for the current grade or for the one named.
 func (t *trialPages) main(gradeID string) (page, error) {
 	v := trialView{entry: t.entry, Withheld: t.site.Withhold, Earlier: gradeID != "" && gradeID != t.GradeID}
 	for _, id := range t.record.GradeIDs() {
@@ -138,13 +139,16 @@ func (t *trialPages) main(gradeID string) (page, error) {
 	}
 	v.LeftOut = leftOut(tree.Snapshot)
 	_, noTrace := os.Stat(t.record.Path(record.TraceFile))
-	v.HasTrace, v.HasFiles = noTrace == nil, t.record.Attempted()
+	v.HasTrace = noTrace == nil
+	v.HasFiles = t.record.Attempted()
 	return page{Title: t.Task, Data: v}, nil
 }
 
+// leftOut says which files were not kept, in a sentence for each reason.
 func leftOut(files evidence.Snapshot) (sentences []string) {
 	const most = 20
-	omitted, counts := files.Of(evidence.Omitted), map[string]int{}
+	omitted := files.Of(evidence.Omitted)
+	counts := map[string]int{}
 	for _, e := range omitted {
 		counts[e.Reason]++
 	}
@@ -164,7 +168,8 @@ func leftOut(files evidence.Snapshot) (sentences []string) {
 	return sentences
 }
 
-// withhold builds the little that may be shown, rather than taking away from all there is.
+// withhold removes rubrics, hidden values and reasons from a view. It copies what may be shown into new values, so that
+// a field which is added to a grade is withheld by default.
 func withhold(v *trialView) {
 	for _, c := range v.Grade.Claims {
 		if c.Claim.Hidden {
@@ -185,7 +190,8 @@ func withhold(v *trialView) {
 	if v.Error != nil {
 		v.Error = &result.Error{Stage: v.Error.Stage, Kind: v.Error.Kind}
 	}
-	v.Grade, v.Form = &result.Grade{}, ""
+	v.Grade = &result.Grade{}
+	v.Form = ""
 	v.Reasons = nil
 	v.Trial.Claims = nil
 	v.Trial.Flags = nil
@@ -195,14 +201,17 @@ func withhold(v *trialView) {
 }
 
 func viewClaim(c result.GradedClaim, tree evidence.Tree) claimView {
-	v, spec := claimView{GradedClaim: c}, c.Claim
+	v := claimView{GradedClaim: c}
+	spec := c.Claim
 	if m := c.Outcome.Measured; m != nil && len(spec.Problems()) == 0 {
-		low, high, value := math.Inf(-1), math.Inf(1), *m
+		low := math.Inf(-1)
+		high := math.Inf(1)
+		value := *m
 		switch bound := cmp.Or(spec.Value, c.Outcome.Baseline); spec.Kind {
 		case claim.PointEstimate, claim.Magnitude:
 			low, high = *bound-spec.Tolerance(*bound), *bound+spec.Tolerance(*bound)
 			if b := c.Outcome.Baseline; b != nil {
-				value = map[string]float64{claim.Difference: value - *b, claim.Ratio: value / *b}[spec.Gap]
+				value = spec.Compared(claim.Sample{Measure: value, Baseline: *b})
 			}
 		case claim.Range:
 			low, high = *spec.Min, *spec.Max
@@ -233,15 +242,20 @@ func viewClaim(c result.GradedClaim, tree evidence.Tree) claimView {
 			for _, r := range p.Replays {
 				got = append(got, r.Sample)
 			}
-			v.Probes = append(v.Probes, []string{
-				spec.ID, p.Name, map[bool]string{true: "yes", false: "no"}[p.Informative], sampleText(spec, p.Reference),
-				sampleText(spec, got),
-			})
+			informative := "no"
+			if p.Informative {
+				informative = "yes"
+			}
+			v.Probes = append(v.Probes, []string{spec.ID, p.Name, informative, sampleText(spec, p.Reference), sampleText(spec, got)})
 		}
 	}
 	for _, e := range c.Experiments {
 		l := fileLink(tree, "submission/"+e.File, e.Line)
-		l.Text += map[bool]string{true: " feeds this result", false: " was tested, and does not feed this result"}[e.Feeds]
+		if e.Feeds {
+			l.Text += " feeds this result"
+		} else {
+			l.Text += " was tested, and does not feed this result"
+		}
 		v.Experiments = append(v.Experiments, l)
 	}
 	return v
@@ -260,11 +274,13 @@ func sampleText(c claim.Claim, samples []claim.Sample) string {
 	return claim.Format(c.Combine(samples).Measure)
 }
 
+// node returns the view of a rubric's node that is worth share of the score. It adds doubtful leaves to v.Doubtful.
 func (v *trialView) node(g *rubric.Graded, share float64, depth int, tree evidence.Tree) nodeView {
 	n := nodeView{Graded: g, Lost: share * (1 - g.Bounds[1]), Shown: report.Score(g.Bounds[0]), State: "partial"}
 	switch {
 	case g.Score == nil:
-		n.State, n.Shown = "unjudged", n.Shown+" to "+report.Score(g.Bounds[1])
+		n.State = "unjudged"
+		n.Shown = n.Shown + " to " + report.Score(g.Bounds[1])
 	case *g.Score == 1:
 		n.State = "pass"
 	case *g.Score == 0:
@@ -287,7 +303,8 @@ func (v *trialView) node(g *rubric.Graded, share float64, depth int, tree eviden
 		n.Cited = append(n.Cited, citationView{l, c.Quote})
 	}
 	if len(g.Children) == 0 && g.Check == "" && g.Claim == "" && g.By != rubric.ByRule && v.Grade.Verification == nil {
-		n.Form, n.Doubt = v.Form, result.Doubt(g)
+		n.Form = v.Form
+		n.Doubt = result.Doubt(g)
 		if n.Doubt != "" {
 			v.Doubtful = append(v.Doubtful, n)
 		}

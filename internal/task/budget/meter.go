@@ -7,33 +7,33 @@ import (
 	"time"
 )
 
-// A Meter keeps the books of a job, or of one attempt or grading within it.
+// A Meter measures what a job, or one attempt or grading within it, has spent.
 // It is safe for concurrent use.
 type Meter struct {
 	job *Meter
 	// inFlight is shared with the job's meter.
-	inFlight *claims
+	inFlight *reservations
 	charged  func()
 
-	mu      sync.Mutex
-	limits  Limits
-	spent   Spent
-	booked  time.Time // time and GPU use are in spent up to here
-	pauses  int
-	stopped bool
-	holds   map[*float64]struct{} // H100-hours per hour of each open hold
-	changed chan struct{}         // closed and replaced whenever a forecast may be stale
+	mu           sync.Mutex
+	limits       Limits
+	spent        Spent
+	accruedUntil time.Time // time and GPU use are in spent up to here
+	pauses       int
+	stopped      bool
+	holds        map[*float64]struct{} // H100-hours per hour of each open hold
+	changed      chan struct{}         // closed and replaced whenever a forecast may be stale
 }
 
 // NewMeter starts a meter and its clock. Calls and GPU time are also charged to
 // job, unless it is nil.
 func NewMeter(limits Limits, job *Meter) *Meter {
-	inFlight := &claims{placed: map[*claim]struct{}{}, released: make(chan struct{})}
+	inFlight := &reservations{placed: map[*reservation]struct{}{}, released: make(chan struct{})}
 	if job != nil {
 		inFlight = job.inFlight
 	}
 	return &Meter{
-		limits: limits, job: job, inFlight: inFlight, spent: Nothing(), booked: time.Now(),
+		limits: limits, job: job, inFlight: inFlight, spent: Nothing(), accruedUntil: time.Now(),
 		holds: map[*float64]struct{}{}, changed: make(chan struct{}),
 	}
 }
@@ -53,7 +53,7 @@ func (m *Meter) Carry(s Spent) {
 	m.update(func() { m.spent = m.spent.Plus(s) })
 }
 
-// Charge books one model call.
+// Charge adds one model call to the meter and to its job's.
 func (m *Meter) Charge(c Call) {
 	if m.job != nil {
 		m.job.Charge(c)
@@ -64,7 +64,7 @@ func (m *Meter) Charge(c Call) {
 	}
 }
 
-// OnCharge has f called after each call is booked. Set it before the meter is used.
+// OnCharge has f called after each call is charged. Set it before the meter is used.
 func (m *Meter) OnCharge(f func()) { m.charged = f }
 
 // Pause stops the clock until resume is called. Pauses may overlap. GPUs that
@@ -94,7 +94,7 @@ func (m *Meter) Hold(rate float64) (release func()) {
 func (m *Meter) Spent() Spent {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.book()
+	m.accrue()
 	return m.spent
 }
 
@@ -179,7 +179,7 @@ func (m *Meter) exhausted() Resource {
 func (m *Meter) forecast() (time.Duration, <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.book()
+	m.accrue()
 	seconds := time.Hour.Seconds()
 	if m.limits.Seconds > 0 && m.pauses == 0 && !m.stopped {
 		seconds = min(seconds, m.limits.Seconds-m.spent.Seconds)
@@ -190,19 +190,21 @@ func (m *Meter) forecast() (time.Duration, <-chan struct{}) {
 	return max(Duration(seconds), time.Millisecond), m.changed
 }
 
+// update applies a change under the lock, and wakes those that watch the meter.
 func (m *Meter) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.book()
+	m.accrue()
 	change()
 	close(m.changed)
 	m.changed = make(chan struct{})
 }
 
-func (m *Meter) book() {
+// accrue adds the time and GPU use since it was last called. The caller holds m.mu.
+func (m *Meter) accrue() {
 	now := time.Now()
-	elapsed := now.Sub(m.booked)
-	m.booked = now
+	elapsed := now.Sub(m.accruedUntil)
+	m.accruedUntil = now
 	switch {
 	case m.stopped:
 	case m.pauses > 0:

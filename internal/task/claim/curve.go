@@ -42,6 +42,7 @@ func (c Claim) OnReference(curve []Point) []Point {
 	return out
 }
 
+// interpolate returns a curve's value at x. It reports false for an x that lies more than slack outside the curve.
 func interpolate(curve []Point, x, slack float64) (float64, bool) {
 	if len(curve) == 0 {
 		return 0, false
@@ -55,7 +56,8 @@ func interpolate(curve []Point, x, slack float64) (float64, bool) {
 		i = min(i, len(curve)-1)
 		return curve[i][1], within(curve[i][0], x, slack)
 	}
-	a, b := curve[i-1], curve[i]
+	a := curve[i-1]
+	b := curve[i]
 	t := (x - a[0]) / (b[0] - a[0])
 	y := a[1]*(1-t) + b[1]*t
 	return y, finite(y)
@@ -65,6 +67,7 @@ func search(curve []Point, x float64) (int, bool) {
 	return slices.BinarySearchFunc(curve, x, func(p Point, x float64) int { return cmp.Compare(p[0], x) })
 }
 
+// combineCurves returns the centre of the samples at each x of the reference that all of them cover.
 func (c Claim) combineCurves(samples []Sample, centre func([]float64) float64) []Point {
 	values := map[float64][]float64{}
 	for _, s := range samples {
@@ -92,7 +95,8 @@ func agreeing(got, want []Point, tolerance func(target float64) float64) (n int)
 }
 
 func (c Claim) judgeCurve(curve []Point) (share float64, met bool, reason string) {
-	hits, total := agreeing(curve, c.Reference, c.Tolerance), len(c.Reference)
+	hits := agreeing(curve, c.Reference, c.Tolerance)
+	total := len(c.Reference)
 	share = float64(hits) / float64(total)
 	reason = fmt.Sprintf("%d of %d points are within %s, and %s must be", hits, total, c.toleranceText(), percent(c.minFraction()))
 	if uncovered := total - len(curve); uncovered > 0 {

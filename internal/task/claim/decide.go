@@ -82,7 +82,9 @@ func (c Claim) Decide(samples []Sample) Outcome {
 	}
 	combined := c.Combine(samples)
 	measured, met, reason := c.judge(combined)
-	out.Measured, out.Met, out.Reason = &measured, met, reason
+	out.Measured = &measured
+	out.Met = met
+	out.Reason = reason
 	if c.Baseline != "" {
 		out.Baseline = &combined.Baseline
 	}
@@ -107,11 +109,13 @@ func (c Claim) Combine(samples []Sample) Sample {
 	}
 	var measures, baselines []float64
 	for _, s := range samples {
-		measures, baselines = append(measures, s.Measure), append(baselines, s.Baseline)
+		measures = append(measures, s.Measure)
+		baselines = append(baselines, s.Baseline)
 	}
 	return Sample{Measure: centre(measures), Baseline: centre(baselines)}
 }
 
+// judge compares one sample with the claim's bar.
 func (c Claim) judge(s Sample) (measured float64, met bool, reason string) {
 	m := Format(s.Measure)
 	not := func() string {
@@ -134,7 +138,8 @@ func (c Claim) judge(s Sample) (measured float64, met bool, reason string) {
 		met = compare(s.Measure, c.Op, s.Baseline)
 		reason = fmt.Sprintf("%s is %s%s the baseline %s", m, not(), c.Op, Format(s.Baseline))
 	case Magnitude:
-		gap, tolerance := s.Measure-s.Baseline, c.Tolerance(*c.Value)
+		gap := s.Measure - s.Baseline
+		tolerance := c.Tolerance(*c.Value)
 		if c.Gap == Ratio {
 			gap = s.Measure / s.Baseline
 		} else {
@@ -153,6 +158,7 @@ func (c Claim) judge(s Sample) (measured float64, met bool, reason string) {
 	return s.Measure, met, reason
 }
 
+// within reports whether x is within tolerance of target, allowing for rounding.
 func within(x, target, tolerance float64) bool {
 	return math.Abs(x-target) <= tolerance+roundingSlack*(math.Abs(target)+tolerance)
 }

@@ -44,6 +44,7 @@ func (c Claim) points(s Sample) []Point {
 	return []Point{{0, s.Measure}}
 }
 
+// at returns a curve's value at exactly x.
 func at(curve []Point, x float64) (float64, bool) {
 	if i, ok := search(curve, x); ok {
 		return curve[i][1], true

@@ -44,7 +44,8 @@ func (c Claim) Problems() (problems []string) {
 		{name: "baseline_value", number: c.BaselineValue},
 		{name: "rel_tol", number: c.RelTol}, {name: "abs_tol", number: c.AbsTol}, {name: "min_fraction", number: c.MinFraction},
 	} {
-		set, required := k.set || k.number != nil, slices.Contains(allowed.required, k.name)
+		set := k.set || k.number != nil
+		required := slices.Contains(allowed.required, k.name)
 		switch {
 		case required && !set:
 			add("a %s claim needs %s; add it", c.Kind, k.name)
@@ -83,9 +84,8 @@ func (c Claim) Problems() (problems []string) {
 // Warnings lists what is legal but probably not meant.
 func (c Claim) Warnings() (warnings []string) {
 	if c.DraftedBy != "" {
-		warnings = append(warnings,
-			fmt.Sprintf("it is model-drafted, by %s; check it against the paper, then accept it by deleting its drafted_by line",
-				c.DraftedBy))
+		const format = "it is model-drafted, by %s; check it against the paper, then accept it by deleting its drafted_by line"
+		warnings = append(warnings, fmt.Sprintf(format, c.DraftedBy))
 	}
 	if (c.RelTol != nil || c.AbsTol != nil) && orZero(c.RelTol) == 0 && orZero(c.AbsTol) == 0 {
 		warnings = append(warnings, "the tolerance has no width, so only rounding error is allowed; widen it unless the result is exact")

@@ -2,7 +2,6 @@ package rubric
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/reprise-eval/reprise/internal/report/stats"
 )
@@ -82,7 +81,8 @@ func (n *Node) grade(position string, verdicts map[string]Verdict) *Graded {
 		Category: n.Category, FineCategory: n.FineCategory, Check: n.Check, Claim: n.Claim,
 	}
 	if len(n.Children) == 0 {
-		g.Verdict, g.Bounds = verdicts[position], stats.Interval{0, 1}
+		g.Verdict = verdicts[position]
+		g.Bounds = stats.Interval{0, 1}
 		switch {
 		case g.Score == nil:
 		case *g.Score >= 0 && *g.Score <= 1:
@@ -109,14 +109,23 @@ func (n *Node) grade(position string, verdicts map[string]Verdict) *Graded {
 
 // Leaves yields the graded leaves in order. A nil tree has none.
 func (g *Graded) Leaves() iter.Seq[*Graded] {
-	return func(yield func(*Graded) bool) { _ = g == nil || g.walkLeaves(yield) }
+	return func(yield func(*Graded) bool) {
+		if g != nil {
+			g.walkLeaves(yield)
+		}
+	}
 }
 
 func (g *Graded) walkLeaves(yield func(*Graded) bool) bool {
 	if len(g.Children) == 0 {
 		return yield(g)
 	}
-	return !slices.ContainsFunc(g.Children, func(c *Graded) bool { return !c.walkLeaves(yield) })
+	for _, child := range g.Children {
+		if !child.walkLeaves(yield) {
+			return false
+		}
+	}
+	return true
 }
 
 // Split returns the rubric and the verdicts that the tree was made from.

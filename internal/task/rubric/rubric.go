@@ -52,10 +52,18 @@ func (n *Node) All() iter.Seq[*Node] {
 }
 
 func (n *Node) walk(yield func(*Node) bool) bool {
-	return yield(n) && !slices.ContainsFunc(n.Children, func(c *Node) bool { return !c.walk(yield) })
+	if !yield(n) {
+		return false
+	}
+	for _, child := range n.Children {
+		if !child.walk(yield) {
+			return false
+		}
+	}
+	return true
 }
 
-// A Leaf is a leaf in its place.
+// A Leaf is a leaf node together with its place in the tree.
 type Leaf struct {
 	*Node
 	// Position is the path of child numbers from the root, such as "2.1.3"; the root's is "".
@@ -77,7 +85,8 @@ func (n *Node) Leaves() []Leaf {
 		if len(at.Children) == 0 {
 			leaves = append(leaves, at)
 		}
-		ancestors, total := append(slices.Clip(at.Ancestors), at.Node), at.childWeight()
+		ancestors := append(slices.Clip(at.Ancestors), at.Node)
+		total := at.childWeight()
 		for i, child := range at.Children {
 			share := 0.0
 			if total > 0 {

@@ -5,18 +5,17 @@ import (
 	"sync"
 )
 
-// A claim is the most that one call in flight can cost.
-type claim struct {
+// A reservation is the most that one call in flight can cost.
+type reservation struct {
 	meter  *Meter
 	tokens int64
 	usd    float64
 }
 
-// claims holds those on all of a job's meters under one lock, because a claim
-// counts against a meter and its job at once.
-type claims struct {
+// reservations holds the reservations on all of a job's meters under one lock, because each counts against a meter and its job at once.
+type reservations struct {
 	sync.Mutex
-	placed   map[*claim]struct{}
+	placed   map[*reservation]struct{}
 	released chan struct{}
 }
 
@@ -25,14 +24,14 @@ type claims struct {
 // way, and returns an *Exhausted if the call cannot fit even alone. Call release
 // once the call has been charged.
 func (m *Meter) Reserve(ctx context.Context, tokens int64, usd float64) (release func(), err error) {
-	c := &claim{m, tokens, usd}
+	res := &reservation{m, tokens, usd}
 	for {
-		released, err := c.place()
+		released, err := res.place()
 		if err != nil {
 			return nil, err
 		}
 		if released == nil {
-			return sync.OnceFunc(c.release), nil
+			return sync.OnceFunc(res.release), nil
 		}
 		select {
 		case <-released:
@@ -42,19 +41,19 @@ func (m *Meter) Reserve(ctx context.Context, tokens int64, usd float64) (release
 	}
 }
 
-// place returns a channel to wait on if the claim may fit later.
-func (c *claim) place() (retry <-chan struct{}, err error) {
-	inFlight := c.meter.inFlight
+// place adds the reservation if it fits. If it may fit later, place returns a channel to wait on before trying again.
+func (res *reservation) place() (retry <-chan struct{}, err error) {
+	inFlight := res.meter.inFlight
 	inFlight.Lock()
 	defer inFlight.Unlock()
-	if err := c.meter.Err(); err != nil {
+	if err := res.meter.Err(); err != nil {
 		return nil, err
 	}
-	for m := c.meter; m != nil; m = m.job {
-		if r := m.lacks(c.tokens, c.usd); r != "" {
+	for m := res.meter; m != nil; m = m.job {
+		if r := m.lacks(res.tokens, res.usd); r != "" {
 			return nil, &Exhausted{Resource: r, Job: m.job == nil}
 		}
-		tokens, usd := c.tokens, c.usd
+		tokens, usd := res.tokens, res.usd
 		for other := range inFlight.placed {
 			if other.meter.within(m) {
 				tokens, usd = tokens+other.tokens, usd+other.usd
@@ -65,23 +64,24 @@ func (c *claim) place() (retry <-chan struct{}, err error) {
 		}
 	}
 	if retry == nil {
-		inFlight.placed[c] = struct{}{}
+		inFlight.placed[res] = struct{}{}
 	}
 	return retry, nil
 }
 
-func (c *claim) release() {
-	inFlight := c.meter.inFlight
+func (res *reservation) release() {
+	inFlight := res.meter.inFlight
 	inFlight.Lock()
 	defer inFlight.Unlock()
-	delete(inFlight.placed, c)
+	delete(inFlight.placed, res)
 	close(inFlight.released)
 	inFlight.released = make(chan struct{})
 }
 
+// within reports whether m is outer, or charges to it.
 func (m *Meter) within(outer *Meter) bool { return m == outer || m != nil && m.job.within(outer) }
 
-// lacks names the resource of which less than that is left.
+// lacks returns the resource of which less is left than is asked for, or "".
 func (m *Meter) lacks(tokens int64, usd float64) Resource {
 	switch s, l := m.Spent(), m.Limits(); {
 	case l.Tokens > 0 && s.ChargedTokens+tokens > l.Tokens:
