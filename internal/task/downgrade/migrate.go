@@ -7,6 +7,7 @@ import (
 
 // The first release recorded sentences without kinds. These are its wordings, which are fixed for good:
 // the table serves only to read its records, and a sentence that is reworded today needs no change here.
+// The first pattern that matches decides.
 var firstReleaseWordings = []struct {
 	kind    Kind
 	pattern string
@@ -23,6 +24,9 @@ var firstReleaseWordings = []struct {
 	{TempInMemory, `Files (in the sandbox's /tmp|outside the mounts) count as memory`},
 	{NoExec, `Programs .* mounted noexec`},
 	{Isolation, `System files that only root|Commands ran as the host's root|Commands could use the user's kernel keyrings`},
+	{MemoryLimit, `The container engine warned: (?is:.*memory)`},
+	{CPULimit, `The container engine warned: (?is:.*cpu)`},
+	{ProcessLimit, `The container engine warned: (?is:.*pids)`},
 	{EngineWarning, `The container engine warned`},
 	{MemoryKill, `A memory kill ended`},
 	{Restarted, `The attempt went on from a checkpoint`},
