@@ -116,3 +116,16 @@ func TestNamesStayTextInEveryFormat(t *testing.T) {
 		t.Errorf("got %q, %v", image.Texts, err)
 	}
 }
+
+func TestWarningsReadAsSentences(t *testing.T) {
+	version := func(digest string) func(*result.Trial) { return func(t *result.Trial) { t.TaskDigest = digest } }
+	for job, want := range map[string]string{
+		"j1": " pools different task versions, such as v1 and v2 on kept.",
+		"j2": " is kept apart from other jobs because of different task versions, such as v1 and v2 on kept.",
+	} {
+		trials := []result.Trial{trial("j1", "kept", 1, version("v1")), trial(job, "kept", 0, version("v2"))}
+		if notes := Tables(result.NewDocument("", trials, result.DefaultKey))[0].Notes; !strings.HasSuffix(notes[1], want) {
+			t.Errorf("got %q, want it to end in %q", notes[1], want)
+		}
+	}
+}

@@ -91,8 +91,14 @@ func Tables(doc *result.Document) (tables []Table) {
 	}
 	notes := []string{"Brackets are 95% intervals, clustered by task. Strict figures count each trial without a score as 0."}
 	for i, g := range doc.Groups {
-		for _, warning := range g.Warnings {
-			notes = append(notes, "Warning: "+Name(labels[i])+" "+strings.Replace(warning, "kept", "is kept", 1)+".")
+		// Only a group that was kept apart from other jobs has a job that nobody asked for in its key. Its last warning says why.
+		keptApart := g.Key["job"] != nil && !slices.Contains(doc.Key, "job")
+		for n, warning := range g.Warnings {
+			subject := Name(labels[i])
+			if keptApart && n == len(g.Warnings)-1 {
+				subject += " is"
+			}
+			notes = append(notes, "Warning: "+subject+" "+warning+".")
 		}
 	}
 	add(strings.TrimSuffix("Results: "+heading, ": "),
