@@ -73,7 +73,8 @@ func (b engineBackend) provide(ctx context.Context, _ *Local, env task.Environme
 		if image, err = engineImage(ctx, engine, env); err != nil {
 			return Ready{}, "", err
 		}
-		ready.Spec.Image, ready.Software = image.ID, software(env, image.ID)
+		ready.Spec.Image = image.ID
+		ready.Software = software(env, image.ID)
 	}
 	if env.Compose != "" {
 		ready.Spec.Compose = sandbox.Compose{

@@ -74,13 +74,15 @@ var conda = &recipe{
 	},
 }
 
+var errNoMicromamba = errors.New("an environment.yml is built with micromamba for Linux; " +
+	"put that on the PATH, or set REPRISE_MICROMAMBA to it")
+
 // FindMicromamba returns the program that builds an environment.yml inside a sandbox.
 func FindMicromamba() (string, error) {
 	named := os.Getenv("REPRISE_MICROMAMBA")
 	program, err := exec.LookPath(cmp.Or(named, "micromamba"))
 	if err != nil || named == "" && runtime.GOOS != "linux" {
-		return "", errors.New(
-			"an environment.yml is built with micromamba for Linux; put that on the PATH, or set REPRISE_MICROMAMBA to it")
+		return "", errNoMicromamba
 	}
 	return program, nil
 }

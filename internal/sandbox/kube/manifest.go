@@ -18,9 +18,10 @@ import (
 type object = map[string]any
 
 const (
-	mainName, helperName = "main", "helper"
-	managerLabel         = "app.kubernetes.io/managed-by"
-	gpuResource          = "nvidia.com/gpu"
+	mainName     = "main"
+	helperName   = "helper"
+	managerLabel = "app.kubernetes.io/managed-by"
+	gpuResource  = "nvidia.com/gpu"
 )
 
 // Where things are in a pod. Only the helper sees the whole store.
@@ -28,8 +29,10 @@ const (
 	storeDir   = "/.reprise-store"
 	relayPath  = storeDir + "/relay"
 	signalsDir = "/.reprise"
-	// readyFile lets main start. abandonedFile ends it.
-	readyFile, abandonedFile = "/ready", "/abandoned"
+	// readyFile, in signalsDir, lets main start.
+	readyFile = "/ready"
+	// abandonedFile, in signalsDir, ends main. The helper creates it when the lease is not renewed.
+	abandonedFile = "/abandoned"
 )
 
 // The first processes reap orphans, and wait by reading a pipe to which nothing writes.

@@ -10,8 +10,10 @@ import (
 
 // Linux's results for EINTR and EAGAIN, and its poll events. The host's own may differ.
 const (
-	errInterrupted, errAgain = -4, -11
-	pollIn, pollOut          = 1, 4
+	errInterrupted = -4
+	errAgain       = -11
+	pollIn         = 1
+	pollOut        = 4
 )
 
 var errEnded = errors.New("the relay ended")

@@ -112,7 +112,8 @@ func (s suite) lateInput(t *testing.T) {
 		})
 	})
 	cmd := sandbox.Shell(`echo ready; cat`)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, output, output
+	cmd.Stdin = input
+	cmd.Stdout, cmd.Stderr = output, output
 	_, err := s.start(t, sandbox.Spec{}).Exec(t.Context(), cmd)
 	check(t, err)
 	if output.got.String() != "ready\nlate" {
@@ -183,7 +184,9 @@ func (s suite) terminal(t *testing.T) {
 	})
 	cmd := sandbox.Shell(`stty size; read -r word </dev/tty; until [ "$(stty size)" = "50 132" ]; do sleep 0.01; done
 		seq 20000; [ -t 1 ] && echo "got $word" >&2; exit 7`)
-	cmd.Stdin, cmd.Stdout, cmd.Timeout = keys, screen, patience
+	cmd.Stdin = keys
+	cmd.Stdout = screen
+	cmd.Timeout = patience
 	cmd.Terminal = &sandbox.Terminal{Size: sandbox.WindowSize{Rows: 24, Columns: 80}, Resized: resized}
 	exit, err := box.Exec(t.Context(), cmd)
 	check(t, err)

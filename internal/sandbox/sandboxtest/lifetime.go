@@ -53,8 +53,8 @@ func (s suite) cancellation(t *testing.T) {
 func (s suite) background(t *testing.T) {
 	box := s.start(t, sandbox.Spec{Workdir: "/tmp"})
 	output := on("", func() {})
-	cmd := sandbox.Shell(
-		`(until [ -e go ]; do sleep 0.01; done; head -c 5000000 /dev/zero && echo late >&2; echo $? > new; mv new status) & echo started`)
+	const late = `until [ -e go ]; do sleep 0.01; done; head -c 5000000 /dev/zero && echo late >&2; echo $? > new; mv new status`
+	cmd := sandbox.Shell("(" + late + ") & echo started")
 	cmd.Stdout, cmd.Stderr = output, output
 	_, err := box.Exec(t.Context(), cmd)
 	check(t, err)

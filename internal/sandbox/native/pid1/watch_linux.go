@@ -49,7 +49,8 @@ func (l *launch) handOver(program []syscall.SockFilter, socket int) {
 	l.pinner.Pin(&program[0])
 	l.add(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER,
 		pin(l, &syscall.SockFprog{Len: uint16(len(program)), Filter: &program[0]}))
-	rights, data := unix.UnixRights(listener), &unix.Iovec{Base: new(byte), Len: 1}
+	rights := unix.UnixRights(listener)
+	data := &unix.Iovec{Base: new(byte), Len: 1}
 	message := &unix.Msghdr{Iov: data, Iovlen: 1, Control: &rights[0]}
 	message.SetControllen(len(rights))
 	for _, pointer := range []any{data, data.Base, &rights[0]} {
