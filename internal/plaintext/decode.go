@@ -37,9 +37,6 @@ func Decode(data []byte) []byte {
 	return normalize(text)
 }
 
-// UTF8 is Decode.
-func UTF8(data []byte) []byte { return Decode(data) }
-
 // normalize turns CRLF and CR into LF, and drops the extra byte order marks that a tool leaves if it keeps one and adds another.
 func normalize(text []byte) []byte {
 	for starts(text, "\uFEFF") {

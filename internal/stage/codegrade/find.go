@@ -57,6 +57,9 @@ func matches(in, pattern ref.Val, limit int) ([]ref.Val, error) {
 			found = append(found, types.String(text[start:end]))
 		}
 	}
+	if len(found) == 0 {
+		return nil, checkUnmatched(re, text)
+	}
 	return found, nil
 }
 
@@ -74,6 +77,9 @@ func wholeNumber(re *regexp.Regexp, label, taken, rest string) ref.Val {
 	rest = rest[:min(len(rest), 32)]
 	if rest == "" || rest[0] == '\n' || !mantissa.MatchString(taken) {
 		return types.String(taken)
+	}
+	if err := checkNumberEnds(taken, rest); err != nil {
+		return types.WrapErr(err)
 	}
 	left := numberContinues.FindString(rest)
 	if m := afterAComma.FindStringSubmatch(rest); m != nil && label != "" && !strings.Contains(taken, ".") {

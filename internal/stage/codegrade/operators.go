@@ -124,7 +124,11 @@ func same(a, b ref.Val, strict bool) (bool, error) {
 		return false, nil
 	}
 	if text, ok := a.(types.String); ok {
-		return norm.NFC.String(string(text)) == norm.NFC.String(string(b.(types.String))), nil
+		other := b.(types.String)
+		if norm.NFC.String(string(text)) == norm.NFC.String(string(other)) {
+			return true, nil
+		}
+		return false, checkUnequal(string(text), string(other))
 	}
 	if a.Type() != types.ListType && a.Type() != types.MapType {
 		return a.Equal(b) == types.True, nil

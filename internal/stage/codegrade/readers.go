@@ -120,24 +120,25 @@ func (r *reader) load(tree evidence.Tree, name string, parse func([]byte) (any, 
 }
 
 func text(data []byte) (any, error) {
-	data = plaintext.Decode(data)
-	if err := plaintext.NotText(data); err != nil {
+	data, err := plaintext.Text(data)
+	if err != nil {
 		return nil, err
 	}
-	return printed(data)
+	return withoutColour(data), nil
 }
 
 // colour matches a terminal's codes, whose digits a pattern would take for a result.
 var colour = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
 
-// printed returns a program's output as text, without colour codes. To save copying a long log it keeps data, which the
-// caller must not use again.
-func printed(data []byte) (any, error) {
-	data = plaintext.UTF8(plaintext.Decode(data))
+// printed reads a program's output, whatever bytes it holds.
+func printed(data []byte) (any, error) { return withoutColour(plaintext.Decode(data)), nil }
+
+// withoutColour takes over data, which nothing else holds, to spare a copy of a long log.
+func withoutColour(data []byte) string {
 	if bytes.IndexByte(data, 0x1b) >= 0 {
 		data = colour.ReplaceAll(data, nil)
 	}
-	return plaintext.Valid(unsafe.String(unsafe.SliceData(data), len(data))), nil
+	return plaintext.Valid(unsafe.String(unsafe.SliceData(data), len(data)))
 }
 
 func csvRows(data []byte) (any, error) {
