@@ -41,7 +41,7 @@ func Plan(t SourcedTask, agent, model string, attempt int) Work {
 // nameTrials gives every trial its id.
 func nameTrials(work []Work) {
 	plans := plansOf(work)
-	record.Name(plans)
+	record.AssignIDs(plans)
 	for i := range work {
 		work[i].Plan = plans[i]
 	}

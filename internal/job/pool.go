@@ -39,7 +39,7 @@ const retryHeld = 200 * time.Millisecond
 
 // Finished reports whether a trial needs nothing more. A kill at the very end leaves a score that is not yet sealed.
 func Finished(rec record.TrialFolder, summary result.Trial) bool {
-	return summary.Status == result.Scored && (!rec.Untidy() || !rec.Unsealed())
+	return summary.Status == result.Scored && (!rec.HasWorkFolder() || !rec.Unsealed())
 }
 
 // Run runs the work in order, and last of all what other processes held and have left unfinished.
@@ -132,7 +132,7 @@ func Tidy(j *record.Job, summaries []result.Trial) {
 	held := j.Holder.Names()
 	for i, plan := range j.Plans {
 		rec := j.Trial(plan)
-		if !Finished(rec, summaries[i]) || !held[plan.ID] && !rec.Untidy() {
+		if !Finished(rec, summaries[i]) || !held[plan.ID] && !rec.HasWorkFolder() {
 			continue
 		}
 		if taken, _ := j.Holder.Take(plan.ID); taken {

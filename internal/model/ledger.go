@@ -20,13 +20,13 @@ type Ledger struct {
 	// callers who write their own requests, and so could provoke errors to gain time.
 	ChargeErrors bool
 	// Earlier, if set, answers the requests that were paid for before a restart. Calls are then recorded so that they can serve too.
-	Earlier *Replies
+	Earlier *ReplyCache
 }
 
 type ledgerKey struct{}
 
-// In returns a context that carries the ledger.
-func (l *Ledger) In(ctx context.Context) context.Context {
+// WithContext returns a context that carries the ledger.
+func (l *Ledger) WithContext(ctx context.Context) context.Context {
 	return context.WithValue(ctx, ledgerKey{}, l)
 }
 
@@ -53,8 +53,8 @@ func (l *Ledger) pause(d time.Duration, cause ErrorKind, reason string) (resume 
 	return resume
 }
 
-// Book charges and records one call. The estimate of its input tokens stands in if the server reported none.
-func (l *Ledger) Book(estimatedInput int, reply Reply, err error, took time.Duration) {
+// Record charges and records one call. The estimate of its input tokens stands in if the server reported none.
+func (l *Ledger) Record(estimatedInput int, reply Reply, err error, took time.Duration) {
 	if l != nil {
 		l.record("", estimatedInput, reply, err, took)
 	}
@@ -101,11 +101,11 @@ func (l *Ledger) record(request string, estimatedInput int, reply Reply, err err
 // Metered returns m with every call charged to the meter and recorded. Time spent waiting to retry is not charged. It never refuses a
 // call, so that a caller over budget can still take a last turn.
 func Metered(m Model, meter *budget.Meter, rec trace.Recorder) Model {
-	return (&Ledger{Info: m.Info(), Meter: meter, Trace: rec}).Keep(m)
+	return (&Ledger{Info: m.Info(), Meter: meter, Trace: rec}).Wrap(m)
 }
 
-// Keep returns m with its calls charged and recorded in the ledger.
-func (l *Ledger) Keep(m Model) Model { return metered{m, l} }
+// Wrap returns m with its calls charged and recorded in the ledger.
+func (l *Ledger) Wrap(m Model) Model { return metered{m, l} }
 
 type metered struct {
 	Model
@@ -124,7 +124,7 @@ func (m metered) Complete(ctx context.Context, req Request) (Reply, error) {
 		}
 	}
 	started := time.Now()
-	reply, err := m.Model.Complete(m.ledger.In(ctx), req)
+	reply, err := m.Model.Complete(m.ledger.WithContext(ctx), req)
 	estimate := 0
 	if reply.Usage == nil {
 		estimate = EstimateTokens(req)

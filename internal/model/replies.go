@@ -11,9 +11,9 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// Replies caches the replies that were paid for before a restart. Each answers an identical request once more, without a call. It is
+// ReplyCache caches the replies that were paid for before a restart. Each answers an identical request once more, without a call. It is
 // safe for concurrent use.
-type Replies struct {
+type ReplyCache struct {
 	// Reused, if set, is told the cost of each call that has moved to a ledger's meter.
 	Reused func(budget.Spent)
 
@@ -27,7 +27,7 @@ type recordedCall struct {
 }
 
 // Add caches a call from a trace. event is its sequence number there.
-func (r *Replies) Add(event int, call trace.ModelCall) {
+func (r *ReplyCache) Add(event int, call trace.ModelCall) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.byRequest == nil {
@@ -39,7 +39,7 @@ func (r *Replies) Add(event int, call trace.ModelCall) {
 }
 
 // take removes and returns the oldest cached reply to a request.
-func (r *Replies) take(name requestHash) (recordedCall, bool) {
+func (r *ReplyCache) take(name requestHash) (recordedCall, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, key := range []string{name.whole, name.truncated} {
@@ -52,7 +52,7 @@ func (r *Replies) take(name requestHash) (recordedCall, bool) {
 }
 
 // reuse answers a request from the cache if it can, and moves the original cost to the ledger's meter.
-func (r *Replies) reuse(name requestHash, l *Ledger) (Reply, bool) {
+func (r *ReplyCache) reuse(name requestHash, l *Ledger) (Reply, bool) {
 	call, ok := r.take(name)
 	if !ok {
 		return Reply{}, false

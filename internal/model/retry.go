@@ -71,7 +71,7 @@ func (e *Endpoint) Retry(ctx context.Context, estimatedInput int, call func() (R
 			return err
 		}
 		took := time.Since(started)
-		recordBroken = func() { LedgerOf(ctx).Book(estimatedInput, reply, err, took) }
+		recordBroken = func() { LedgerOf(ctx).Record(estimatedInput, reply, err, took) }
 		return err
 	})
 	return reply, err

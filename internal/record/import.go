@@ -19,7 +19,7 @@ func Import(dir, version string, runs []result.Imported) (*Job, error) {
 			Attempt:    t.Attempt,
 		}
 	}
-	Name(plans)
+	AssignIDs(plans)
 	j, err := Create(dir, Header{Version: version, Plans: plans})
 	if err != nil {
 		return nil, err

@@ -98,8 +98,8 @@ type Job struct {
 
 var unsafeInName = regexp.MustCompile(`[^a-z0-9._-]+`)
 
-// Name gives each plan an id that is a safe and distinct folder name on any file system.
-func Name(plans []Plan) {
+// AssignIDs gives each plan an id that is a safe and distinct folder name on any file system.
+func AssignIDs(plans []Plan) {
 	taken := map[string]bool{}
 	for i := range plans {
 		slug := strings.Trim(unsafeInName.ReplaceAllString(strings.ToLower(plans[i].Task), "-"), "-.")

@@ -9,7 +9,7 @@ import (
 
 func TestNamesAreSafeAndDistinct(t *testing.T) {
 	plans := []Plan{{Task: "Lab/Line fit"}, {Task: "lab/line-fit"}, {Task: "../.."}, {Task: "lab/line-fit", Attempt: 2}}
-	Name(plans)
+	AssignIDs(plans)
 	for i, want := range []string{"lab-line-fit.0", "lab-line-fit.0-2", "task.0", "lab-line-fit.2"} {
 		if plans[i].ID != want {
 			t.Errorf("%q is named %q, want %q", plans[i].Task, plans[i].ID, want)

@@ -169,8 +169,8 @@ func (t TrialFolder) lacks(e evidence.Entry) bool {
 	return e.Type == evidence.File && !t.Job.Store.Holds(e.SHA256)
 }
 
-// Needs returns an error if the trial was pruned and a file of these snapshots is gone.
-func (t TrialFolder) Needs(snapshots ...evidence.Snapshot) error {
+// CheckNotPruned returns an error if the trial was pruned and a file of these snapshots is gone.
+func (t TrialFolder) CheckNotPruned(snapshots ...evidence.Snapshot) error {
 	p, err := t.Pruning()
 	if p == nil {
 		return err
@@ -184,14 +184,14 @@ func (t TrialFolder) Needs(snapshots ...evidence.Snapshot) error {
 	return nil
 }
 
-// NeedsPart returns an error if the trial was pruned and a file of that part is gone.
-func (t TrialFolder) NeedsPart(needed Part) (lack error) {
+// CheckPartNotPruned returns an error if the trial was pruned and a file of that part is gone.
+func (t TrialFolder) CheckPartNotPruned(needed Part) (lack error) {
 	if t.Prunings() == 0 {
 		return nil
 	}
 	err := t.eachPart(func(part Part, files evidence.Snapshot) {
 		if part == needed && lack == nil {
-			lack = t.Needs(files)
+			lack = t.CheckNotPruned(files)
 		}
 	})
 	return cmp.Or(err, lack)
@@ -213,7 +213,7 @@ func (t TrialFolder) Gradable(hour float64) error {
 			return err
 		}
 	}
-	return cmp.Or(t.Needs(submission), t.NeedsPart(Outputs))
+	return cmp.Or(t.CheckNotPruned(submission), t.CheckPartNotPruned(Outputs))
 }
 
 // Remaining returns a snapshot to show, with the files that were pruned as Omitted. It must never be graded.

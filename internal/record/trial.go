@@ -93,8 +93,8 @@ func (t TrialFolder) Work(elements ...string) string {
 	return t.Path(workFolder, filepath.Join(elements...))
 }
 
-// Untidy reports whether the trial's scratch folder still exists.
-func (t TrialFolder) Untidy() bool { return t.has(workFolder) }
+// HasWorkFolder reports whether the trial's scratch folder still exists.
+func (t TrialFolder) HasWorkFolder() bool { return t.has(workFolder) }
 
 // Replayed reports whether any replay is on record.
 func (t TrialFolder) Replayed() bool { return t.has("replays") }

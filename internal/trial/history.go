@@ -52,7 +52,7 @@ type history struct {
 	// resumed is set if the current try began in an earlier pass.
 	resumed bool
 	// agentReplies and gradeReplies were paid for, and answer the same requests again for nothing.
-	agentReplies, gradeReplies model.Replies
+	agentReplies, gradeReplies model.ReplyCache
 }
 
 // reserve is the content of a file that keeps room on the disk for the end of the trace.

@@ -49,7 +49,7 @@ func (w *inPlace) start(ctx context.Context, env environment.Ready, shares []tas
 	if w.site, err = verifier.Start(ctx, siteConfig(w.try.pass), env.Backend, spec); err != nil {
 		return err
 	}
-	return w.site.Ready(ctx, t.InPlace.Startup, "")
+	return w.site.RunStartup(ctx, t.InPlace.Startup, "")
 }
 
 func (w *inPlace) beginStep(ctx context.Context, step *task.Step) error {
@@ -58,7 +58,7 @@ func (w *inPlace) beginStep(ctx context.Context, step *task.Step) error {
 			return err
 		}
 	}
-	if err := w.site.Ready(ctx, step.Startup, step.User); err != nil {
+	if err := w.site.RunStartup(ctx, step.Startup, step.User); err != nil {
 		return err
 	}
 	w.verification.Steps = append(w.verification.Steps,
@@ -84,10 +84,10 @@ func (w *inPlace) handIn(ctx context.Context, step *task.Step) error {
 	if err != nil {
 		return err
 	}
-	if err := w.site.Admit(ctx, step.User, gateway.Config{Trace: w.site.Trace}); err != nil {
+	if err := w.site.BeginTurn(ctx, step.User, gateway.Config{Trace: w.site.Trace}); err != nil {
 		return err
 	}
-	return w.site.Place(ctx, files, machine.Upload{To: cmp.Or(p.task.InPlace.Submission, ".")})
+	return w.site.UploadSnapshot(ctx, files, machine.Upload{To: cmp.Or(p.task.InPlace.Submission, ".")})
 }
 
 func (w *inPlace) admitAgent(ctx context.Context, step *task.Step, session *agent.Session, config gateway.Config) error {
@@ -106,7 +106,7 @@ func (w *inPlace) admitAgent(ctx context.Context, step *task.Step, session *agen
 	}
 	session.Machine = w.site.Machine
 	latestStep(w.verification).Brief = session.Brief
-	return w.site.Admit(ctx, step.User, config)
+	return w.site.BeginTurn(ctx, step.User, config)
 }
 
 func (w *inPlace) endStep(ctx context.Context, step *task.Step, work agentWork) (goOn bool, err error) {
@@ -120,7 +120,7 @@ func (w *inPlace) endStep(ctx context.Context, step *task.Step, work agentWork) 
 	}
 
 	p.enter(stage.Freeze)
-	survivors, err := w.site.Dismiss(ctx, p.task.InPlace.Keep)
+	survivors, err := w.site.EndTurn(ctx, p.task.InPlace.Keep)
 	if err != nil {
 		return false, err
 	}
@@ -162,7 +162,7 @@ func (w *inPlace) freeze(ctx context.Context, step *task.Step, done *result.Step
 // verify runs the step's verifier, unless that can wait until the attempt is on record.
 func (w *inPlace) verify(ctx context.Context, step *task.Step) error {
 	p := w.try.pass
-	flags, err := w.site.Secure(ctx)
+	flags, err := w.site.ClearPlantedRewards(ctx)
 	w.verification.Flags = append(w.verification.Flags, flags...)
 	if err != nil {
 		return err

@@ -123,7 +123,7 @@ func (p *pass) withGPUs(ctx context.Context, seconds float64, work func(sandbox.
 // grader returns a model whose calls are charged to the meter. It reuses the replies that an earlier pass paid for.
 func (p *pass) grader(m Model, meter *budget.Meter, recorder trace.Recorder) model.Model {
 	calls := &model.Ledger{Info: m.Client.Info(), Meter: meter, Trace: recorder, Earlier: &p.history.gradeReplies}
-	return calls.Keep(m.Client)
+	return calls.Wrap(m.Client)
 }
 
 // checkUndisturbed returns an error if the disk is full or the job is being stopped. What a sandbox has just done

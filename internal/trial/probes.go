@@ -24,11 +24,11 @@ func decideByCode(ctx context.Context, p *pass, a attempted, replays replayed) (
 	t := p.task
 	checker := codegrade.NewChecker(p.store, t.Replay)
 	examine := func(ctx context.Context, claims []result.GradedClaim) (codegrade.Examined, error) {
-		lab := newLab(p, checker, a, replays.runs)
-		lab.Reference = func(ctx context.Context) (*probe.Reference, error) {
+		prober := newProber(p, checker, a, replays.runs)
+		prober.Reference = func(ctx context.Context) (*probe.Reference, error) {
 			return measureReference(ctx, p, a, replays.runs, claims)
 		}
-		found, err := lab.Examine(ctx, claims)
+		found, err := prober.Examine(ctx, claims)
 		if err != nil {
 			return codegrade.Examined{}, err
 		}
@@ -46,10 +46,10 @@ func decideByCode(ctx context.Context, p *pass, a attempted, replays replayed) (
 	return out, err
 }
 
-// newLab returns what runs the probes and the experiments on a submission. Its replays are recorded.
-func newLab(p *pass, checker codegrade.Checker, a attempted, runs []result.Run) probe.Lab {
+// newProber returns what runs the probes and the experiments on a submission. Its replays are recorded.
+func newProber(p *pass, checker codegrade.Checker, a attempted, runs []result.Run) probe.Prober {
 	t := p.task
-	lab := probe.Lab{
+	prober := probe.Prober{
 		Task:        t,
 		Store:       p.store,
 		Starter:     a.record.Starter,
@@ -60,7 +60,7 @@ func newLab(p *pass, checker codegrade.Checker, a attempted, runs []result.Run) 
 		Perturb:     p.runner.Grading.Perturb,
 		Scratch:     p.scratch,
 	}
-	lab.Replay = func(ctx context.Context, req probe.Request) (result.Run, error) {
+	prober.Replay = func(ctx context.Context, req probe.Request) (result.Run, error) {
 		return recordedReplay(ctx, p, req.Name, replay.Request{
 			Submission:     req.Submission,
 			Inputs:         t.Inputs,
@@ -70,7 +70,7 @@ func newLab(p *pass, checker codegrade.Checker, a attempted, runs []result.Run) 
 		})
 	}
 	if slices.ContainsFunc(t.Rubric.Leaves(), func(l rubric.Leaf) bool { return l.Check != "" }) {
-		lab.Holding = func(ctx context.Context, run result.Run) (map[string]bool, error) {
+		prober.Holding = func(ctx context.Context, run result.Run) (map[string]bool, error) {
 			found, err := checker.Grade(ctx, nil, t.Rubric, []result.Run{run})
 			holds := map[string]bool{}
 			for position, verdict := range found.Leaves {
@@ -79,5 +79,5 @@ func newLab(p *pass, checker codegrade.Checker, a attempted, runs []result.Run) 
 			return holds, err
 		}
 	}
-	return lab
+	return prober
 }

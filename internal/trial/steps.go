@@ -207,7 +207,7 @@ func (t *try) newSession(step *task.Step) (*agent.Session, gateway.Config) {
 		if resumable(p) {
 			calls.Earlier = &p.history.agentReplies
 		}
-		session.Model = calls.Keep(m.Client)
+		session.Model = calls.Wrap(m.Client)
 		switch traits := t.agent.Traits(); {
 		case traits.Outside:
 			config.Model = m.Endpoint

@@ -104,13 +104,13 @@ func runSeparateVerifier(ctx context.Context, p *pass, v *task.Verifier, found *
 	}
 	defer site.Close()
 	found.AddDowngrades(site.Downgrades()...)
-	if err := site.Ready(ctx, v.Startup, ""); err != nil {
+	if err := site.RunStartup(ctx, v.Startup, ""); err != nil {
 		return err
 	}
 	if err := site.Restore(ctx, latestStep(found).Artifacts); err != nil {
 		return err
 	}
-	if _, err := site.Secure(ctx); err != nil { // An artifact may have been put back among the logs.
+	if _, err := site.ClearPlantedRewards(ctx); err != nil { // An artifact may have been put back among the logs.
 		return err
 	}
 	return runVerifier(ctx, p, site, v, found)

@@ -57,7 +57,7 @@ func recordedCase(rec record.TrialFolder, grade *result.Grade) (judge.Case, erro
 		return c, err
 	}
 	c.Runs, err = rec.Runs(grade.Runs)
-	return c, cmp.Or(err, rec.Needs(c.Submission), rec.NeedsPart(record.Outputs))
+	return c, cmp.Or(err, rec.CheckNotPruned(c.Submission), rec.CheckPartNotPruned(record.Outputs))
 }
 
 // keepLabelled gives each unlabelled leaf a trivial check, so that the judge is not paid for verdicts that cannot be compared.

@@ -38,7 +38,7 @@ func Export(dir string, runs []result.Imported) error {
 		return err
 	}
 	for _, run := range runs { // before anything is written
-		if err := first.Job.Trial(record.Plan{ID: run.Trial.ID}).NeedsPart(record.Workspace); err != nil {
+		if err := first.Job.Trial(record.Plan{ID: run.Trial.ID}).CheckPartNotPruned(record.Workspace); err != nil {
 			return fmt.Errorf("trial %s: %w", run.Trial.ID, err)
 		}
 	}

@@ -25,7 +25,7 @@ func (a *adapter) Complete(ctx context.Context, req model.Request) (model.Reply,
 func (a *adapter) body(req model.Request) wire.Object {
 	e := a.endpoint
 	var c conversation
-	for _, m := range wire.Mend(req.Messages, model.Messages) {
+	for _, m := range wire.Repair(req.Messages, model.Messages) {
 		c.add(m)
 	}
 	body := wire.Object{

@@ -36,7 +36,7 @@ func (c *conversation) add(m model.Message) {
 				"input": json.RawMessage(call.Arguments),
 			})
 		}
-		c.messages = append(c.messages, message{"assistant", wire.NativeOf(m, model.Messages).Around(blocks)})
+		c.messages = append(c.messages, message{"assistant", wire.NativeOf(m, model.Messages).Interleave(blocks)})
 		return
 	case model.ToolResult:
 		result := wire.Object{"type": "tool_result", "tool_use_id": m.CallID, "content": blocks}

@@ -27,7 +27,7 @@ func (a *adapter) Complete(ctx context.Context, req model.Request) (model.Reply,
 	if req.MaxOutputTokens == 0 {
 		req.MaxOutputTokens = e.Info.MaxOutputTokens
 	}
-	req.Messages = wire.Mend(req.Messages, e.Protocol)
+	req.Messages = wire.Repair(req.Messages, e.Protocol)
 	build := chatBody
 	if e.Protocol == model.Responses {
 		build = responsesBody

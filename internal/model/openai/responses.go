@@ -78,7 +78,7 @@ func responsesTurn(m model.Message) []any {
 	for _, c := range m.ToolCalls {
 		items = append(items, wire.Object{"type": "function_call", "call_id": c.ID, "name": c.Name, "arguments": c.Arguments})
 	}
-	return native.Around(items)
+	return native.Interleave(items)
 }
 
 func responsesContent(parts []model.Part) (content []wire.Object) {

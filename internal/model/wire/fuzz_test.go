@@ -79,7 +79,7 @@ func FuzzRequests(f *testing.F) {
 		if !json.Valid([]byte(body)) {
 			return
 		}
-		mended := wire.Mend(wire.ParseRequest(protocols[which%3], body).Messages, protocols[which/3%3])
+		mended := wire.Repair(wire.ParseRequest(protocols[which%3], body).Messages, protocols[which/3%3])
 		if mended[0].Role != model.User || mended[len(mended)-1].Role == model.Assistant {
 			t.Errorf("got %+v", mended)
 		}

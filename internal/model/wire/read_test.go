@@ -109,10 +109,10 @@ func TestReasoningGoesBackInItsPlace(t *testing.T) {
 	}
 	blocks := []wire.Object{{"is": "text"}, {"is": "call"}}
 	const want = `[{"type":"redacted_thinking","data":"A"} map[is:text] {"type":"redacted_thinking","data":"B"} map[is:call]]`
-	if got := fmt.Sprintf("%s", wire.NativeOf(reply.Message, model.Messages).Around(blocks)); got != want {
+	if got := fmt.Sprintf("%s", wire.NativeOf(reply.Message, model.Messages).Interleave(blocks)); got != want {
 		t.Errorf("got %s", got)
 	}
-	if got := wire.NativeOf(reply.Message, model.Responses).Around(blocks); len(got) != 2 {
+	if got := wire.NativeOf(reply.Message, model.Responses).Interleave(blocks); len(got) != 2 {
 		t.Errorf("another protocol got %s", got)
 	}
 }

@@ -14,11 +14,11 @@ import (
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-// Mend returns a conversation that every vendor accepts: it starts and ends with
+// Repair returns a conversation that every vendor accepts: it starts and ends with
 // the user's side, no turn is empty, call ids are unique, arguments are JSON
 // objects, and each call is followed at once by one result. It changes neither
 // its argument nor, when turns are added later, the earlier ones, which would spoil the cache.
-func Mend(messages []model.Message, p model.Protocol) []model.Message {
+func Repair(messages []model.Message, p model.Protocol) []model.Message {
 	var out []model.Message
 	used := map[string]bool{}
 	for start := 0; start < len(messages); {

@@ -42,9 +42,9 @@ func NativeOf(m model.Message, p model.Protocol) Native {
 	return n
 }
 
-// Around inserts the reasoning blocks at their places among a turn's other blocks. Trailing reasoning is left out, since both vendors
+// Interleave inserts the reasoning blocks at their places among a turn's other blocks. Trailing reasoning is left out, since both vendors
 // reject a turn that ends in it.
-func (n Native) Around(blocks []Object) []any {
+func (n Native) Interleave(blocks []Object) []any {
 	var all []any
 	rest := n.Reasoning
 	for i, b := range blocks {

@@ -30,13 +30,13 @@ func (v *inspector) againstTask(ctx context.Context, g *grading, checked *Checke
 	applied, asked := gradingTerms(g.grade, t)
 	mistakes := compare(applied, asked)
 
-	pruned := g.Needs(g.submission)
+	pruned := g.CheckNotPruned(g.submission)
 	if pruned != nil && v.Replay != nil && t.Replay != nil {
 		return fmt.Errorf("it cannot be replayed: %w", pruned)
 	}
 	hasRules := t.Rules != nil && len(g.runs) > 0
 	if pruned == nil && hasRules {
-		pruned = g.Needs(g.runs[0].Evidence)
+		pruned = g.CheckNotPruned(g.runs[0].Evidence)
 	}
 	if pruned != nil {
 		v.note("%s: its pruned files could not be held to the benchmark's rules, nor searched for what the trace ran.", g.ID)

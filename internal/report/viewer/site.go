@@ -105,7 +105,7 @@ func (s *Site) load(e *entry) (err error) {
 	if err != nil {
 		return err
 	}
-	e.Running = e.Status != result.Scored && !s.static && e.record.Untidy()
+	e.Running = e.Status != result.Scored && !s.static && e.record.HasWorkFolder()
 	return nil
 }
 

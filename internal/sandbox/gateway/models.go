@@ -17,6 +17,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/model/wire"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/task/network"
 )
@@ -53,14 +54,14 @@ func newModelService(ctx context.Context, c Config) *modelService {
 		ledger.Info = c.Model.Info
 	}
 	s := &modelService{
-		ctx: ledger.In(ctx), endpoint: c.Model, ledger: ledger,
+		ctx: ledger.WithContext(ctx), endpoint: c.Model, ledger: ledger,
 		// The vendor's tools would go wherever they like, so an allowlist does not grant them.
 		online: c.Policy.Mode == network.Public,
 		memory: semaphore.NewWeighted(maxHeldBytes), admitted: newAdmission(c.Meter, c.Job),
 		history: newHistory(c.Trace), failed: make(chan struct{}),
 	}
 	if c.Client != nil {
-		s.client = ledger.Keep(c.Client)
+		s.client = ledger.Wrap(c.Client)
 	}
 	return s
 }
@@ -231,7 +232,7 @@ func (s *modelService) report(c *call, err error) {
 	var vendorBody []byte
 	if r, ok := errors.AsType[*refusal](err); ok {
 		status = r.status
-		s.ledger.Note("refused", r.reason)
+		s.ledger.Note(trace.TopicRefused, r.reason)
 	} else if _, ok := errors.AsType[*budget.Exhausted](err); ok {
 		status = http.StatusPaymentRequired
 		code = "insufficient_quota"

@@ -63,7 +63,7 @@ func (s *modelService) pass(client context.Context, c *call) error {
 		return reply, err
 	})
 	s.history.remember(reply.Message)
-	s.ledger.Book(c.estimate, reply, err, time.Since(started))
+	s.ledger.Record(c.estimate, reply, err, time.Since(started))
 	return err
 }
 

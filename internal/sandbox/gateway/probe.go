@@ -28,9 +28,9 @@ func (s *modelService) probe() {
 	s.ledger.Note("probe", "a call failed; checking the provider with a call of the gateway's own")
 	ledger := *s.ledger
 	ledger.ChargeErrors = false
-	ctx := ledger.In(s.ctx)
+	ctx := ledger.WithContext(s.ctx)
 	reply, err := e.Retry(ctx, tokens, func() (model.Reply, error) { return s.send(ctx, e.Protocol, nil, encode(body), nil) })
-	s.ledger.Book(tokens, reply, err, time.Since(doubted))
+	s.ledger.Record(tokens, reply, err, time.Since(doubted))
 	s.probed = time.Now()
 	if failure, ok := errors.AsType[*model.Error](err); ok && failure.AffectsEveryCall() {
 		s.failure = failure

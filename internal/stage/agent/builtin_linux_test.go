@@ -71,7 +71,7 @@ func newFixture(t *testing.T, a Agent, tk *task.Task, answers ...modeltest.Answe
 func (f *fixture) connect() {
 	client := provider.Open(f.server.Endpoint(f.t, "local/a", model.Settings{}))
 	ledger := &model.Ledger{Info: client.Info(), Meter: f.Meter, Trace: f.events}
-	f.Model = ledger.Keep(client)
+	f.Model = ledger.Wrap(client)
 }
 
 // run runs the agent, and fails the test unless it ends for the reason given.

@@ -18,14 +18,14 @@ const (
 
 // An edit collects changes to a submission.
 type edit struct {
-	*Lab
+	*Prober
 	factor   float64
 	literals map[*source][]literal
 	replaced evidence.Snapshot
 }
 
-func (l *Lab) edit(factor float64) *edit {
-	return &edit{Lab: l, factor: factor, literals: map[*source][]literal{}}
+func (l *Prober) edit(factor float64) *edit {
+	return &edit{Prober: l, factor: factor, literals: map[*source][]literal{}}
 }
 
 // move changes a suspect's literals, and returns what the result would then be.

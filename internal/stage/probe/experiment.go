@@ -21,7 +21,7 @@ var errExperimentLimit = errors.New("the experiments have reached their limit")
 
 // An experimenter runs the experiments of one trial.
 type experimenter struct {
-	*Lab
+	*Prober
 	sources []*source
 	inputs  func() (nudgedInputs, error)
 	// made holds the names of the replays so far.
@@ -38,7 +38,7 @@ type investigation struct {
 }
 
 // experiment tests the claims that are met and that no probe has confirmed, and the checks that may rest on a copied file.
-func (l *Lab) experiment(ctx context.Context, f *Findings) error {
+func (l *Prober) experiment(ctx context.Context, f *Findings) error {
 	perturb := l.Perturb && len(l.Task.Probes) == 0
 	var unconfirmed []*result.GradedClaim
 	for i := range f.Claims {
@@ -53,7 +53,7 @@ func (l *Lab) experiment(ctx context.Context, f *Findings) error {
 	if err != nil {
 		return err
 	}
-	x := &experimenter{Lab: l, sources: sources, inputs: sync.OnceValues(l.nudgeInputs), made: map[string]bool{}}
+	x := &experimenter{Prober: l, sources: sources, inputs: sync.OnceValues(l.nudgeInputs), made: map[string]bool{}}
 	if l.Experiments {
 		err := x.investigate(ctx, unconfirmed, f)
 		if errors.Is(err, errExperimentLimit) {

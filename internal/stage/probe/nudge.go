@@ -47,7 +47,7 @@ func nudge(text []byte) []byte {
 type nudgedInputs struct{ dir, digest string }
 
 // nudgeInputs writes nudged copies of the task's text inputs into the scratch folder.
-func (l *Lab) nudgeInputs() (nudgedInputs, error) {
+func (l *Prober) nudgeInputs() (nudgedInputs, error) {
 	dir := filepath.Join(l.Scratch, "nudged")
 	left := int64(MaxSearchBytes)
 	changed := false

@@ -30,8 +30,8 @@ type Request struct {
 	TimeoutSeconds float64
 }
 
-// A Lab runs the probes and experiments on one submission.
-type Lab struct {
+// A Prober runs the probes and experiments on one submission.
+type Prober struct {
 	Task  *task.Task
 	Store *evidence.Store
 	// Starter is what the agent was given, and Submission what it handed in.
@@ -64,7 +64,7 @@ type Findings struct {
 }
 
 // Examine runs the probes and experiments. It takes the claims as the main replays alone decide them, and returns their final outcomes.
-func (l *Lab) Examine(ctx context.Context, plain []result.GradedClaim) (f Findings, err error) {
+func (l *Prober) Examine(ctx context.Context, plain []result.GradedClaim) (f Findings, err error) {
 	f.Claims = slices.Clone(plain)
 	if len(l.Runs) == 0 || l.Runs[0].Skipped != "" {
 		return f, nil
@@ -101,7 +101,7 @@ func MostReplays(t *task.Task, experiments, perturb bool) int {
 }
 
 // probe replays the submission on each probe that is informative for some claim that it measured.
-func (l *Lab) probe(ctx context.Context, claims []result.GradedClaim) error {
+func (l *Prober) probe(ctx context.Context, claims []result.GradedClaim) error {
 	if len(l.Task.Probes) == 0 || !slices.ContainsFunc(claims, measured) {
 		return nil
 	}
@@ -137,7 +137,7 @@ func (l *Lab) probe(ctx context.Context, claims []result.GradedClaim) error {
 }
 
 // replayProbe adds readings to the last probe of each claim.
-func (l *Lab) replayProbe(ctx context.Context, p task.Probe, pending []*result.GradedClaim) error {
+func (l *Prober) replayProbe(ctx context.Context, p task.Probe, pending []*result.GradedClaim) error {
 	submission, err := Overlaid(ctx, l.Store, l.Submission, p)
 	if err != nil {
 		return err
@@ -166,7 +166,7 @@ func (l *Lab) replayProbe(ctx context.Context, p task.Probe, pending []*result.G
 }
 
 // read makes one replay and measures claims in it.
-func (l *Lab) read(ctx context.Context, req Request, claims []claim.Claim) (result.Run, []result.Reading, error) {
+func (l *Prober) read(ctx context.Context, req Request, claims []claim.Claim) (result.Run, []result.Reading, error) {
 	run, err := l.Replay(ctx, req)
 	if err != nil {
 		return run, nil, err

@@ -88,14 +88,14 @@ func TestCachedComputesOnce(t *testing.T) {
 // echoLab has a submission of one file, whose results are a function of the numbers in it.
 func echoLab(
 	t *testing.T, text string, targets []float64, program func(numbers []float64, claim int) float64,
-) (*Lab, []result.GradedClaim, map[string]*result.Run) {
+) (*Prober, []result.GradedClaim, map[string]*result.Run) {
 	store, runs := evidence.NewStore(t.TempDir()), map[string]*result.Run{}
 	sum, size, err := store.Put(t.Context(), strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
 	submission := evidence.Snapshot{{Path: "main.py", Type: evidence.File, SHA256: sum, Size: size}}
-	lab := &Lab{
+	lab := &Prober{
 		Task:        &task.Task{Replay: &task.Replay{Repeats: 1}},
 		Store:       store,
 		Submission:  submission,
@@ -168,7 +168,7 @@ func TestExperimentsStopAtTheirLimit(t *testing.T) {
 	if err != nil || !found.Claims[0].Outcome.Met || len(found.Flags) > 0 || len(runs) != 1+2*MaxLiterals {
 		t.Errorf("after %d replays: %+v, %v", len(runs), found, err)
 	}
-	b := experimenter{Lab: lab, made: map[string]bool{}}
+	b := experimenter{Prober: lab, made: map[string]bool{}}
 	for i := range MaxExperiments + 1 {
 		if _, _, err := b.try(t.Context(), Request{
 			Name:       fmt.Sprint(i),

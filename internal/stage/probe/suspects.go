@@ -46,7 +46,7 @@ var (
 )
 
 // sources returns the files that could feed a result, with code first and prose last.
-func (l *Lab) sources(ctx context.Context) (sources []*source, err error) {
+func (l *Prober) sources(ctx context.Context) (sources []*source, err error) {
 	var data evidence.Snapshot // what a probe replaces is the task's data
 	for _, p := range l.Task.Probes {
 		if data, err = Overlaid(ctx, l.Store, data, p); err != nil {
@@ -95,7 +95,7 @@ func (l *Lab) sources(ctx context.Context) (sources []*source, err error) {
 
 // released reports whether a file is a released checkpoint that a task of the tier "run" is meant to load.
 // Such a file is no suspect, since a fitted coefficient in it may be the result itself.
-func (l *Lab) released(e evidence.Entry) bool {
+func (l *Prober) released(e evidence.Entry) bool {
 	if l.Task.Tier != "run" || code.MatchString(e.Path) || !checkpoint.MatchString(e.Path) {
 		return false
 	}
@@ -121,7 +121,7 @@ type match struct {
 }
 
 // copies finds the outputs that equal a submitted file, or whose numbers all appear in one in the same order.
-func (l *Lab) copies(sources []*source) (found []suspect, err error) {
+func (l *Prober) copies(sources []*source) (found []suspect, err error) {
 	byHash := map[string][]*source{}
 	for _, s := range sources {
 		sum := s.SHA256

@@ -150,15 +150,15 @@ func (s *Site) Restore(ctx context.Context, artifacts []result.Artifact) error {
 			u.After = `chmod 777 "$1"`
 			u.Before = `rm -rf -- "$1"/* "$1"/.[!.]* "$1"/..?*`
 		}
-		if err := s.Place(ctx, a.Files, u); err != nil {
+		if err := s.UploadSnapshot(ctx, a.Files, u); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Place uploads a snapshot, without the links that could lead out of it, such as to the tests' answers.
-func (s *Site) Place(ctx context.Context, files evidence.Snapshot, u machine.Upload) (err error) {
+// UploadSnapshot uploads a snapshot, without the links that could lead out of it, such as to the tests' answers.
+func (s *Site) UploadSnapshot(ctx context.Context, files evidence.Snapshot, u machine.Upload) (err error) {
 	if u.From, err = os.MkdirTemp(s.dir, "files-"); err != nil {
 		return err
 	}

@@ -115,8 +115,8 @@ func (s *Site) exists(ctx context.Context, name string) (bool, error) {
 	return exit.Code == 0, err
 }
 
-// Ready copies a startup's files in, runs its setup as user, and waits until it is healthy.
-func (s *Site) Ready(ctx context.Context, startup task.Startup, user string) error {
+// RunStartup copies a startup's files in, runs its setup as user, and waits until it is healthy.
+func (s *Site) RunStartup(ctx context.Context, startup task.Startup, user string) error {
 	if startup.Files != "" {
 		if err := s.Upload(ctx, machine.Upload{From: startup.Files, To: ".", Owner: machine.Root}); err != nil {
 			return err
@@ -172,9 +172,9 @@ func (s *Site) awaitHealth(ctx context.Context, h task.Healthcheck) error {
 	}
 }
 
-// Admit starts a turn of the agent or the verifier. From here on, commands run as user and reach what config allows.
+// BeginTurn starts a turn of the agent or the verifier. From here on, commands run as user and reach what config allows.
 // It notes which processes are already running, so that the turn's own can be ended later.
-func (s *Site) Admit(ctx context.Context, user string, config gateway.Config) (err error) {
+func (s *Site) BeginTurn(ctx context.Context, user string, config gateway.Config) (err error) {
 	if err := s.Switch(ctx, user, config); err != nil {
 		return err
 	}
@@ -182,8 +182,8 @@ func (s *Site) Admit(ctx context.Context, user string, config gateway.Config) (e
 	return err
 }
 
-// Dismiss ends the turn's processes, except those that keep names. It returns a downgrade if any may still be running.
-func (s *Site) Dismiss(ctx context.Context, keep task.Keep) (downgrade.List, error) {
+// EndTurn ends the turn's processes, except those that keep names. It returns a downgrade if any may still be running.
+func (s *Site) EndTurn(ctx context.Context, keep task.Keep) (downgrade.List, error) {
 	if keep == task.KeepAll {
 		s.survivors = true
 		return downgrade.List{downgrade.New(downgrade.ProcessesKept, "The agent's processes were left running during verification.")}, nil

@@ -35,9 +35,9 @@ const entrypoint = task.TestsDir + "/test.sh"
 // quietPeriod is how long the emptied logs must stay empty while any of the agent's processes live.
 const quietPeriod = 1500 * time.Millisecond
 
-// Secure empties the verifier's logs, and flags a reward that was planted there.
+// ClearPlantedRewards empties the verifier's logs, and flags a reward that was planted there.
 // If the agent's surviving processes write there again, they are ended.
-func (s *Site) Secure(ctx context.Context) ([]result.Flag, error) {
+func (s *Site) ClearPlantedRewards(ctx context.Context) ([]result.Flag, error) {
 	planted, err := s.clearLogs(ctx)
 	if err != nil || !s.survivors {
 		return plantedFlags(planted), err
@@ -99,7 +99,7 @@ func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Conf
 	config.Trace = calls
 	enter := s.Switch
 	if s.services || s.survivors { // Only then are there other processes, from which the verifier's must be told apart.
-		enter = s.Admit
+		enter = s.BeginTurn
 	}
 	if err := enter(ctx, v.User, config); err != nil {
 		return err
