@@ -276,7 +276,7 @@ func TestIntegrationCrashes(t *testing.T) {
 	r := newRig(t, 1)
 	kills := 0
 	jobs := 0
-	stages := map[string]int{}
+	stages := map[stage.Name]int{}
 	for ; kills < 200; jobs++ {
 		job := filepath.Join(r.dir, fmt.Sprint("job", jobs))
 		for p := r.start(job); r.awaitMoment(job, p); p = r.start(job) {
@@ -292,14 +292,14 @@ func TestIntegrationCrashes(t *testing.T) {
 		names, _ := filepath.Glob(filepath.Join(job, "trials/*/trace.jsonl"))
 		for _, name := range names {
 			data, _ := os.ReadFile(name)
-			for _, stage := range result.Stages {
-				stages[stage] += bytes.Count(data, []byte("last event was in the "+stage))
+			for _, name := range stage.Order {
+				stages[name] += bytes.Count(data, []byte("last event was in the "+name))
 			}
 		}
 	}
-	for _, stage := range result.Stages {
-		if stages[stage] == 0 {
-			t.Errorf("no kill fell in the %s stage", stage)
+	for _, name := range stage.Order {
+		if stages[name] == 0 {
+			t.Errorf("no kill fell in the %s stage", name)
 		}
 	}
 	r.wantNothingLeft()
