@@ -41,6 +41,7 @@ func Start(tb testing.TB, daemons []byte, args ...string) Host {
 	must(err)
 	cmd := exec.Command("bash", append([]string{filepath.Join(dir, "host.sh")}, args...)...)
 	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + dir}
+	cmd.Dir = dir // Podman's conmon writes a file named oom where it runs
 	cmd.Stdout = log
 	cmd.Stderr = log
 	alive, err := cmd.StdinPipe()
