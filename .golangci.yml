@@ -80,7 +80,7 @@ linters:
             - "!**/internal/{cli,job,trial,author,format,record/recordcheck}/**"
             - "!**/internal/stage/*/*test/**"
           deny:
-            - {pkg: github.com/reprise-eval/reprise/internal/stage, desc: "stages are joined in trial"}
+            - {pkg: github.com/reprise-eval/reprise/internal/stage/, desc: "stages are joined in trial"}
         # Reports are read from above.
         reports:
           files:

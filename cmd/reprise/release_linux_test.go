@@ -42,7 +42,8 @@ func TestFullInstall(t *testing.T) {
 		return string(out)
 	}
 	shell(t, `mkdir "$WORK/checkout"; cd ../..
-		git -c safe.directory='*' ls-files -z --cached --others --exclude-standard | tar --null -T - --ignore-failed-read -c | tar -x --no-same-owner -C "$WORK/checkout"
+		git -c safe.directory='*' ls-files -z --cached --others --exclude-standard |
+			tar --null -T - --ignore-failed-read -c | tar -x --no-same-owner -C "$WORK/checkout"
 		cd "$WORK/checkout"
 		git config --global user.name test; git config --global user.email test@example.invalid
 		git config --global "url.file://$WORK/checkout.insteadOf" "https://$MODULE"
@@ -55,7 +56,8 @@ func TestFullInstall(t *testing.T) {
 	t.Run("GitURL", func(t *testing.T) {
 		// The made-up version stays out of the real module cache, which serves the dependencies.
 		shell(t, `cd "$WORK"; proxy=file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)
-			GOPROXY=$proxy GOMODCACHE=$WORK/modules GOSUMDB=off GOPRIVATE=$MODULE GOBIN=$WORK/from-url go install "$MODULE/cmd/reprise@$TAG"`)
+			GOPROXY=$proxy GOMODCACHE=$WORK/modules GOSUMDB=off GOPRIVATE=$MODULE \
+				GOBIN=$WORK/from-url go install "$MODULE/cmd/reprise@$TAG"`)
 		runClassics(t, work+"/from-url/reprise", tag)
 	})
 	t.Run("SourceArchive", func(t *testing.T) {

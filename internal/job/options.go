@@ -65,7 +65,7 @@ func (e *Engine) Check(o *Options) error {
 	return cmp.Or(
 		o.checkNumbers(),
 		o.checkUntil(),
-		o.Settings.Settings.Check(e.Sandboxes...),
+		o.CheckBackend(e.Sandboxes...),
 		o.checkPlacement(),
 		o.checkTaskOptions(),
 		o.resolvePaths(),

@@ -57,8 +57,8 @@ type Settings struct {
 	Kube      KubeSettings `json:"kube,omitzero"`
 }
 
-// Check refuses settings that make no sense, and makes paths absolute. own lists a program's own backends.
-func (s *Settings) Check(own ...sandbox.Backend) error {
+// CheckBackend refuses settings that make no sense, and makes paths absolute. own lists a program's own backends.
+func (s *Settings) CheckBackend(own ...sandbox.Backend) error {
 	choices := slices.Clone(Choices)
 	for _, b := range own {
 		choices = append(choices, b.Name())
