@@ -58,7 +58,7 @@ func (s *session) runPool(ctx context.Context) (summaries map[string]result.Tria
 	defer watcher.Close()
 	s.runner.Status = func(id string, doing Activity) {
 		watcher.Doing(id, doing)
-		s.job.Holder.Tell(id, string(doing.Stage), plaintext.Line(doing.Detail, 300))
+		s.job.Holder.SetActivity(id, string(doing.Stage), plaintext.Line(doing.Detail, 300))
 	}
 
 	var mu sync.Mutex

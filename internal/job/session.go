@@ -112,7 +112,7 @@ func (s *session) agreeOnGrading() error {
 	for _, setting := range s.grading() {
 		flags = append(flags, fmt.Sprintf("--%s=%s", setting.flag, setting.value))
 	}
-	if err := s.job.Holder.Agree(strings.Join(flags, " ")); err != nil {
+	if err := s.job.Holder.DeclareGrading(strings.Join(flags, " ")); err != nil {
 		return fmt.Errorf("%s: %w; use the same settings, or wait for it to end", s.job.Dir, err)
 	}
 	return nil

@@ -185,8 +185,8 @@ func (h *Holder) Watch(ctx context.Context) (context.Context, context.CancelFunc
 	}
 }
 
-// Agree publishes this process's grading options, and fails if a living process has published different ones.
-func (h *Holder) Agree(grading string) error {
+// DeclareGrading publishes this process's grading options, and fails if a living process has published different ones.
+func (h *Holder) DeclareGrading(grading string) error {
 	if err := h.publish(gradingFile, []byte(grading)); err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func (h *Holder) Take(name string) (taken bool, err error) {
 			return false, err
 		}
 		if holder == h.id {
-			h.Tell(name, "", "")
+			h.SetActivity(name, "", "")
 			return true, nil
 		}
 		next := h.path(leasesFolder, name)
@@ -102,8 +102,8 @@ type Activity struct {
 	Detail string    `json:"detail"`
 }
 
-// Tell sets the activity under a lease. Other processes can read it after the next heartbeat.
-func (h *Holder) Tell(name, stage, detail string) {
+// SetActivity sets the activity under a lease. Other processes can read it after the next heartbeat.
+func (h *Holder) SetActivity(name, stage, detail string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	a, ok := h.doing[name]

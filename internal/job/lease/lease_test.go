@@ -133,10 +133,10 @@ func TestWhoMayShareAJob(t *testing.T) {
 	if _, err := Join(dir, true); err == nil {
 		t.Error("one was alone among others")
 	}
-	if err := errors.Join(a.Agree("--votes 1"), b.Agree("--votes 1")); err != nil {
+	if err := errors.Join(a.DeclareGrading("--votes 1"), b.DeclareGrading("--votes 1")); err != nil {
 		t.Error(err)
 	}
-	if err := b.Agree("--votes 3"); err == nil || !strings.Contains(err.Error(), "--votes 1") {
+	if err := b.DeclareGrading("--votes 3"); err == nil || !strings.Contains(err.Error(), "--votes 1") {
 		t.Errorf("two ways of grading: %v", err)
 	}
 	a.Leave()
@@ -192,7 +192,7 @@ func TestAHolderWhoseFolderWasRemovedDoesNotMakeItAgain(t *testing.T) {
 	if err := os.RemoveAll(h.own()); err != nil {
 		t.Fatal(err)
 	}
-	if err := h.Agree("a judge"); !errors.Is(err, os.ErrNotExist) {
+	if err := h.DeclareGrading("a judge"); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 	if ids := h.ids(); len(ids) > 0 {

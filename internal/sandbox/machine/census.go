@@ -40,7 +40,7 @@ func (m *Machine) Census(ctx context.Context) (Census, error) {
 	cmd.Stdout = out
 	cmd.Timeout = time.Minute
 	cmd.Env = []string{"LC_ALL=C"}
-	err := m.Chore(ctx, cmd)
+	err := m.RunInternal(ctx, cmd)
 	return parseCensus(out.String()), err
 }
 

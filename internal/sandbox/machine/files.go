@@ -23,27 +23,27 @@ const Root = "0"
 // choreTimeout is the default limit of Chore. What is in the sandbox could make such a command hang.
 const choreTimeout = time.Hour
 
-// A ChoreError reports that one of the harness's own commands ran and failed. Output is an excerpt of its standard error.
-type ChoreError struct {
+// A ExitError reports that one of the harness's own commands ran and failed. Output is an excerpt of its standard error.
+type ExitError struct {
 	Code   int
 	Output string
 }
 
-func (e *ChoreError) Error() string { return fmt.Sprintf("exit status %d: %s", e.Code, e.Output) }
+func (e *ExitError) Error() string { return fmt.Sprintf("exit status %d: %s", e.Code, e.Output) }
 
 // Script returns the command that runs a POSIX script as root, with arguments.
 func Script(script string, args ...string) sandbox.Command {
 	return sandbox.Command{Args: append([]string{"sh", "-c", script, "sh"}, args...), User: Root}
 }
 
-// Chore runs a command of the harness's own without recording it. Unless it exits 0, the error is a *ChoreError.
-func (m *Machine) Chore(ctx context.Context, cmd sandbox.Command) error {
+// RunInternal runs a command of the harness's own without recording it. Unless it exits 0, the error is a *ChoreError.
+func (m *Machine) RunInternal(ctx context.Context, cmd sandbox.Command) error {
 	stderr := plaintext.NewExcerpt(600)
 	cmd.Stderr = stderr
 	cmd.Timeout = cmp.Or(cmd.Timeout, choreTimeout)
 	exit, err := m.Exec(ctx, cmd)
 	if err == nil && (exit.Code != 0 || exit.TimedOut) {
-		return &ChoreError{Code: exit.Code, Output: plaintext.Line(stderr.String(), 600)}
+		return &ExitError{Code: exit.Code, Output: plaintext.Line(stderr.String(), 600)}
 	}
 	return err
 }
@@ -70,7 +70,7 @@ func (m *Machine) Upload(ctx context.Context, u Upload) error {
 	cmd := Script(script, u.To)
 	cmd.Stdin = reader
 	cmd.User = u.Owner
-	err := m.Chore(ctx, cmd)
+	err := m.RunInternal(ctx, cmd)
 	_ = reader.Close()
 	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
 		err = packErr

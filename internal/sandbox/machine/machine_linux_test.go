@@ -156,8 +156,8 @@ func TestRestartKeepsTheRootAndChangesTheMounts(t *testing.T) {
 }
 
 func TestAFailedChoreGivesItsCodeAndErrors(t *testing.T) {
-	err := start(t, Spec{}).Chore(t.Context(), Script(`echo ignored; echo "no $1" >&2; exit 4`, "such file"))
-	if failure, ok := errors.AsType[*ChoreError](err); !ok || failure.Code != 4 || failure.Output != "no such file" {
+	err := start(t, Spec{}).RunInternal(t.Context(), Script(`echo ignored; echo "no $1" >&2; exit 4`, "such file"))
+	if failure, ok := errors.AsType[*ExitError](err); !ok || failure.Code != 4 || failure.Output != "no such file" {
 		t.Errorf("got %v", err)
 	}
 }
@@ -190,8 +190,8 @@ open("/tmp/up", "w"); time.sleep(1000)' &
 		spared []string
 	}{
 		"everything":  {},
-		"gently":      {sweep: Sweep{Gently: true}, alive: "service"},
-		"but servers": {sweep: Sweep{Servers: true}, alive: "service\nserver", spared: []string{"python3"}},
+		"gently":      {sweep: Sweep{KeepServices: true}, alive: "service"},
+		"but servers": {sweep: Sweep{KeepServers: true}, alive: "service\nserver", spared: []string{"python3"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

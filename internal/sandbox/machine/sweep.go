@@ -11,19 +11,19 @@ import (
 // A Sweep ends the processes that were started since a census.
 type Sweep struct {
 	Before Census
-	// Servers spares those that listen on a socket.
-	Servers bool
-	// Gently kills the processes one by one. Set it if earlier commands may have left services running, which Halt would end too.
-	Gently bool
+	// KeepServers spares those that listen on a socket.
+	KeepServers bool
+	// KeepServices kills the processes one by one. Set it if earlier commands may have left services running, which Halt would end too.
+	KeepServices bool
 }
 
 // Sweep kills the processes that were started since s.Before, and returns the names of the servers that it spared.
 // It halts the whole machine instead if nothing is to be spared, if no census can be taken, or if they will not die.
 func (m *Machine) Sweep(ctx context.Context, s Sweep) (spared []string, err error) {
 	const rounds = 10
-	for round := 0; round < rounds && (s.Servers || s.Gently); round++ {
+	for round := 0; round < rounds && (s.KeepServers || s.KeepServices); round++ {
 		now, err := m.Census(ctx)
-		if _, failed := errors.AsType[*ChoreError](err); failed {
+		if _, failed := errors.AsType[*ExitError](err); failed {
 			break
 		}
 		if err != nil {
@@ -31,10 +31,10 @@ func (m *Machine) Sweep(ctx context.Context, s Sweep) (spared []string, err erro
 		}
 		started := now.since(s.Before)
 		var kept []int
-		if s.Servers {
+		if s.KeepServers {
 			kept = now.servers(started, s.Before)
 		}
-		if len(kept) == 0 && !s.Gently || len(now.processes) == 0 {
+		if len(kept) == 0 && !s.KeepServices || len(now.processes) == 0 {
 			break
 		}
 		var names, victims []string

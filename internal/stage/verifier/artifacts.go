@@ -92,8 +92,8 @@ func (s *Site) download(ctx context.Context, wanted task.Artifact) (result.Artif
 	out := &checkedWriter{file: archive}
 	cmd.Service = wanted.Service
 	cmd.Stdout = out
-	err = s.Chore(ctx, cmd)
-	ended, ran := errors.AsType[*machine.ChoreError](err)
+	err = s.RunInternal(ctx, cmd)
+	ended, ran := errors.AsType[*machine.ExitError](err)
 	switch {
 	case out.err != nil || err != nil && !ran:
 		return a, cmp.Or(out.err, err)

@@ -152,8 +152,8 @@ func (s *Site) awaitHealth(ctx context.Context, h task.Healthcheck) error {
 		grace := time.Now().Before(graceEnds)
 		cmd := sandbox.Shell(h.Command)
 		cmd.Timeout = budget.Duration(h.Timeout)
-		err := s.Chore(ctx, cmd)
-		if _, failed := errors.AsType[*machine.ChoreError](err); !failed {
+		err := s.RunInternal(ctx, cmd)
+		if _, failed := errors.AsType[*machine.ExitError](err); !failed {
 			return err
 		}
 		wait := h.StartInterval
@@ -188,7 +188,11 @@ func (s *Site) EndTurn(ctx context.Context, keep task.Keep) (downgrade.List, err
 		s.survivors = true
 		return downgrade.List{downgrade.New(downgrade.ProcessesKept, "The agent's processes were left running during verification.")}, nil
 	}
-	spared, err := s.Sweep(ctx, machine.Sweep{Before: s.before, Servers: keep != task.KeepNone, Gently: s.services || s.survivors})
+	spared, err := s.Sweep(ctx, machine.Sweep{
+		Before:       s.before,
+		KeepServers:  keep != task.KeepNone,
+		KeepServices: s.services || s.survivors,
+	})
 	if len(spared) == 0 {
 		return nil, err
 	}

@@ -115,7 +115,7 @@ func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Conf
 	}
 	done, err := s.Run(ctx, entrypoint, cmd, 4096)
 	if err == nil {
-		_, err = s.Sweep(ctx, machine.Sweep{Before: s.before, Gently: s.services || s.survivors})
+		_, err = s.Sweep(ctx, machine.Sweep{Before: s.before, KeepServices: s.services || s.survivors})
 	}
 	// Closing the gateway waits until every model call is recorded.
 	closeErr := s.Switch(ctx, "", gateway.Config{Trace: s.Trace})
@@ -172,7 +172,7 @@ func (s *Site) installTests(ctx context.Context, v *task.Verifier) error {
 			return err
 		}
 		if built {
-			return s.Chore(ctx, machine.Script(permit, task.TestsDir))
+			return s.RunInternal(ctx, machine.Script(permit, task.TestsDir))
 		}
 	}
 	for i, dir := range v.Tests {
@@ -195,7 +195,7 @@ func (s *Site) installTests(ctx context.Context, v *task.Verifier) error {
 // NextStep removes the last step's tests and logs, so that the agent does not see them.
 func (s *Site) NextStep(ctx context.Context) error {
 	s.shipsTests = false
-	if err := s.Chore(ctx, machine.Script(`rm -rf -- "$1"`, task.TestsDir)); err != nil {
+	if err := s.RunInternal(ctx, machine.Script(`rm -rf -- "$1"`, task.TestsDir)); err != nil {
 		return err
 	}
 	return errors.Join(s.emptyLogDir(task.VerifierLogsDir), s.emptyLogDir(task.AgentLogsDir))
