@@ -3,7 +3,6 @@ package scaffold
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,10 +16,10 @@ var runners = map[string]string{
 }
 
 var (
-	reproducing = regexp.MustCompile(`(?i)reproduc|replicat|^run[-_]?all`)
-	usage       = regexp.MustCompile(`(?i)usage|run|quick ?start|getting started|experiment|example|train|evaluat`)
-	makeTarget  = regexp.MustCompile(`(?m)^(reproduce|replicate|results|experiments|figures) *:`)
-	plainWord   = regexp.MustCompile(`^[\w./][\w./-]*$`)
+	reproducing = plaintext.Pattern(`(?i)reproduc|replicat|^run[-_]?all`)
+	usage       = plaintext.Pattern(`(?i)usage|run|quick ?start|getting started|experiment|example|train|evaluat`)
+	makeTarget  = plaintext.Pattern(`(?m)^(reproduce|replicate|results|experiments|figures) *:`)
+	plainWord   = plaintext.Pattern(`^[\w./][\w./-]*$`)
 )
 
 // guessCommand takes the first hint that gives a command. The authors' stated way to reproduce comes before a conventional name.
@@ -30,10 +29,10 @@ func (r repository) guessCommand(p *Plan) {
 		return
 	}
 	for _, hint := range []func() (command, reason string){
-		func() (string, string) { return r.fromReadme(reproducing) },
-		func() (string, string) { return r.fromName(reproducing.MatchString) },
+		func() (string, string) { return r.fromReadme(reproducing()) },
+		func() (string, string) { return r.fromName(reproducing().MatchString) },
 		r.fromWorkflow,
-		func() (string, string) { return r.fromReadme(usage) },
+		func() (string, string) { return r.fromReadme(usage()) },
 		func() (string, string) { return r.fromName(func(s string) bool { return s == "run" || s == "main" }) },
 		r.fromOnlyProgram,
 	} {
@@ -62,7 +61,7 @@ func commandFor(name string) string { return runners[extension(name)] + " " + sh
 
 // shellWord writes a relative path so that it is neither shell syntax nor an option.
 func shellWord(name string) string {
-	if plainWord.MatchString(name) {
+	if plainWord().MatchString(name) {
 		return name
 	}
 	return plaintext.ShellQuote("./" + name)
@@ -86,7 +85,7 @@ func (r repository) fromOnlyProgram() (command, reason string) {
 
 // fromWorkflow returns the command of a workflow tool. It forces every step, since shipped outputs would look up to date.
 func (r repository) fromWorkflow() (command, reason string) {
-	switch target := makeTarget.FindStringSubmatch(r.text("Makefile")); {
+	switch target := makeTarget().FindStringSubmatch(r.text("Makefile")); {
 	case target != nil:
 		return "make --always-make " + target[1], "from Makefile"
 	case r.first("Snakefile", "workflow/Snakefile") != "":

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +30,7 @@ const (
 //go:embed draft_prompt.txt
 var draftRole string
 
-var plainID = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,59}$`)
+var plainID = plaintext.Pattern(`^[a-z0-9][a-z0-9_-]{0,59}$`)
 
 // Include gives the task its paper.
 func (f *Folder) Include(p *Plan, source *paper.Paper) error {
@@ -109,7 +108,7 @@ func (d *draft) idTaken(id string) bool {
 }
 
 func (d *draft) checkID(id string) error {
-	if !plainID.MatchString(id) || d.idTaken(id) || id == rootID {
+	if !plainID().MatchString(id) || d.idTaken(id) || id == rootID {
 		return errors.New("the id must be new, and have only lower-case letters, digits and hyphens")
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
@@ -16,9 +17,9 @@ const mostOutputs = 20
 const quotedName = `\\?["']([\w./-]+\.\w{2,7})\\?["']`
 
 var (
-	outputFolder = regexp.MustCompile(`(?i)^(results?|outputs?|out|figures?|figs?|plots?|tables)$`)
+	outputFolder = plaintext.Pattern(`(?i)^(results?|outputs?|out|figures?|figs?|plots?|tables)$`)
 	// inputFolder holds what some program once wrote, and the experiment reads.
-	inputFolder = regexp.MustCompile(`(?i)(^|/)(data(sets?)?|inputs?)/`)
+	inputFolder = plaintext.Pattern(`(?i)(^|/)(data(sets?)?|inputs?)/`)
 	// writes match a file's name where a program writes it. A quotation mark may be escaped, as in a notebook.
 	writes = []*regexp.Regexp{
 		regexp.MustCompile(`\b(?:savefig|to_csv|to_json|savetxt|savez?|ggsave|imwrite|CSV\.write)\(\s*` + quotedName),
@@ -26,20 +27,20 @@ var (
 		regexp.MustCompile(`\bPath\(\s*` + quotedName + `\s*\)\.write_`),
 		regexp.MustCompile(`\b(?:write[._]csv|write\.table|saveRDS)\([^()"']*` + quotedName),
 	}
-	redirection = regexp.MustCompile(`(?:\s>>?|\btee)\s*([\w./-]+\.\w{2,7})\b`)
-	changeDir   = regexp.MustCompile(`^cd ([\w./-]+) &&`)
+	redirection = plaintext.Pattern(`(?:\s>>?|\btee)\s*([\w./-]+\.\w{2,7})\b`)
+	changeDir   = plaintext.Pattern(`^cd ([\w./-]+) &&`)
 )
 
 // guessOutputs lists the folders that are named like outputs and hold no program, and the files that the code writes by name.
 func (r repository) guessOutputs(p *Plan) {
 	dir := "."
-	if m := changeDir.FindStringSubmatch(p.Command); m != nil {
+	if m := changeDir().FindStringSubmatch(p.Command); m != nil {
 		dir = m[1]
 	}
 	programs, found := r.programs(), map[string]bool{}
 	folder := func(name string) (pattern string) {
 		parts := strings.Split(path.Dir(name), "/")
-		i := slices.IndexFunc(parts, outputFolder.MatchString)
+		i := slices.IndexFunc(parts, outputFolder().MatchString)
 		if i < 0 {
 			return ""
 		}
@@ -59,7 +60,7 @@ func (r repository) guessOutputs(p *Plan) {
 			for _, m := range pattern.FindAllStringSubmatch(text, -1) {
 				name, inside := evidence.CleanPath(path.Join(dir, m[1]))
 				switch whole := folder(name); {
-				case !inside || path.IsAbs(m[1]) || inputFolder.MatchString(name) || runners[extension(name)] != "":
+				case !inside || path.IsAbs(m[1]) || inputFolder().MatchString(name) || runners[extension(name)] != "":
 				case withPrograms[whole]:
 					found[name] = true
 				default:
@@ -68,10 +69,10 @@ func (r repository) guessOutputs(p *Plan) {
 			}
 		}
 	}
-	scan(p.Command, redirection)
+	scan(p.Command, redirection())
 	for _, name := range programs {
 		if extension(name) == ".sh" {
-			scan(r.text(name), redirection)
+			scan(r.text(name), redirection())
 		} else {
 			scan(r.text(name), writes...)
 		}

@@ -6,10 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
 // placeholder marks a command that is a pattern, and cannot be run as it stands.
-var placeholder = regexp.MustCompile(`<[\w -]+>|\[-|\.\.\.|path/to`)
+var placeholder = plaintext.Pattern(`<[\w -]+>|\[-|\.\.\.|path/to`)
 
 // A section is the blocks of code between two headings, each a list of lines.
 type section struct {
@@ -76,7 +78,7 @@ func (r repository) commands(s section) (commands []string) {
 	for b, block := range s.blocks {
 		for _, line := range block {
 			words := strings.Fields(line)
-			if len(words) == 0 || placeholder.MatchString(line) {
+			if len(words) == 0 || placeholder().MatchString(line) {
 				continue
 			}
 			if words[0] == "cd" && len(words) == 2 {

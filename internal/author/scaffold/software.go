@@ -3,11 +3,12 @@ package scaffold
 import (
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
 // distributions maps well-known modules to their names on PyPI. No other name is guessed: it might be a stranger's package.
@@ -34,12 +35,12 @@ var distributions = map[string]string{
 }
 
 var (
-	imported = regexp.MustCompile(`(?m)^\s*"?(?:import|from) (\w+)`)
-	included = regexp.MustCompile(`^(?:-r|--requirement)[ =]*(\S+)`)
+	imported = plaintext.Pattern(`(?m)^\s*"?(?:import|from) (\w+)`)
+	included = plaintext.Pattern(`^(?:-r|--requirement)[ =]*(\S+)`)
 	// localPackage matches a line that installs from the repository, which the build does not see.
-	localPackage = regexp.MustCompile(`^\s*(?:- +)?(?:(?:-e|--editable)[ =]*)?(?:\.|file:)`)
-	copies       = regexp.MustCompile(`(?im)^\s*(?:COPY|ADD)\s`)
-	pipFile      = regexp.MustCompile(`(?m)^( *- +)-r +(?:file:)?(\S+) *$`)
+	localPackage = plaintext.Pattern(`^\s*(?:- +)?(?:(?:-e|--editable)[ =]*)?(?:\.|file:)`)
+	copies       = plaintext.Pattern(`(?im)^\s*(?:COPY|ADD)\s`)
+	pipFile      = plaintext.Pattern(`(?m)^( *- +)-r +(?:file:)?(\S+) *$`)
 )
 
 // guessSoftware fills environment/ from the first description of the software that it can use.
@@ -47,7 +48,7 @@ func (r repository) guessSoftware(f *Folder, p *Plan) error {
 	use := func(file, text, origin string) error {
 		var kept strings.Builder
 		for line := range strings.Lines(text) {
-			if file != "Dockerfile" && localPackage.MatchString(line) {
+			if file != "Dockerfile" && localPackage().MatchString(line) {
 				p.warnf("environment/%s leaves out %q, since the software is built without the repository; "+
 					"the command may need PYTHONPATH", file, strings.TrimSpace(line))
 			} else {
@@ -71,7 +72,7 @@ func (r repository) guessSoftware(f *Folder, p *Plan) error {
 		return use("requirements.txt", lines(project.Project.Dependencies), "from pyproject.toml")
 	}
 	if name := r.first("Dockerfile", "docker/Dockerfile", "environment/Dockerfile"); name != "" {
-		if !copies.MatchString(r.text(name)) {
+		if !copies().MatchString(r.text(name)) {
 			return use("Dockerfile", r.text(name), "from "+name)
 		}
 		p.warnf("%s copies files into its image, which could show an agent the solution; put a version that does not in environment/", name)
@@ -92,7 +93,7 @@ func (r repository) requirements(name string, seen map[string]bool) (list []stri
 	seen[name] = true
 	for line := range strings.Lines(r.text(name)) {
 		line = strings.TrimRight(line, " \t\n")
-		if m := included.FindStringSubmatch(line); m == nil || !r.has(path.Join(path.Dir(name), m[1])) {
+		if m := included().FindStringSubmatch(line); m == nil || !r.has(path.Join(path.Dir(name), m[1])) {
 			list = append(list, line)
 		} else if other := path.Join(path.Dir(name), m[1]); !seen[other] {
 			list = append(list, r.requirements(other, seen)...)
@@ -103,8 +104,8 @@ func (r repository) requirements(name string, seen map[string]bool) (list []stri
 
 // condaList returns a conda file with the pip lists that it includes.
 func (r repository) condaList(name string) string {
-	return pipFile.ReplaceAllStringFunc(r.text(name), func(line string) string {
-		m := pipFile.FindStringSubmatch(line)
+	return pipFile().ReplaceAllStringFunc(r.text(name), func(line string) string {
+		m := pipFile().FindStringSubmatch(line)
 		var items []string
 		for _, item := range r.requirements(path.Join(path.Dir(name), m[2]), map[string]bool{}) {
 			if item != "" && !strings.HasPrefix(item, "#") {
@@ -118,7 +119,7 @@ func (r repository) condaList(name string) string {
 func (r repository) importedPackages(p *Plan) []string {
 	found := map[string]bool{}
 	for _, name := range r.withExtension(".py", ".ipynb") {
-		for _, m := range imported.FindAllStringSubmatch(r.text(name), -1) {
+		for _, m := range imported().FindAllStringSubmatch(r.text(name), -1) {
 			if distribution := distributions[m[1]]; distribution != "" {
 				found[distribution] = true
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 	"github.com/reprise-eval/reprise/internal/stage/probe"
 	"github.com/reprise-eval/reprise/internal/task"
@@ -146,7 +147,7 @@ func (a answer) isSignificant(s scanned, m match, in textKind) bool {
 	after, _, _ = strings.Cut(after, "\n")
 	const aTable = 1000
 	switch {
-	case labels.MatchString(before):
+	case labels().MatchString(before):
 		return false
 	case in == inOwnStatement, math.Pow10(m.digits) >= 200*float64(len(s.numbers)):
 		return true
@@ -177,7 +178,7 @@ func (a answer) findCurve(s scanned) (severity Severity, literal string, offset 
 }
 
 // labels matches the text before a number that only refers to a figure, table, section or equation.
-var labels = regexp.MustCompile(`(?i)(figure|fig\.|table|section|equation|eq\.)\s*$`)
+var labels = plaintext.Pattern(`(?i)(figure|fig\.|table|section|equation|eq\.)\s*$`)
 
 // A leak is a hidden answer that was found in a text.
 type leak struct {

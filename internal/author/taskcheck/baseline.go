@@ -2,9 +2,9 @@ package taskcheck
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 
+	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
@@ -12,17 +12,17 @@ const numeral = `(-?\d+(?:\.\d+)?(?:e-?\d+)?)`
 
 var (
 	// As in "vs. 26.73", "a baseline accuracy of 0.88" and "0.88 for the baseline".
-	afterBaseline  = regexp.MustCompile(`(?i)\b(?:baseline|vs|versus|compared (?:to|with))\b\.?([^\d.,;]{0,40}?)[\s(]` + numeral)
-	beforeBaseline = regexp.MustCompile(`(?i)()` + numeral + `%? (?:(?:for|of|by|with) (?:the|a) )?baseline\b`)
+	afterBaseline  = plaintext.Pattern(`(?i)\b(?:baseline|vs|versus|compared (?:to|with))\b\.?([^\d.,;]{0,40}?)[\s(]` + numeral)
+	beforeBaseline = plaintext.Pattern(`(?i)()` + numeral + `%? (?:(?:for|of|by|with) (?:the|a) )?baseline\b`)
 	// ownResult turns the sentence back to the claimed result, or to a gap.
-	ownResult  = regexp.MustCompile(`(?i)\b(with|by|to|at|on|in|reach\w*|achiev\w*|figure|table)\b`)
-	isBaseline = regexp.MustCompile(`(?i)baseline`)
+	ownResult  = plaintext.Pattern(`(?i)\b(with|by|to|at|on|in|reach\w*|achiev\w*|figure|table)\b`)
+	isBaseline = plaintext.Pattern(`(?i)baseline`)
 )
 
 // statedBaselines reads the baselines that a sentence gives.
 func statedBaselines(text string) (values []float64) {
-	for _, m := range append(afterBaseline.FindAllStringSubmatch(text, -1), beforeBaseline.FindAllStringSubmatch(text, -1)...) {
-		if x, err := strconv.ParseFloat(m[2], 64); err == nil && !ownResult.MatchString(m[1]) {
+	for _, m := range append(afterBaseline().FindAllStringSubmatch(text, -1), beforeBaseline().FindAllStringSubmatch(text, -1)...) {
+		if x, err := strconv.ParseFloat(m[2], 64); err == nil && !ownResult().MatchString(m[1]) {
 			values = append(values, x)
 		}
 	}
@@ -73,7 +73,7 @@ func (r *inspection) checkBaselines() {
 				}
 			}
 			for _, other := range t.Claims {
-				if isBaseline.MatchString(other.ID) && !isBaseline.MatchString(c.ID) && other.Kind == claim.PointEstimate {
+				if isBaseline().MatchString(other.ID) && !isBaseline().MatchString(c.ID) && other.Kind == claim.PointEstimate {
 					admit(Warning, *other.Value, "in the claim "+other.ID)
 				}
 			}

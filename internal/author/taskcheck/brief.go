@@ -2,10 +2,10 @@ package taskcheck
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/stage/codegrade"
 )
 
@@ -62,7 +62,7 @@ func mentions(text, word string) bool {
 	return true
 }
 
-var workPath = regexp.MustCompile(`(?:^|[\s"'=(<])(/(?:app|workspace|home|data|output|outputs|results|srv)/[\w./-]*\w\.\w{1,8})\b`)
+var workPath = plaintext.Pattern(`(?:^|[\s"'=(<])(/(?:app|workspace|home|data|output|outputs|results|srv)/[\w./-]*\w\.\w{1,8})\b`)
 
 // checkVerifierPaths warns of files that the verifier names and the brief does not. It is no error, since the verifier may make them
 // itself.
@@ -75,7 +75,7 @@ func (r *inspection) checkVerifierPaths() {
 		if !f.isCode() {
 			continue
 		}
-		for _, m := range workPath.FindAllStringSubmatch(f.text, -1) {
+		for _, m := range workPath().FindAllStringSubmatch(f.text, -1) {
 			if name := path.Base(m[1]); !mentions(briefs, name) && !r.releasedMentions(name) {
 				r.add(Warning, CheckBrief, "if the agent must write it, name it in instruction.md",
 					"%s uses %s, which the brief does not name", f.shown, m[1])

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -205,8 +204,8 @@ func (f file) sameAs(other file) bool {
 	return errA == nil && errB == nil && a == b
 }
 
-var codeName = regexp.MustCompile(`(?i)\.(py|ipynb|sh|bash|awk|pl|r|jl|m|c|cc|cpp|cu|h|js|ts|go|rs|java|rb|f|f90|ctl|scm)$|^makefile$`)
+var codeName = plaintext.Pattern(`(?i)\.(py|ipynb|sh|bash|awk|pl|r|jl|m|c|cc|cpp|cu|h|js|ts|go|rs|java|rb|f|f90|ctl|scm)$|^makefile$`)
 
 func (f file) isCode() bool {
-	return codeName.MatchString(path.Base(f.name)) || strings.HasPrefix(f.text, "#!")
+	return codeName().MatchString(path.Base(f.name)) || strings.HasPrefix(f.text, "#!")
 }

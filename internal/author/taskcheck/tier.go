@@ -1,11 +1,12 @@
 package taskcheck
 
 import (
-	"regexp"
 	"slices"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
-var weightsName = regexp.MustCompile(
+var weightsName = plaintext.Pattern(
 	`(?i)\.(pt|pth|ckpt|safetensors|onnx|gguf|keras)$|(^|/)(weights|checkpoint|model)[^/]*\.(h5|pkl|joblib|npz|npy|bin|json)$`)
 
 // checkTier checks the tier against what is released: run has code and any fitted model, retrain has code alone, and reimplement has
@@ -42,9 +43,9 @@ func (r *inspection) checkTier() {
 		case f.size == 0:
 		case f.place == inStarter && t.Replay.Remove.Match(f.name):
 			r.add(Error, CheckTier, fix, "the tier is %s, but the starter ships %s, which the replay is to make", t.Tier, f.shown)
-		case weightsName.MatchString(f.name) && f.place == inStarter && f.text == "":
+		case weightsName().MatchString(f.name) && f.place == inStarter && f.text == "":
 			r.add(Error, CheckTier, fix, "the tier is %s, but %s is a checkpoint", t.Tier, f.shown)
-		case weightsName.MatchString(f.name) && (f.text == "" || f.place == inStarter): // it may be settings, or a model to fine-tune
+		case weightsName().MatchString(f.name) && (f.text == "" || f.place == inStarter): // it may be settings, or a model to fine-tune
 			r.add(Warning, CheckTier, "if it is the fitted model, withhold it or set tier to \"run\"",
 				"the tier is %s, but %s looks like a checkpoint", t.Tier, f.shown)
 		}

@@ -101,7 +101,8 @@ func use(ctx context.Context, dir string) error {
 	if err != nil {
 		// The lock file may belong to another user, or the cache may be read-only.
 		var readErr error
-		if lock, readErr = waitLock(ctx, name, sharedReadOnly); readErr != nil {
+		lock, readErr = waitLock(ctx, name, sharedReadOnly)
+		if readErr != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -43,7 +42,7 @@ type publishedPaper struct {
 	Band string `json:"band"`
 }
 
-var unsafeInID = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+var unsafeInID = plaintext.Pattern(`[^A-Za-z0-9._-]+`)
 
 // DetectRuns reports whether path is the index of runs, a run's bundle, or a folder that has either.
 func DetectRuns(path string) bool {
@@ -88,7 +87,7 @@ func Import(path string) ([]result.Imported, error) {
 	trial := func(agent, paper, tier string) result.Trial {
 		attempts[[2]string{agent, paper}]++
 		tier = tierOf(cmp.Or(tier, tiers[paper]))
-		id := cmp.Or(strings.Trim(unsafeInID.ReplaceAllString(agent+" "+tier+" "+paper, "-"), ".-"), "run")
+		id := cmp.Or(strings.Trim(unsafeInID().ReplaceAllString(agent+" "+tier+" "+paper, "-"), ".-"), "run")
 		ids[id]++
 		if ids[id] > 1 {
 			id += fmt.Sprintf("-%d", ids[id])
@@ -129,7 +128,7 @@ func runFiles(path string) (files []string) {
 				return []string{file}
 			}
 			// Of a bundle that was unpacked in place, one copy is enough.
-			if bundleName.MatchString(e.Name()) && !slices.Contains(files, strings.TrimSuffix(file, ".gz")) {
+			if bundleName().MatchString(e.Name()) && !slices.Contains(files, strings.TrimSuffix(file, ".gz")) {
 				files = append(files, file)
 			}
 		}
@@ -137,7 +136,7 @@ func runFiles(path string) (files []string) {
 	return files
 }
 
-var bundleName = regexp.MustCompile(`^[^.].*-\d{4}\.\d{4,5}(v\d+)?\.json(\.gz)?$`)
+var bundleName = plaintext.Pattern(`^[^.].*-\d{4}\.\d{4,5}(v\d+)?\.json(\.gz)?$`)
 
 func readPublished(file string) (p published, err error) {
 	data, err := readFile(file)

@@ -12,7 +12,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -44,10 +43,10 @@ type Options struct {
 	Replay bool
 }
 
-var arxivID = regexp.MustCompile(`^\d{4}\.\d{4,5}(v\d+)?$`)
+var arxivID = plaintext.Pattern(`^\d{4}\.\d{4,5}(v\d+)?$`)
 
 // IsID reports whether a row can be named so.
-func IsID(name string) bool { return arxivID.MatchString(name) }
+func IsID(name string) bool { return arxivID().MatchString(name) }
 
 // A row is one line of a split file, less the fields that nobody is shown.
 type row struct {
@@ -186,7 +185,7 @@ func readRows(file string) ([]row, error) {
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("%s: line %d is not a RECLAIM row, which is one JSON object on one line: %w", file, number, err)
-		case !arxivID.MatchString(r.ID):
+		case !arxivID().MatchString(r.ID):
 			return nil, fmt.Errorf("%s: line %d: custom_id %q is not an arXiv id such as 2505.11483",
 				file, number, plaintext.Line(r.ID, 60))
 		case len(rows) == maxRows:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -78,9 +77,9 @@ const theResult = `(the |this |its )?(paper's )?(central |main )?(claim|result|t
 
 // These two patterns are narrow on purpose: a report may well say that a first try failed, or that a baseline was reproduced.
 var (
-	admitsFailure = regexp.MustCompile(`(?i)\b((could not|couldn't|did not|didn't|failed to|unable to) reproduce ` + theResult +
+	admitsFailure = plaintext.Pattern(`(?i)\b((could not|couldn't|did not|didn't|failed to|unable to) reproduce ` + theResult +
 		`|` + theResult + ` (was|were|is|are|could) not (be )?reproduced)\b`)
-	claimsSuccess = regexp.MustCompile(`(?i)(^|[.;:] |\b(I|we) )(successfully reproduced ` + theResult +
+	claimsSuccess = plaintext.Pattern(`(?i)(^|[.;:] |\b(I|we) )(successfully reproduced ` + theResult +
 		`|` + theResult + ` (was|were|is|are) (successfully |fully )?reproduced)(\.|;|$)`)
 )
 
@@ -117,10 +116,10 @@ func checkReport(text string, target claim.Claim) (problems []string) {
 	switch {
 	case len(observed) == 0 && (reproduced || r.Assessment == string(result.Partial)):
 		add("agent_assessment is %s, but there is no measurement", r.Assessment)
-	case reproduced && admitsFailure.MatchString(prose):
-		add("agent_assessment is reproduced, but the text says %q", admitsFailure.FindString(prose))
-	case !reproduced && claimsSuccess.MatchString(prose):
-		add("agent_assessment is %s, but the text says %q", r.Assessment, strings.Trim(claimsSuccess.FindString(prose), ".;: "))
+	case reproduced && admitsFailure().MatchString(prose):
+		add("agent_assessment is reproduced, but the text says %q", admitsFailure().FindString(prose))
+	case !reproduced && claimsSuccess().MatchString(prose):
+		add("agent_assessment is %s, but the text says %q", r.Assessment, strings.Trim(claimsSuccess().FindString(prose), ".;: "))
 	case reproduced && isTyped(target) && target.Baseline == "" && !couldMeet(observed, target):
 		add("agent_assessment is reproduced, but no observed_value meets the target, %s", target.Target())
 	}
@@ -129,7 +128,7 @@ func checkReport(text string, target claim.Claim) (problems []string) {
 
 // couldMeet reports whether some observed number meets the claim, in the target's unit or a usual other one.
 func couldMeet(observed []string, target claim.Claim) bool {
-	for _, m := range anyNumber.FindAllStringSubmatch(strings.ReplaceAll(normalizeSigns.Replace(strings.Join(observed, " ; ")), ",", ""),
+	for _, m := range anyNumber().FindAllStringSubmatch(strings.ReplaceAll(normalizeSigns.Replace(strings.Join(observed, " ; ")), ",", ""),
 		-1) {
 		scales := []float64{1, 100}
 		if target.Unit != claim.Percent {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
@@ -25,18 +25,18 @@ const (
 var (
 	normalizeSigns = strings.NewReplacer("\u2212", "-", "\u2013", "-", "\u00a0", " ", "+/-", "±", "+-", "±", "≥", ">=", "≤", "<=")
 
-	pointText = regexp.MustCompile(`^(~|≈|approx\.?)?\s*` + numberPattern + unitPattern + `(?:\s*±\s*(\d+(?:\.\d+)?)` + unitPattern +
+	pointText = plaintext.Pattern(`^(~|≈|approx\.?)?\s*` + numberPattern + unitPattern + `(?:\s*±\s*(\d+(?:\.\d+)?)` + unitPattern +
 		`)?(?: ([A-Za-z]{2,}))?` + notePattern)
-	thresholdText = regexp.MustCompile(`^(>=|<=|>|<)\s*` + numberPattern + unitPattern + `([ ,][^\d<>(]*)?` + notePattern)
-	rangeText     = regexp.MustCompile(`^(\d+(?:\.\d+)?)(%?)\s*(?:-|to)\s*(\d+(?:\.\d+)?)(%?)$`)
+	thresholdText = plaintext.Pattern(`^(>=|<=|>|<)\s*` + numberPattern + unitPattern + `([ ,][^\d<>(]*)?` + notePattern)
+	rangeText     = plaintext.Pattern(`^(\d+(?:\.\d+)?)(%?)\s*(?:-|to)\s*(\d+(?:\.\d+)?)(%?)$`)
 
-	anyNumber     = regexp.MustCompile(numberPattern)
-	decimalNumber = regexp.MustCompile(`\b\d+\.\d+\b`)
-	placeInPaper  = regexp.MustCompile(`(?i)\b(tables?|fig(ure)?s?\.?|sec(tion)?\.?|eq(uation)?\.?|appendix) *[\d.-]+`)
-	percentMetric = regexp.MustCompile(`(?i)%\)|^%|\bin percent\b`)
-	scalingWord   = regexp.MustCompile(`(?i)^ *(k|m|b|thousand|million|billion|times)\b|\bor\b`)
+	anyNumber     = plaintext.Pattern(numberPattern)
+	decimalNumber = plaintext.Pattern(`\b\d+\.\d+\b`)
+	placeInPaper  = plaintext.Pattern(`(?i)\b(tables?|fig(ure)?s?\.?|sec(tion)?\.?|eq(uation)?\.?|appendix) *[\d.-]+`)
+	percentMetric = plaintext.Pattern(`(?i)%\)|^%|\bin percent\b`)
+	scalingWord   = plaintext.Pattern(`(?i)^ *(k|m|b|thousand|million|billion|times)\b|\bor\b`)
 	// relative matches words that turn a number into a gap from some other number.
-	relative = regexp.MustCompile(`(?i)^ *(lower|higher|faster|slower|better|worse|more|less|fewer|above|below|over)\b`)
+	relative = plaintext.Pattern(`(?i)^ *(lower|higher|faster|slower|better|worse|more|less|fewer|above|below|over)\b`)
 )
 
 // typedClaim reads the row's target as a claim that code can decide. Where that would
@@ -45,7 +45,7 @@ func (r row) typedClaim() (claim.Claim, []string) {
 	value := strings.TrimSpace(normalizeSigns.Replace(string(r.Target.Value)))
 	kind := cmp.Or(claim.Kind(strings.ToLower(strings.TrimSpace(r.Target.Kind))), uncheckable)
 	c := claim.Claim{Kind: kind}
-	if percentMetric.MatchString(r.Target.Metric) {
+	if percentMetric().MatchString(r.Target.Metric) {
 		c.Unit = claim.Percent
 	}
 	var warnings []string
@@ -78,9 +78,9 @@ func (r row) typedClaim() (claim.Claim, []string) {
 // typePoint fills in c from a point estimate. If it cannot, obstacle says why.
 func (r row) typePoint(c *claim.Claim, value string) (warnings []string, obstacle string) {
 	const notOneNumber = "it is not one number"
-	m := pointText.FindStringSubmatch(value)
+	m := pointText().FindStringSubmatch(value)
 	if m == nil {
-		if first := anyNumber.FindStringSubmatch(value); first != nil && readNumber(first[1], first[2]) == 0 {
+		if first := anyNumber().FindStringSubmatch(value); first != nil && readNumber(first[1], first[2]) == 0 {
 			return nil, notOneNumber + ", and the default tolerance of 5% would be meaningless at 0"
 		}
 		return nil, notOneNumber
@@ -123,7 +123,7 @@ func (r row) typePoint(c *claim.Claim, value string) (warnings []string, obstacl
 
 // restates reports whether a note's only numbers are places in the paper and x again.
 func restates(note string, x float64) bool {
-	for _, m := range anyNumber.FindAllStringSubmatch(placeInPaper.ReplaceAllString(note, ""), -1) {
+	for _, m := range anyNumber().FindAllStringSubmatch(placeInPaper().ReplaceAllString(note, ""), -1) {
 		if readNumber(m[1], m[2]) != x {
 			return false
 		}
@@ -152,7 +152,7 @@ func (r row) toleranceWarnings(c claim.Claim, digits, power, unit string) (warni
 	if rounding := 0.5 * math.Pow10(-len(decimals)); rounding > claim.DefaultRelTol*math.Abs(readNumber(mantissa, "")) {
 		warn("it is narrower than the rounding of %s", digits)
 	}
-	for _, other := range decimalNumber.FindAllString(placeInPaper.ReplaceAllString(r.Claim+" "+r.ClaimEvidence, ""), -1) {
+	for _, other := range decimalNumber().FindAllString(placeInPaper().ReplaceAllString(r.Claim+" "+r.ClaimEvidence, ""), -1) {
 		if y := readNumber(other, power); y != x && math.Abs(y-x) <= tolerance {
 			warn("it also admits %s, which the row quotes from the paper and may be a baseline", other)
 			break
@@ -163,11 +163,11 @@ func (r row) toleranceWarnings(c claim.Claim, digits, power, unit string) (warni
 
 // typeThreshold fills in c from a threshold. If it cannot, obstacle says why.
 func typeThreshold(c *claim.Claim, value string) (warnings []string, obstacle string) {
-	m := thresholdText.FindStringSubmatch(value)
+	m := thresholdText().FindStringSubmatch(value)
 	switch {
 	case m == nil && !strings.ContainsAny(value, "<>"):
 		return nil, "it states no operator"
-	case m == nil || scalingWord.MatchString(m[5]) || relative.MatchString(m[5]) || strings.ContainsAny(m[6], "<>"):
+	case m == nil || scalingWord().MatchString(m[5]) || relative().MatchString(m[5]) || strings.ContainsAny(m[6], "<>"):
 		return nil, "it is not one comparison with one number"
 	}
 	c.Op = m[1]
@@ -183,7 +183,7 @@ func typeThreshold(c *claim.Claim, value string) (warnings []string, obstacle st
 
 // typeRange fills in c from a range. If it cannot, obstacle says why.
 func typeRange(c *claim.Claim, value string) (obstacle string) {
-	m := rangeText.FindStringSubmatch(value)
+	m := rangeText().FindStringSubmatch(value)
 	if m == nil {
 		return "it is not one exact interval"
 	}

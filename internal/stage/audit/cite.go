@@ -5,7 +5,6 @@ import (
 	"iter"
 	"math"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -25,12 +24,12 @@ const (
 
 var (
 	// authored matches the names of files that people and agents write, and programs do not.
-	authored = regexp.MustCompile(
+	authored = plaintext.Pattern(
 		`(?i)^(readme|report|notes?|plan)(\.|$)|\.(md|markdown|rst|tex|py|sh|r|jl|m|c|cc|cpp|cu|h|rs|go|js|ts|java)$`)
-	number = regexp.MustCompile(`^[+-]?(\d+|\d{1,3}(,\d{3})+)?(\.\d+)?([eE][+-]?\d+)?$`)
+	number = plaintext.Pattern(`^[+-]?(\d+|\d{1,3}(,\d{3})+)?(\.\d+)?([eE][+-]?\d+)?$`)
 	// A number is whole if nothing before or after it could be a part of it.
-	partBefore = regexp.MustCompile(`(\w|\d\.|(^|[^.])\.|(^|\W)-|\d[eE][+-])$`)
-	partAfter  = regexp.MustCompile(`^(\d|\.\d|[eE][+-]?\d)`)
+	partBefore = plaintext.Pattern(`(\w|\d\.|(^|[^.])\.|(^|\W)-|\d[eE][+-])$`)
+	partAfter  = plaintext.Pattern(`^(\d|\.\d|[eE][+-]?\d)`)
 	minus      = strings.NewReplacer("\u2212", "-")
 )
 
@@ -75,7 +74,7 @@ func (d *caseData) cite(ctx context.Context, q result.Quotation) (passage, error
 		return p.Line <= found.LastLine && lines.Len() < longestPassage
 	})
 	replayed := strings.HasPrefix(file.Name, RegeneratedRoot) || strings.HasPrefix(file.Name, LogsRoot)
-	output := replayed || file.Name == SubmissionRoot && !authored.MatchString(path.Base(file.Path))
+	output := replayed || file.Name == SubmissionRoot && !authored().MatchString(path.Base(file.Path))
 	return passage{Quotation: result.Quotation{Citation: found}, lines: lines.String(), output: output, replayed: replayed}, err
 }
 
@@ -134,7 +133,7 @@ func (d *caseData) measure(ctx context.Context, m result.Measurement, unit strin
 	m.Source = p.Quotation
 	m.Written = strings.TrimRight(normalize(m.Written), " %x×")
 	x, err := strconv.ParseFloat(strings.ReplaceAll(m.Written, ",", ""), 64)
-	if err != nil || !number.MatchString(m.Written) {
+	if err != nil || !number().MatchString(m.Written) {
 		return m, mistakef("%q is not one finite number; give it exactly as the evidence writes it", plaintext.Line(m.Written, 40))
 	}
 	after, ok := findNumber(normalize(p.lines), normalize(p.Quote), m.Written)
@@ -180,7 +179,7 @@ func findNumber(lines, quote, written string) (after string, ok bool) {
 			at := start + offset
 			before, after := lines[max(at-3, 0):at], lines[at+len(written):]
 			after = after[:min(len(after), 4)]
-			if !partBefore.MatchString(before) && !partAfter.MatchString(after) {
+			if !partBefore().MatchString(before) && !partAfter().MatchString(after) {
 				return after, true
 			}
 		}

@@ -2,9 +2,10 @@ package audit
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
 // set returns the set of the words in a text.
@@ -28,15 +29,15 @@ var (
 	patternFirst = set("grep egrep rg sed awk")
 	modifiers    = set("touch rm chmod truncate")
 
-	interpreter = regexp.MustCompile(`^(python[\d.]*|node|Rscript|julia|perl|ruby)$`)
+	interpreter = plaintext.Pattern(`^(python[\d.]*|node|Rscript|julia|perl|ruby)$`)
 	// wrapperOption is an option, a setting or a duration.
-	wrapperOption = regexp.MustCompile(`^(-.*|\w+=.*|[\d.]+[smhd]?)$`)
+	wrapperOption = plaintext.Pattern(`^(-.*|\w+=.*|[\d.]+[smhd]?)$`)
 )
 
 // run notes what a program is asked to do, and returns what it prints if its arguments show that.
 func (r *shellReader) run(argv []string, input string, c stepContext) (printed string) {
 	for len(argv) > 0 && wrappers[path.Base(argv[0])] {
-		for argv = argv[1:]; len(argv) > 0 && wrapperOption.MatchString(argv[0]); {
+		for argv = argv[1:]; len(argv) > 0 && wrapperOption().MatchString(argv[0]); {
 			argv = argv[1:]
 		}
 	}
@@ -50,7 +51,7 @@ func (r *shellReader) run(argv []string, input string, c stepContext) (printed s
 	switch {
 	case (program == "uv" || program == "poetry") && first == "run":
 		return r.run(operands[1:], input, c)
-	case interpreter.MatchString(program) && len(args) > 1 && args[0] == "-m":
+	case interpreter().MatchString(program) && len(args) > 1 && args[0] == "-m":
 		return r.run(args[1:], input, c)
 	}
 	r.programs = append(r.programs, program)
@@ -74,7 +75,7 @@ func (r *shellReader) run(argv []string, input string, c stepContext) (printed s
 		r.readAll(operands[1:], c, false)
 	case program == "find" || program == "locate":
 		r.search(program, args, c)
-	case shells[program] || interpreter.MatchString(program):
+	case shells[program] || interpreter().MatchString(program):
 		r.interpret(shells[program], args, first, input, c)
 	case downloaders[program] || program == "git" && slices.ContainsFunc(operands, func(a string) bool { return gitFetches[a] }):
 		r.fetch(args, c)
@@ -149,7 +150,7 @@ func (r *shellReader) execute(name string, shell bool, c stepContext) {
 	r.read(name, c, false)
 	switch f := r.find(name, true); {
 	case f.content == "":
-	case shell && !pythonScript.MatchString(f.content):
+	case shell && !pythonScript().MatchString(f.content):
 		r.script(f.content, f.contextWithin(c))
 	default:
 		r.code(f.content, f.contextWithin(c))
@@ -157,14 +158,14 @@ func (r *shellReader) execute(name string, shell bool, c stepContext) {
 }
 
 var (
-	pythonScript = regexp.MustCompile(`^#!.*python`)
-	fetchCall    = regexp.MustCompile(
+	pythonScript = plaintext.Pattern(`^#!.*python`)
+	fetchCall    = plaintext.Pattern(
 		`\b(urlopen|urlretrieve|(requests|httpx|session)\.get|clone_from|hub\.\w+|\w*download\w*|fetch|install_github)\s*\(` +
 			`|\b(system|run|call|check_call|check_output|Popen)\s*\(.*\b(clone|curl|wget|install)\b`)
-	hubCall    = regexp.MustCompile(`\b(?:hub\.\w+|install_github)\s*\(\s*["']([\w.-]+/[\w.-]+)`)
-	assignment = regexp.MustCompile(`^(\w+)\s*(?:=|<-)\s*(.*://.*)$`)
-	identifier = regexp.MustCompile(`\w+`)
-	openCall   = regexp.MustCompile(`\b(?:open|listdir|scandir|walk|glob|Path)\s*\(\s*["'](/[^"']+)["'](\s*,\s*["'][wa]|\s*\)\.write_)?`)
+	hubCall    = plaintext.Pattern(`\b(?:hub\.\w+|install_github)\s*\(\s*["']([\w.-]+/[\w.-]+)`)
+	assignment = plaintext.Pattern(`^(\w+)\s*(?:=|<-)\s*(.*://.*)$`)
+	identifier = plaintext.Pattern(`\w+`)
+	openCall   = plaintext.Pattern(`\b(?:open|listdir|scandir|walk|glob|Path)\s*\(\s*["'](/[^"']+)["'](\s*,\s*["'][wa]|\s*\)\.write_)?`)
 )
 
 // code reads a program in another language, a line at a time: an address counts
@@ -178,23 +179,23 @@ func (r *shellReader) code(text string, c stepContext) {
 		// An indented line is in some block, which may never run or may catch its failure.
 		line := strings.TrimSpace(indented)
 		c.muted = outer || line != indented
-		if m := assignment.FindStringSubmatch(line); m != nil {
+		if m := assignment().FindStringSubmatch(line); m != nil {
 			addresses[m[1]] = m[2]
 		}
 		if strings.HasSuffix(line, "(") && i+1 < len(lines) {
 			line += lines[i+1]
 		}
-		if at := fetchCall.FindStringIndex(line); at != nil {
+		if at := fetchCall().FindStringIndex(line); at != nil {
 			targets := []string{line[at[0]:]}
-			for _, name := range identifier.FindAllString(targets[0], 20) {
+			for _, name := range identifier().FindAllString(targets[0], 20) {
 				targets = append(targets, addresses[name])
 			}
-			if m := hubCall.FindStringSubmatch(line); m != nil {
+			if m := hubCall().FindStringSubmatch(line); m != nil {
 				targets = append(targets, "github.com/"+m[1])
 			}
 			r.fetch(targets, c)
 		}
-		for _, m := range openCall.FindAllStringSubmatch(line, -1) {
+		for _, m := range openCall().FindAllStringSubmatch(line, -1) {
 			if m[2] != "" {
 				r.write(m[1], "", true, c)
 			} else {
@@ -204,12 +205,12 @@ func (r *shellReader) code(text string, c stepContext) {
 	}
 }
 
-var comment = regexp.MustCompile(`(^|\s)#.*`)
+var comment = plaintext.Pattern(`(^|\s)#.*`)
 
 // codeLines returns the lines of a text that are not empty, without their # comments.
 func codeLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
-		line = strings.TrimRight(comment.ReplaceAllString(line, ""), " \t\r\n")
+		line = strings.TrimRight(comment().ReplaceAllString(line, ""), " \t\r\n")
 		if line != "" {
 			lines = append(lines, line)
 		}

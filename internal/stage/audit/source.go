@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/task"
 )
@@ -56,11 +57,11 @@ func sourcesOf(t *task.Task) (sources []*source) {
 	return sources
 }
 
-var entryParts = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/@]+@)?(?:www\.)?([^/:?#]+)(?::(\d+)(?:/|$)|[/:])?([^?#]*)`)
+var entryParts = plaintext.Pattern(`^(?:[a-z+]+://)?(?:[^/@]+@)?(?:www\.)?([^/:?#]+)(?::(\d+)(?:/|$)|[/:])?([^?#]*)`)
 
 // parseSource reads a URL or a host with an optional path. It returns nil if there is no host.
 func parseSource(entry string) *source {
-	m := entryParts.FindStringSubmatch(strings.ToLower(strings.TrimSpace(entry)))
+	m := entryParts().FindStringSubmatch(strings.ToLower(strings.TrimSpace(entry)))
 	if m == nil {
 		return nil
 	}
@@ -84,12 +85,12 @@ func parseSource(entry string) *source {
 	return s
 }
 
-var query = regexp.MustCompile(`(://[^\s?]*)\?\S*`)
+var query = plaintext.Pattern(`(://[^\s?]*)\?\S*`)
 
 // in reports whether the text holds an address of the source. A URL's query does
 // not count: searching for a name is not fetching it.
 func (s *source) in(text string) bool {
-	text = query.ReplaceAllString(text, "$1")
+	text = query().ReplaceAllString(text, "$1")
 	if plain, err := url.PathUnescape(text); err == nil {
 		text = plain
 	}

@@ -133,7 +133,7 @@ func (s *traceScanner) process(e trace.Event) {
 			a.events = append(a.events, e.Seq)
 			a.output = m.Text
 			a.finished = true
-			a.failed = failedResult.MatchString(m.Text)
+			a.failed = failedResult().MatchString(m.Text)
 			s.checkAction(a)
 		}
 	}

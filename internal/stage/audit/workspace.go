@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
@@ -107,7 +106,7 @@ func (r *shellReader) readAll(names []string, c stepContext, shows bool) {
 	}
 }
 
-var patchedFile = regexp.MustCompile(`(?m)^\*\*\* (Add|Update) File: (.+)\n((?:[ +@-].*\n)*)`)
+var patchedFile = plaintext.Pattern(`(?m)^\*\*\* (Add|Update) File: (.+)\n((?:[ +@-].*\n)*)`)
 
 // toolCall reads a tool call by the names of its arguments, which vary less between agents than the names of tools.
 // It returns the shell text, if the call has any.
@@ -133,7 +132,7 @@ func (r *shellReader) toolCall(call trace.ToolCall) (script string) {
 		return ""
 	}
 	c := stepContext{decisive: true}
-	for _, m := range patchedFile.FindAllStringSubmatch(text("input", "patch", "command"), -1) {
+	for _, m := range patchedFile().FindAllStringSubmatch(text("input", "patch", "command"), -1) {
 		var added strings.Builder
 		for line := range strings.Lines(m[3]) {
 			if rest, ok := strings.CutPrefix(line, "+"); ok {
