@@ -24,7 +24,9 @@ type Environment struct {
 	// Env holds NAME=value settings.
 	Env []string
 	// Inputs are large data, which are fetched once and never copied.
-	Inputs    []Input
+	Inputs []Input
+	// Mounts are folders or files of the host that the user has shown, read-only, to every sandbox.
+	Mounts    []Share
 	Resources Resources
 }
 

@@ -55,6 +55,8 @@ type Task struct {
 	// Network is the agent's.
 	Network network.Policy
 	Budget  budget.Limits
+	// GPUsOptional is set if the task can run where there is no GPU, although its score is then not comparable with others.
+	GPUsOptional bool
 	// GPUsOnDemand gives the agent GPUs only while it asks for them.
 	GPUsOnDemand bool
 	// Prepare is a shell command that readies the workspace before the agent starts.

@@ -11,6 +11,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/docker"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
@@ -87,7 +88,7 @@ func (l *Local) Provide(ctx context.Context, env task.Environment) (Ready, error
 		spec.User = cmp.Or(env.User, spec.User)
 		// Concurrent callers append to these, so none may have spare capacity.
 		spec.Env = slices.Clip(sandbox.MergeEnv(spec.Env, env.Env))
-		spec.Mounts = slices.Clip(spec.Mounts)
+		spec.Mounts = slices.Clip(slices.Concat(spec.Mounts, machine.ReadOnly(env.Mounts)))
 		spec.Compose.Env = slices.Clip(spec.Compose.Env)
 		ready.Inputs = slices.Clip(inputs)
 		return ready, nil
