@@ -78,7 +78,10 @@ func TestNativeSandboxRunsAnImage(t *testing.T) {
 	}
 	work := t.TempDir()
 	ready.Spec.Mounts = append(ready.Spec.Mounts, sandbox.Mount{Source: work, Target: "/home/submission"})
+	resolver := sandboxtest.Folder(t, map[string]string{"resolv.conf": "nameserver 127.0.0.53"}) + "/resolv.conf"
+	ready.Spec.Mounts = append(ready.Spec.Mounts, sandbox.Mount{Source: resolver, Target: "/etc/resolv.conf", ReadOnly: true})
 	first := sandboxtest.Start(t, ready.Backend, ready.Spec)
+	first.Want(`echo $(</etc/resolv.conf)`, "nameserver 127.0.0.53")
 	first.Want(`echo $PWD $PATH $A $B $(<private) /usr/*; echo changed >private; : >/bin/new >/tmp/new >/home/submission/new`,
 		"/app /bin image task shipped /usr/*")
 	sandboxtest.Start(t, ready.Backend, ready.Spec).Want(`echo $(<private) /bin/*`, "shipped /bin/bash")

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -56,7 +54,7 @@ func (s *box) ask(request pid1.Request) (*pid1.Conn, []int, error) {
 	return conn, fds, nil
 }
 
-// receive reads one reply. Any error wraps sandbox.ErrLost.
+// receive reads one reply. Any error but a refusal wraps sandbox.ErrLost.
 func (s *box) receive(conn *pid1.Conn) (reply pid1.Reply, fds []int, err error) {
 	if fds, err = conn.Receive(&reply); err != nil {
 		return reply, nil, s.first.lost(err)
@@ -64,29 +62,10 @@ func (s *box) receive(conn *pid1.Conn) (reply pid1.Reply, fds []int, err error) 
 	if reply.Fault != "" {
 		return reply, nil, fmt.Errorf("%w: %s", sandbox.ErrLost, reply.Fault)
 	}
+	if reply.Refusal != 0 {
+		return reply, nil, reply.Refusal
+	}
 	return reply, fds, nil
-}
-
-func (s *box) Listen(ctx context.Context) (net.Listener, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	conn, fds, err := s.ask(pid1.Request{Verb: pid1.Listen})
-	if err != nil {
-		return nil, err
-	}
-	conn.Close()
-	socket := os.NewFile(uintptr(fds[0]), "listener")
-	defer func() { _ = socket.Close() }()
-	listener, err := net.FileListener(socket)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", sandbox.ErrLost, err)
-	}
-	go func() {
-		<-s.first.dead
-		_ = listener.Close()
-	}()
-	return listener, nil
 }
 
 // Halt kills the processes even if ctx has ended; that only cuts the wait short.

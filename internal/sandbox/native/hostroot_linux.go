@@ -42,7 +42,7 @@ var generatedEntries = []pid1.Entry{
 	textFile("/etc/passwd", "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"),
 	textFile("/etc/group", "root:x:0:\nnogroup:x:65534:\n"),
 	textFile("/etc/hosts", "127.0.0.1 localhost "+pid1.Hostname+"\n::1 localhost\n"),
-	textFile("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"),
+	textFile("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
 }
 
 func textFile(path, content string) pid1.Entry {

@@ -39,7 +39,7 @@ func (b backend) start(ctx context.Context, spec sandbox.Spec, parked sandbox.Sa
 		}
 		return nil, err
 	}
-	return f, nil
+	return f.withAbilities(), nil
 }
 
 // A follower is a sandbox that moves to another machine when a restart puts its devices there.
@@ -51,6 +51,20 @@ type follower struct {
 	parked sandbox.Sandbox
 }
 
+// A bindingFollower is a follower whose sandbox is a Binder.
+type bindingFollower struct {
+	*follower
+	sandbox.Binder
+}
+
+// withAbilities returns the follower as a Binder if its sandbox is one.
+func (f *follower) withAbilities() sandbox.Sandbox {
+	if binder, ok := f.Sandbox.(sandbox.Binder); ok {
+		return bindingFollower{f, binder}
+	}
+	return f
+}
+
 func (f *follower) Restart(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
 	if spec.Devices.Host == f.host {
 		next, err := f.Sandbox.Restart(ctx, spec)
@@ -59,7 +73,7 @@ func (f *follower) Restart(ctx context.Context, spec sandbox.Spec) (sandbox.Sand
 		}
 		parked := f.parked
 		f.parked = nil
-		return &follower{next, f.backend, f.host, parked}, nil
+		return (&follower{next, f.backend, f.host, parked}).withAbilities(), nil
 	}
 	if err := f.Halt(ctx); err != nil {
 		return nil, errors.Join(err, f.Close())

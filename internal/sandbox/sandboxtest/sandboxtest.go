@@ -64,6 +64,8 @@ func Run(t *testing.T, backend sandbox.Backend) {
 			"Hide":                  s.hide,
 			"OnlyLoopback":          s.onlyLoopback,
 			"Listen":                s.listen,
+			"ListenAt":              s.listenAt,
+			"NameServer":            s.nameServer,
 			"Devices":               s.devices,
 			"SharedMemory":          s.sharedMemory,
 			"MemoryLimit":           s.memoryLimit,

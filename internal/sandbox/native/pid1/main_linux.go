@@ -99,7 +99,7 @@ func serve(request Request, conn *Conn, processes *processTable) {
 	case Exec:
 		err = execute(request.Command, conn, processes)
 	case Listen:
-		err = listen(conn)
+		err = listen(request.Port, conn)
 	case Halt:
 		processes.halt()
 		err = conn.Send(Reply{})
@@ -148,34 +148,4 @@ func shield() error {
 		}
 	}
 	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-}
-
-func raiseLoopback() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer CloseAll(fd)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
-}
-
-// listen hands the host a socket, which stays in the network namespace that made it.
-func listen(conn *Conn) error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer CloseAll(fd)
-	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
-		return err
-	}
-	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
-		return err
-	}
-	return conn.Send(Reply{}, fd)
 }

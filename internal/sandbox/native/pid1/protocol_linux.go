@@ -93,7 +93,7 @@ const (
 	// Exec is answered once with the command's Streams and again when it has
 	// ended. Closing the connection for writing kills the command.
 	Exec Verb = iota
-	// Listen is answered with a listening socket.
+	// Listen is answered with a socket that is bound to the Port, or with a Refusal.
 	Listen
 	// Halt is answered once no other process is left.
 	Halt
@@ -103,6 +103,16 @@ const (
 type Request struct {
 	Verb    Verb
 	Command Command
+	Port    Port
+}
+
+// A Port is an address on the sandbox's loopback.
+type Port struct {
+	// IP has 4 bytes or 16.
+	IP []byte
+	// Number is chosen by the kernel if it is zero.
+	Number int
+	UDP    bool
 }
 
 // A Command is a program to run. The first reply carries the host's ends of its
@@ -133,6 +143,8 @@ type Reply struct {
 	Fault string
 	// Forbidden says that the Fault was the system's refusal to let us use our namespaces.
 	Forbidden bool
+	// Refusal is the kernel's reason for not opening a Port. The sandbox is unharmed.
+	Refusal syscall.Errno
 
 	Code     int
 	TimedOut bool
