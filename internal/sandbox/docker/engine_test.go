@@ -11,6 +11,23 @@ import (
 	"testing"
 )
 
+func TestPodmanIsAskedForGPUsByCDI(t *testing.T) {
+	for version, works := range map[string]bool{
+		"4.9.3":     false,
+		"5.3.2":     false,
+		"":          false,
+		"5.4.0":     true,
+		"5.10.1":    true,
+		"6.0.0-rc1": true,
+	} {
+		request, err := podmanGPUs(version, []string{"GPU-a", "GPU-b"})
+		asked := fmt.Sprint(request.Driver, request.DeviceIDs) == "cdi[nvidia.com/gpu=GPU-a nvidia.com/gpu=GPU-b]"
+		if asked != works || (err == nil) != works {
+			t.Errorf("Podman %s: got %+v, %v", version, request, err)
+		}
+	}
+}
+
 func TestTheAPIVersionIsAgreed(t *testing.T) {
 	for _, c := range []struct{ least, most, want string }{
 		{"1.12", "1.41", "docker /v1.41/version"}, // Docker 20.10

@@ -33,6 +33,31 @@ func plainForPodman(m sandbox.Mount, scratch string) (string, error) {
 	return dir + "/source", os.Symlink(m.Source, dir+"/source")
 }
 
+// CheckGPUs says why the engine cannot pass GPUs into a container. Ping must have succeeded.
+func (e *Engine) CheckGPUs() error {
+	if !e.isPodman() {
+		return nil
+	}
+	_, err := podmanGPUs(e.version.Version, nil)
+	return err
+}
+
+// podmanGPUs asks for GPUs by their names in the Container Device Interface (CDI).
+// Before 5.4, Podman drops such a request in silence, and takes the same name among the devices for a file's path.
+func podmanGPUs(version string, ids []string) (container.DeviceRequest, error) {
+	request := container.DeviceRequest{Driver: "cdi", Capabilities: [][]string{{"gpu"}}}
+	var major, minor int
+	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // a version that cannot be read counts as old
+	if major < 5 || major == 5 && minor < 4 {
+		return request, fmt.Errorf("podman %s cannot be asked for a GPU through its service; update it to 5.4, or use --sandbox native",
+			version)
+	}
+	for _, id := range ids {
+		request.DeviceIDs = append(request.DeviceIDs, "nvidia.com/gpu="+id)
+	}
+	return request, nil
+}
+
 // loopbackService holds the network namespace that a project's services share on Podman.
 const loopbackService = "reprise-loopback"
 

@@ -221,9 +221,11 @@ func (b *box) hostConfig(ctx context.Context) (*container.HostConfig, error) {
 func (e *Engine) passDevices(host *container.HostConfig, devices sandbox.Devices) error {
 	switch ids := devices.GPUIDs(); {
 	case ids != nil && e.isPodman():
-		for _, id := range ids {
-			host.Devices = append(host.Devices, container.DeviceMapping{PathOnHost: "nvidia.com/gpu=" + id})
+		request, err := podmanGPUs(e.version.Version, ids)
+		if err != nil {
+			return err
 		}
+		host.DeviceRequests = []container.DeviceRequest{request}
 	case ids != nil:
 		host.DeviceRequests = []container.DeviceRequest{{Driver: "nvidia", DeviceIDs: ids, Capabilities: [][]string{{"gpu"}}}}
 	default:

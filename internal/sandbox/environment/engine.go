@@ -23,9 +23,11 @@ type engineBackend struct{ *docker.Engine }
 func (b engineBackend) name() string         { return b.Name() }
 func (b engineBackend) abilities() abilities { return abilities{automatic: true, container: true} }
 
-func (b engineBackend) check(ctx context.Context, _ *Local, _ task.Environment) error {
-	_, err := b.Ping(ctx)
-	return err
+func (b engineBackend) check(ctx context.Context, _ *Local, env task.Environment) error {
+	if _, err := b.Ping(ctx); err != nil || env.Resources.GPUs == 0 {
+		return err
+	}
+	return b.CheckGPUs()
 }
 
 // usableEngines returns the engines that other backends may get images from.

@@ -108,9 +108,13 @@ func (r *recipe) provide(ctx context.Context, base Ready, env task.Environment, 
 	if err != nil {
 		return Ready{}, err
 	}
-	key := cache.Key(digest, r.install, r.activate, searchPath, runtime.GOARCH,
-		fmt.Sprint(os.Getuid()), cmp.Or(base.Software, hostSystem()))
-	dir, err := cache.EntryContext(ctx, "environments", key, func(dir string) error {
+	key := []string{digest, r.install, r.activate, searchPath, runtime.GOARCH, fmt.Sprint(os.Getuid()), cmp.Or(base.Software, hostSystem())}
+	if r == conda && env.Resources.GPUs > 0 {
+		override := cudaOverride(env)
+		key = append(key, override)
+		base.Spec.Env = append(base.Spec.Env, override)
+	}
+	dir, err := cache.EntryContext(ctx, "environments", cache.Key(key...), func(dir string) error {
 		step := progress.Start(w, "building "+file)
 		defer step.Stop()
 		return errors.Join(r.build(ctx, base, file, files, dir, step), cache.Describe(dir, file))

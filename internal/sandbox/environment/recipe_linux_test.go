@@ -73,6 +73,8 @@ func TestIntegrationRequirements(t *testing.T) {
 func condaRecipe(t *testing.T) string {
 	const record = `{"name": "answer", "version": "1.2", "build": "0", "build_number": 0, "depends": [], "subdir": ` +
 		`"noarch", "noarch": "generic"}`
+	const forCUDA = `{"name": "answer", "version": "1.2", "build": "cuda", "build_number": 1, "depends": ["__cuda >=12"], "subdir": ` +
+		`"noarch", "noarch": "generic"}`
 	const hook = "etc/conda/activate.d/answer.sh"
 	const activate = `echo NOISE=1; false; export ANSWER_DATA="$CONDA_PREFIX/share/two words" PATH="$PATH:$CONDA_PREFIX/more"`
 	channel := sandboxtest.Folder(t, map[string]string{
@@ -81,10 +83,12 @@ func condaRecipe(t *testing.T) string {
 		"source/info/paths.json": fmt.Sprintf(`{"paths_version": 1, "paths": [
 			{"_path": "bin/answer", "path_type": "hardlink", "size_in_bytes": 17},
 			{"_path": %q, "path_type": "hardlink", "size_in_bytes": %d}]}`, hook, len(activate)),
-		"lab/noarch/repodata.json": `{"packages": {"answer-1.2-0.tar.bz2": ` + record + `}}`,
+		"lab/noarch/repodata.json": `{"packages": {"answer-1.2-0.tar.bz2": ` + record + `, "answer-1.2-cuda.tar.bz2": ` + forCUDA + `}}`,
 	})
 	must(t, os.Chmod(channel+"/source/bin/answer", 0o755))
-	must(t, exec.Command("tar", "-C", channel+"/source", "-cjf", channel+"/lab/noarch/answer-1.2-0.tar.bz2", "bin", "etc", "info").Run())
+	for _, name := range []string{"answer-1.2-0.tar.bz2", "answer-1.2-cuda.tar.bz2"} {
+		must(t, exec.Command("tar", "-C", channel+"/source", "-cjf", channel+"/lab/noarch/"+name, "bin", "etc", "info").Run())
+	}
 	address, _ := index(t, channel)
 	t.Setenv("CONDA_CHANNEL_ALIAS", address)
 	return sandboxtest.Folder(t, map[string]string{
@@ -107,7 +111,18 @@ func wantAnswer(t *testing.T, local *Local, env task.Environment) {
 
 func TestIntegrationConda(t *testing.T) {
 	t.Setenv("REPRISE_CACHE", t.TempDir())
-	wantAnswer(t, localWith(Auto), task.Environment{Recipe: condaRecipe(t)})
+	env := task.Environment{Recipe: condaRecipe(t)}
+	wantAnswer(t, localWith(Auto), env)
+
+	env.Resources.GPUs = 1
+	for _, c := range []struct{ driver, want string }{{"", "answer-1.2-cuda"}, {"11.8", "answer-1.2-0"}} {
+		t.Setenv("CONDA_OVERRIDE_CUDA", c.driver)
+		ready, err := localWith(Auto).Provide(t.Context(), env)
+		must(t, err)
+		if !strings.Contains(ready.Software, c.want) {
+			t.Errorf("with a GPU and the driver %q, the software is %q", c.driver, ready.Software)
+		}
+	}
 }
 
 func TestIntegrationEngineImages(t *testing.T) {

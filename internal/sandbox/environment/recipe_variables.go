@@ -1,13 +1,16 @@
 package environment
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/task"
 )
 
 // activatedFile, in a built environment's cache entry, has the variables that activating it set, between NULs.
@@ -50,6 +53,19 @@ func (v *printedVariables) changed() ([]string, error) {
 
 func variablesIn(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == 0 })
+}
+
+// cudaOverride tells conda which CUDA the driver has. A build has no GPU, so conda would otherwise choose builds for the CPU.
+// Builds for CUDA 12.9 run on any driver for CUDA 12 or later.
+func cudaOverride(env task.Environment) string {
+	const name = "CONDA_OVERRIDE_CUDA"
+	version := cmp.Or(os.Getenv(name), "12.9")
+	for _, variable := range env.Env {
+		if own, ok := strings.CutPrefix(variable, name+"="); ok {
+			version = own
+		}
+	}
+	return name + "=" + version
 }
 
 // threadLimit tells OpenMP, OpenBLAS and MKL of a limit on CPUs. They cannot see a time quota, and would start a thread for each core.
