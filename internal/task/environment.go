@@ -8,6 +8,11 @@ type Environment struct {
 	Recipe string
 	// Context is the folder that a Dockerfile is built from. It defaults to the Recipe's.
 	Context string
+	// BuildArgs and BuildTarget are a Dockerfile's arguments, and the stage to build.
+	BuildArgs   map[string]string
+	BuildTarget string
+	// Preset is the software of a task that has no Image and no Recipe. Without one, that is the host's own.
+	Preset Preset
 	// BuildTimeoutSeconds bounds fetching and building. Zero means no limit.
 	BuildTimeoutSeconds float64
 	// Compose is a Compose file. Commands run in its service "main", which it
@@ -16,7 +21,9 @@ type Environment struct {
 	// ComposeEnv (NAME=value) is all that the Compose file can read, besides CONTEXT_DIR, MAIN_IMAGE_NAME,
 	// PREBUILT_IMAGE_NAME, CPUS and MEMORY. Values that differ by trial are appended to sandbox.Spec.Compose.Env.
 	ComposeEnv []string
-	// Container asks for what only a container engine gives: the image's own
+	// ImageOnly takes the image of the Compose file's main service, and nothing else from that file.
+	ImageOnly bool
+	// Container asks for what a container gives: the image's own
 	// entry point and user, and files and processes that belong to several users.
 	Container bool
 	// Workdir and User are those of commands that name none. Empty means the image's own.
@@ -28,6 +35,47 @@ type Environment struct {
 	// Mounts are folders or files of the host that the user has shown, read-only, to every sandbox.
 	Mounts    []Share
 	Resources Resources
+}
+
+// WithoutServices returns the environment with the same image, and none of what its Compose file would start or set.
+func (e Environment) WithoutServices() Environment {
+	e.ImageOnly = e.Compose != ""
+	return e
+}
+
+// A Preset is software that a format gives its tasks: a base image, and a script that is run on it once. The zero value is none.
+type Preset struct {
+	Name string
+	// Base names an image in a registry.
+	Base string
+	// Setup is run with bash, as root and online.
+	Setup string
+	// Path is put before the base's PATH, and Env (NAME=value) is added to its variables. Setup has both.
+	Path string
+	Env  []string
+}
+
+// The bases of the presets. Both are Ubuntu 24.04.
+const (
+	smallBase = "ubuntu:24.04"
+	cudaBase  = "nvidia/cuda:12.9.1-cudnn-devel-ubuntu24.04"
+)
+
+// CUDAVersion is the version of CUDA that software is chosen for. What is built for it runs on any driver for CUDA 12 or later.
+const CUDAVersion = "12.9"
+
+// On returns the preset on the base that suits some resources: CUDA's if they include a GPU, else a small one.
+func (p Preset) On(r Resources) Preset {
+	if r.GPUs == 0 {
+		p.Name += "-cpu"
+		p.Base = smallBase
+		return p
+	}
+	p.Name += "-cuda"
+	p.Base = cudaBase
+	// Packages may be installed while no GPU is held.
+	p.Env = append([]string{"CONDA_OVERRIDE_CUDA=" + CUDAVersion}, p.Env...)
+	return p
 }
 
 // An Input is a large file, or a folder of the host, that is shown read-only.

@@ -56,10 +56,9 @@ func variablesIn(text string) []string {
 }
 
 // cudaOverride tells conda which CUDA the driver has. A build has no GPU, so conda would otherwise choose builds for the CPU.
-// Builds for CUDA 12.9 run on any driver for CUDA 12 or later.
 func cudaOverride(env task.Environment) string {
 	const name = "CONDA_OVERRIDE_CUDA"
-	version := cmp.Or(os.Getenv(name), "12.9")
+	version := cmp.Or(os.Getenv(name), task.CUDAVersion)
 	for _, variable := range env.Env {
 		if own, ok := strings.CutPrefix(variable, name+"="); ok {
 			version = own
