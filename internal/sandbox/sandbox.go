@@ -86,6 +86,13 @@ type Spec struct {
 	// User (a name or a number, and optionally :group) runs the commands that
 	// name none. Empty means the image's own. A backend with one user refuses all but root.
 	User string
+	// SeveralUsers asks for files and processes that belong to several users, and for a root that can change between them.
+	// A container engine always gives that.
+	SeveralUsers bool
+	// Owners, with SeveralUsers, is the users.Layer that gives the files of an unpacked Image their own owners and modes.
+	Owners string
+	// Capabilities, with SeveralUsers, are added to root's usual ones. They are named as in Compose's cap_add, such as NET_ADMIN.
+	Capabilities []string
 	// Mounts are applied in order.
 	Mounts []Mount
 	// Hide lists host paths that must stay invisible even if they lie inside

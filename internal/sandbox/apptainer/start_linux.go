@@ -23,6 +23,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
 	"github.com/reprise-eval/reprise/internal/sandbox/relay"
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
@@ -84,7 +85,7 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox
 	}
 	parent := scratch.Parent()
 	b.sweep.Do(func() {
-		scratch.Sweep(parent, scratch.RemoveTree)
+		scratch.Sweep(parent, users.RemoveTree)
 		findCgroups().Sweep()
 	})
 	dir, err := scratch.Make(parent)

@@ -33,14 +33,28 @@ func (b nativeBackend) check(ctx context.Context, l *Local, env task.Environment
 	if err := l.checkBuilder(ctx, env); err != nil {
 		return err
 	}
-	return b.works()
+	if err := b.works(); err != nil || !needsUsers(env) {
+		return err
+	}
+	if l.HostSoftware {
+		return errors.New("it has several users, and this machine's own software can be shown to only one; drop --image host")
+	}
+	return checkUsers()
 }
 
 func (b nativeBackend) provide(ctx context.Context, l *Local, env task.Environment) (Ready, string, error) {
 	if env.Image == "" && !buildsImage(env) {
-		return Ready{Backend: b.Backend}, defaultPath, nil
+		if !needsUsers(env) {
+			return Ready{Backend: b.Backend, Spec: sandbox.Spec{Env: mpiSettings}}, defaultPath, nil
+		}
+		env.Image = DefaultImage
 	}
-	return l.unpacked(ctx, b.Backend, env)
+	ready, searchPath, err := l.unpacked(ctx, b.Backend, env)
+	if err != nil {
+		return Ready{}, "", err
+	}
+	ready.Spec, err = withUsers(ctx, ready.Spec, env)
+	return ready, searchPath, err
 }
 
 // Try runs a script in a new sandbox, and returns what it printed and the sandbox's downgrades.

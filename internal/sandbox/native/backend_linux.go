@@ -14,6 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
@@ -37,7 +38,9 @@ var findCgroups = sync.OnceValue(cgroup.Find)
 type rootSource func(hide []string) (root pid1.Root, env []string, err error)
 
 type backend struct {
-	root    rootSource
+	root rootSource
+	// profile goes with the root.
+	profile profile
 	cgroups func() cgroup.Delegation
 	// patience is how long the first process may take over anything but waiting for a command.
 	patience time.Duration
@@ -47,7 +50,11 @@ type backend struct {
 func (*backend) Name() string { return Name }
 
 func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	return b.startFrom(ctx, spec, nil)
+	s, err := b.startFrom(ctx, spec, nil)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // Restart hands the layers that took the root's changes to a new sandbox.
@@ -55,11 +62,17 @@ func (s *box) Restart(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, 
 	defer func() { _ = s.Close() }()
 	s.first.kill()
 	<-s.first.dead
-	return s.backend.startFrom(ctx, spec, s)
+	next, err := s.backend.startFrom(ctx, spec, s)
+	if err != nil {
+		return nil, err
+	}
+	// The files in a mount that both have keep their owners.
+	s.writable = slices.DeleteFunc(s.writable, func(path string) bool { return slices.Contains(next.writable, path) })
+	return next, nil
 }
 
 // startFrom starts a sandbox, with the root of a dead one if before is not nil.
-func (b *backend) startFrom(ctx context.Context, spec sandbox.Spec, before *box) (sandbox.Sandbox, error) {
+func (b *backend) startFrom(ctx context.Context, spec sandbox.Spec, before *box) (*box, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -73,13 +86,13 @@ func (b *backend) startFrom(ctx context.Context, spec sandbox.Spec, before *box)
 	spec.Workdir = cmp.Or(spec.Workdir, "/")
 	parent := scratch.Parent()
 	b.sweep.Do(func() {
-		scratch.Sweep(parent, scratch.RemoveTree)
+		scratch.Sweep(parent, users.RemoveTree)
 		b.cgroups().Sweep()
 	})
 	if spec.Image != "" && before == nil { // a restart keeps the root, which alone its changes fit
-		b = &backend{root: imageRoot(spec.Image), cgroups: b.cgroups, patience: b.patience}
+		b = &backend{root: imageRoot(spec), profile: profileOf(spec), cgroups: b.cgroups, patience: b.patience}
 	}
-	who := preferredIdentity()
+	who := identityFor(b.profile)
 	if before != nil { // its files belong to its identity
 		who = before.who
 	}
@@ -98,7 +111,7 @@ func (b *backend) startFrom(ctx context.Context, spec sandbox.Spec, before *box)
 
 // start starts a sandbox under one identity, with its scratch folder in parent. If that fails, nothing is left behind.
 func (b *backend) start(ctx context.Context, spec sandbox.Spec, parent string, who identity, before *box) (_ *box, err error) {
-	s := &box{backend: b, who: who, workdir: spec.Workdir, patience: b.patience}
+	s := &box{backend: b, who: who, profile: b.profile, workdir: spec.Workdir, user: spec.User, patience: b.patience}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
@@ -107,15 +120,23 @@ func (b *backend) start(ctx context.Context, spec sandbox.Spec, parent string, w
 	if s.scratch, err = scratch.Make(parent); err != nil {
 		return nil, fmt.Errorf("make a scratch folder (set TMPDIR to a writable folder on a local disk): %w", err)
 	}
+	ids, err := who.lateMap(s.profile)
+	if err != nil {
+		return nil, err
+	}
+	if err := who.makeFolder(s.layers()); err != nil {
+		return nil, err
+	}
 	if before != nil {
-		if err := pid1.MoveLayers(before.scratch.Path, s.scratch.Path); err != nil {
+		if err := pid1.MoveLayers(before.layers(), s.layers()); err != nil {
 			return nil, fmt.Errorf("keep the root's changes: %w", err)
 		}
 	}
 	s.group = b.cgroups().Make(spec.Limits)
 
 	config := pid1.Config{
-		Scratch: s.scratch.Path, Workdir: spec.Workdir,
+		Scratch: s.layers(), Workdir: spec.Workdir,
+		BecomeRoot: ids != nil, HandBack: s.profile == severalUsers && os.Geteuid() != 0,
 		SharedMemoryMB: spec.Limits.SharedMemoryMB, HostRoot: who.isHostRoot(),
 	}
 	hide, err := realPaths(spec.Hide)
@@ -129,13 +150,16 @@ func (b *backend) start(ctx context.Context, spec sandbox.Spec, parent string, w
 	if config.Mounts, err = planMounts(spec, hide); err != nil {
 		return nil, err
 	}
-	if config.Confinement, s.downgrades, err = confine(spec.Limits, s.group, config.HostRoot); err != nil {
+	if config.Confinement, s.downgrades, err = s.confine(spec); err != nil {
 		return nil, err
 	}
 	s.downgrades = append(s.downgrades, storageDowngrades(spec, config)...)
 
-	if s.first, err = startFirstProcess(who, s.scratch.Path); err != nil {
+	if s.first, err = startFirstProcess(who, ids, s.scratch.Path); err != nil {
 		return nil, err
+	}
+	if config.HandBack {
+		s.writable = append(writableSources(config.Mounts), s.layers())
 	}
 	defer time.AfterFunc(b.patience, s.first.giveUp).Stop()
 	detach := context.AfterFunc(ctx, s.first.kill)
@@ -148,15 +172,19 @@ func (b *backend) start(ctx context.Context, spec sandbox.Spec, parent string, w
 
 // configure has the first process build the sandbox.
 func (s *box) configure(config pid1.Config, who identity) error {
-	files, err := s.group.Open()
+	open := s.group.Open
+	if who == asSpareIDs {
+		open = s.group.OpenForOthers
+	}
+	files, err := open()
 	if err != nil {
 		return err
 	}
 	defer func() { pid1.CloseAll(files...) }()
 	config.Confinement.CgroupFiles = len(files)
-	config.Confinement.CgroupV2 = s.group.V2
+	config.Confinement.CgroupV2 = s.group.V2 && who != asSpareIDs
 	toMap := [][]pid1.Mount{config.Mounts}
-	if len(config.Root.Mounts) > 0 && config.Root.Mounts[0].Target == "/" { // an image, whose files are the caller's
+	if s.profile != hostFolders { // an image's files are the caller's
 		toMap = [][]pid1.Mount{config.Root.Mounts, config.Mounts}
 	}
 	for _, mounts := range toMap {
@@ -202,6 +230,10 @@ func storageDowngrades(spec sandbox.Spec, config pid1.Config) (list downgrade.Li
 	if config.HostRoot && spec.Image == "" {
 		list.Add(downgrade.New(downgrade.Isolation, "System files that only root may read are readable in the sandbox, "+
 			"because root runs reprise and ID-mapped mounts are not available; run it as an ordinary user."))
+	}
+	if config.HostRoot && spec.SeveralUsers {
+		list.Add(downgrade.New(downgrade.Isolation, "The sandbox's users had their own ids on the host too, root included, "+
+			"because root runs reprise and ID-mapped mounts are not available."))
 	}
 	return list
 }

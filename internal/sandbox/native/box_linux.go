@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -12,18 +13,23 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // A box is a running sandbox.
 type box struct {
-	backend    *backend
-	who        identity
-	first      *firstProcess
-	scratch    *scratch.Dir
-	group      *cgroup.Group
-	env        []string
-	workdir    string
+	backend *backend
+	who     identity
+	profile profile
+	first   *firstProcess
+	scratch *scratch.Dir
+	group   *cgroup.Group
+	env     []string
+	workdir string
+	user    string
+	// writable lists the host's paths in which the sandbox's other users may have left files.
+	writable   []string
 	downgrades downgrade.List
 	patience   time.Duration
 
@@ -98,9 +104,15 @@ func (s *box) Close() (err error) {
 		if s.group != nil {
 			err = s.group.Remove()
 		}
+		if len(s.writable) > 0 {
+			err = errors.Join(err, users.HandBack(s.writable...))
+		}
 		if s.scratch != nil {
 			err = errors.Join(err, s.scratch.Release(scratch.RemoveTree))
 		}
 	})
 	return err
 }
+
+// layers is where the first process builds the root. Unlike the scratch folder around it, it belongs to the sandbox's root.
+func (s *box) layers() string { return filepath.Join(s.scratch.Path, "layers") }

@@ -197,7 +197,7 @@ func TestLimitsWithoutCgroups(t *testing.T) {
 }
 
 func TestFilter(t *testing.T) {
-	program, err := filterProgram()
+	program, err := filterProgram(hostFolders)
 	check(t, err)
 	machine, err := bpf.NewVM(program)
 	check(t, err)
@@ -253,7 +253,7 @@ func TestFilter(t *testing.T) {
 // A name that the library does not know is left out of the filter, so a slip would go unnoticed.
 func TestFilterNames(t *testing.T) {
 	legacy := " iopl ioperm modify_ldt uselib chown lchown chmod creat mknod open "
-	names := slices.Concat(deniedCalls, absentCalls, feignedCalls)
+	names := slices.Concat(deniedCalls, absentCalls, feignedCalls, identityCalls)
 	for name := range modeArgument {
 		names = append(names, name)
 	}

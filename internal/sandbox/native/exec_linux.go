@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,8 +18,11 @@ func (s *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, erro
 	if err := ctx.Err(); err != nil {
 		return sandbox.Exit{}, err
 	}
-	if cmd.Service != "" || !slices.Contains([]string{"", "root", "0", "0:0"}, cmd.User) {
-		return sandbox.Exit{}, fmt.Errorf("%w: the native sandbox has one user and no sidecars; use --sandbox docker", sandbox.ErrLost)
+	if cmd.InSidecar() {
+		return sandbox.Exit{}, fmt.Errorf("%w: the native sandbox has no sidecars; use --sandbox docker", sandbox.ErrLost)
+	}
+	if s.profile != severalUsers && !slices.Contains([]string{"", "root", "0", "0:0"}, cmd.User) {
+		return sandbox.Exit{}, fmt.Errorf("%w: this native sandbox has one user, root, and not %s", sandbox.ErrLost, cmd.User)
 	}
 	began := time.Now()
 	kills := s.group.MemoryKills()
@@ -80,9 +84,8 @@ func (s *box) describe(cmd sandbox.Command) pid1.Command {
 	if !path.IsAbs(c.Dir) {
 		c.Dir = path.Join(s.workdir, c.Dir)
 	}
-	if cmd.Observe != nil {
-		c.Watch = watchFilter()
-	}
+	c.User = cmp.Or(cmd.User, s.user)
+	c.Watch = s.profile.listenerFilter(cmd.Observe != nil)
 	var defaults []string
 	if t := cmd.Terminal; t != nil {
 		c.Terminal = true

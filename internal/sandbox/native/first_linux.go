@@ -17,6 +17,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 )
 
 // timeToDie is how long killed processes may take to end. Freeing a large machine's memory takes minutes.
@@ -33,7 +34,8 @@ type firstProcess struct {
 }
 
 // startFirstProcess runs this program again in new namespaces. It then waits for its pid1.Config.
-func startFirstProcess(who identity, scratch string) (*firstProcess, error) {
+// ids, if not nil, replaces the identity's own map.
+func startFirstProcess(who identity, ids *users.Map, scratch string) (*firstProcess, error) {
 	program, err := ownProgram(scratch)
 	if err != nil {
 		return nil, fmt.Errorf("find reprise's own program: %w", err)
@@ -55,7 +57,11 @@ func startFirstProcess(who identity, scratch string) (*firstProcess, error) {
 				unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
 		},
 	}
-	who.apply(p.cmd.SysProcAttr)
+	if ids == nil {
+		who.apply(p.cmd.SysProcAttr)
+	} else {
+		users.KeepCapabilities(p.cmd.SysProcAttr)
+	}
 	if err := p.cmd.Start(); err != nil {
 		control.Close()
 		return nil, explainStart(err, who)
@@ -64,6 +70,13 @@ func startFirstProcess(who identity, scratch string) (*firstProcess, error) {
 		_ = p.cmd.Wait() // lost reads the outcome from ProcessState
 		close(p.dead)
 	}()
+	if ids == nil {
+		return p, nil
+	}
+	if err := ids.Give(p.pid()); err != nil {
+		control.Close()
+		return nil, errors.Join(err, p.end())
+	}
 	return p, nil
 }
 

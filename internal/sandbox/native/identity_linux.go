@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 )
 
 // An identity says who the sandbox's root is on the host.
@@ -23,6 +24,9 @@ const (
 	// asNobody is for when root runs reprise. It swaps the ids of root and nobody, so that commands
 	// own nothing on the host. The spec's mounts are ID-mapped, which swaps them back there.
 	asNobody
+	// asSpareIDs is for when root runs reprise in an image, where commands have capabilities over all the ids that they can see.
+	// So none of those is the host's. The image and the mounts are ID-mapped, and have the sandbox's ids on disk.
+	asSpareIDs
 )
 
 const nobody = 65534
@@ -36,6 +40,38 @@ func preferredIdentity() identity {
 		return asNobody
 	}
 	return asCaller
+}
+
+// identityFor is the preferredIdentity for a kind of sandbox.
+func identityFor(p profile) identity {
+	who := preferredIdentity()
+	if who == asNobody && p != hostFolders {
+		return asSpareIDs
+	}
+	return who
+}
+
+// lateMap returns the ids that are given to the first process once it runs, or nil if apply gives them.
+func (who identity) lateMap(p profile) (*users.Map, error) {
+	switch {
+	case who == asSpareIDs:
+		return new(users.Spare(p == severalUsers)), nil
+	case p == severalUsers:
+		ids, err := users.Own()
+		return &ids, err
+	}
+	return nil, nil
+}
+
+// makeFolder makes a folder that belongs to the sandbox's root.
+func (who identity) makeFolder(name string) error {
+	if err := os.Mkdir(name, 0o700); err != nil || who != asSpareIDs {
+		return err
+	}
+	if os.Chown(name, users.FirstSpareID, users.FirstSpareID) != nil {
+		return errNoIDMapping
+	}
+	return nil
 }
 
 // isHostRoot reports whether commands own the kernel's files. Being uid 0 in a

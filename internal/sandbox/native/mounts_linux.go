@@ -42,6 +42,16 @@ func planMounts(spec sandbox.Spec, hide []string) ([]pid1.Mount, error) {
 	return mounts, nil
 }
 
+// writableSources returns the host's paths that commands can write to.
+func writableSources(mounts []pid1.Mount) (paths []string) {
+	for _, m := range mounts {
+		if m.Access == pid1.ReadWrite {
+			paths = append(paths, m.Source)
+		}
+	}
+	return paths
+}
+
 // realPaths resolves the links in paths, and drops those that lead nowhere.
 func realPaths(paths []string) (resolved []string, err error) {
 	for _, path := range paths {

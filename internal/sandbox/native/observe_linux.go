@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -18,6 +19,51 @@ import (
 // Observes implements sandbox.Observer.
 func (s *box) Observes() bool { return watchFilter() != nil }
 
+// The parts of a filter that hands calls to the first process.
+const (
+	load  = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+	equal = unix.BPF_JMP | unix.BPF_JEQ
+	anyOf = unix.BPF_JMP | unix.BPF_JSET
+	// The low half of an argument comes first on every machine that the sandbox runs on.
+	firstArgument = 16
+)
+
+var (
+	notify = syscall.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF}
+	allow  = syscall.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}
+)
+
+// handsOverChmod reports whether the first process makes set-user-ID files for commands, which packages need in an image.
+func (p profile) handsOverChmod() bool { return p != hostFolders && watchFilter() != nil }
+
+// listenerFilter returns the filter that hands a command's calls to the first process, or nil if it needs none.
+func (p profile) listenerFilter(observed bool) []syscall.SockFilter {
+	if !p.handsOverChmod() {
+		if observed {
+			return watchFilter()
+		}
+		return nil
+	}
+	if observed {
+		return slices.Concat(chmodFilter(), watchFilter())
+	}
+	return append(chmodFilter(), allow)
+}
+
+// chmodFilter stops a command wherever it makes a file set-user-ID, and leaves other calls to the instructions that follow it.
+func chmodFilter() []syscall.SockFilter {
+	native, _ := arch.GetInfo("") // watchFilter has found it
+	program := []syscall.SockFilter{{Code: load}}
+	for _, name := range chmodCalls {
+		if call, ok := native.SyscallNames[name]; ok {
+			program = append(program, syscall.SockFilter{Code: equal, K: uint32(call), Jf: 4},
+				syscall.SockFilter{Code: load, K: firstArgument + 8*modeArgument[name]},
+				syscall.SockFilter{Code: anyOf, K: unix.S_ISUID, Jf: 1}, notify, allow)
+		}
+	}
+	return program
+}
+
 // watchFilter stops a command wherever it runs a program or opens a file to
 // read it. It is nil where the kernel cannot do that for us.
 var watchFilter = sync.OnceValue(func() []syscall.SockFilter {
@@ -25,16 +71,7 @@ var watchFilter = sync.OnceValue(func() []syscall.SockFilter {
 	if err != nil || !canListen() {
 		return nil
 	}
-	const (
-		load  = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
-		equal = unix.BPF_JMP | unix.BPF_JEQ
-		anyOf = unix.BPF_JMP | unix.BPF_JSET
-		// The low half of an argument comes first on every machine that the sandbox runs on.
-		firstArgument = 16
-		notReading    = unix.O_WRONLY | unix.O_DIRECTORY | unix.O_PATH
-	)
-	notify := syscall.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF}
-	allow := syscall.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}
+	const notReading = unix.O_WRONLY | unix.O_DIRECTORY | unix.O_PATH
 	program := []syscall.SockFilter{{Code: load}} // the call's number; the confining filter refuses foreign ABIs
 	for _, call := range []uint32{unix.SYS_EXECVE, unix.SYS_EXECVEAT} {
 		program = append(program, syscall.SockFilter{Code: equal, K: call, Jf: 1}, notify)

@@ -31,6 +31,12 @@ var absentCalls = []string{"clone3", "openat2", "io_uring_setup", "io_uring_ente
 // expect uid 0 to be able to keep any owner, and fail if it cannot.
 var feignedCalls = []string{"chown", "fchown", "lchown", "fchownat"}
 
+// identityCalls are feigned too in an image with one user, since the scripts of packages give up root before some steps.
+var identityCalls = []string{"setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid", "setgroups"}
+
+// chmodCalls set the permissions of a file that exists.
+var chmodCalls = []string{"chmod", "fchmod", "fchmodat", "fchmodat2"}
+
 // modeArgument is where each call that sets a file's permissions has them.
 var modeArgument = map[string]uint32{
 	"chmod":     1,
@@ -50,8 +56,8 @@ func errno(e unix.Errno) seccomp.Action { return seccomp.Action(unix.SECCOMP_RET
 // feign stands in for errno(0), which the library would turn into EPERM.
 const feign = unix.Errno(0xfff)
 
-// rules lists the filter's rules, for the system calls that this architecture has.
-func rules(known map[string]int) []seccomp.SyscallGroup {
+// rules lists a profile's rules, for the system calls that this architecture has.
+func rules(p profile, known map[string]int) []seccomp.SyscallGroup {
 	always := func(e unix.Errno, names []string) seccomp.SyscallGroup {
 		unknown := func(name string) bool { _, ok := known[name]; return !ok }
 		return seccomp.SyscallGroup{Action: errno(e), Names: slices.DeleteFunc(slices.Clone(names), unknown)}
@@ -69,9 +75,11 @@ func rules(known map[string]int) []seccomp.SyscallGroup {
 		return seccomp.Condition{Argument: argument, Operation: seccomp.BitsSet, Value: bits}
 	}
 	groups := []seccomp.SyscallGroup{
-		always(unix.EPERM, deniedCalls),
+		// With several users chroot is allowed, as in a container. No other root is attached to the sandbox's own.
+		always(unix.EPERM, slices.DeleteFunc(slices.Clone(deniedCalls), func(name string) bool {
+			return name == "chroot" && p == severalUsers
+		})),
 		always(unix.ENOSYS, absentCalls),
-		always(feign, feignedCalls),
 		when(unix.EPERM, "clone", anyOf(0, unix.CLONE_NEWUSER)),
 		when(unix.EPERM, "ioctl", intEquals(1, unix.TIOCSTI)...),
 		when(unix.EPERM, "ioctl", intEquals(1, unix.TIOCLINUX)...),
@@ -80,8 +88,17 @@ func rules(known map[string]int) []seccomp.SyscallGroup {
 		// Setting another process's limits could starve the first one.
 		when(unix.EPERM, "prlimit64", anyOf(0, math.MaxUint32), not(2, 0)),
 	}
+	if p != severalUsers {
+		groups = append(groups, always(feign, feignedCalls))
+	}
+	if p == oneUser {
+		groups = append(groups, always(feign, identityCalls))
+	}
 	// A set-user-ID file in a writable mount would, on the host, run as whoever runs reprise.
 	for _, name := range slices.Sorted(maps.Keys(modeArgument)) {
+		if p.handsOverChmod() && slices.Contains(chmodCalls, name) {
+			continue
+		}
 		conditions := []seccomp.Condition{anyOf(modeArgument[name], unix.S_ISUID)}
 		if name == "open" || name == "openat" { // whose mode means nothing unless they make a file
 			conditions = append(conditions, anyOf(modeArgument[name]-1, unix.O_CREAT|unix.O_TMPFILE&^unix.O_DIRECTORY))
@@ -105,7 +122,7 @@ func intEquals(argument, value uint32) []seccomp.Condition {
 // filterProgram chains one small policy for each rule. In a single policy the
 // library would compare an argument, once loaded, with the next rule's call
 // number. It also gives foreign ABIs the default action, so we refuse those first.
-func filterProgram() ([]bpf.Instruction, error) {
+func filterProgram(p profile) ([]bpf.Instruction, error) {
 	native, err := arch.GetInfo("")
 	if err != nil {
 		return nil, err
@@ -116,7 +133,7 @@ func filterProgram() ([]bpf.Instruction, error) {
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(native.ID), SkipTrue: 1},
 		bpf.RetConstant{Val: uint32(errno(unix.ENOSYS))},
 	}
-	for _, rule := range rules(native.SyscallNames) {
+	for _, rule := range rules(p, native.SyscallNames) {
 		policy := seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: []seccomp.SyscallGroup{rule}}
 		part, err := policy.Assemble()
 		if err != nil {
@@ -130,9 +147,15 @@ func filterProgram() ([]bpf.Instruction, error) {
 	return append(program, bpf.RetConstant{Val: uint32(seccomp.ActionAllow)}), nil
 }
 
-// filter returns the assembled filter that confines every command.
-var filter = sync.OnceValues(func() ([]syscall.SockFilter, error) {
-	program, err := filterProgram()
+// filters return the assembled filter that confines every command, by profile.
+var filters = map[profile]func() ([]syscall.SockFilter, error){
+	hostFolders:  sync.OnceValues(hostFolders.filter),
+	oneUser:      sync.OnceValues(oneUser.filter),
+	severalUsers: sync.OnceValues(severalUsers.filter),
+}
+
+func (p profile) filter() ([]syscall.SockFilter, error) {
+	program, err := filterProgram(p)
 	if err != nil {
 		return nil, err
 	}
@@ -142,4 +165,4 @@ var filter = sync.OnceValues(func() ([]syscall.SockFilter, error) {
 		instructions[i] = syscall.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
 	}
 	return instructions, err
-})
+}

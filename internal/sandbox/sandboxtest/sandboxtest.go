@@ -38,6 +38,12 @@ func Run(t *testing.T, backend sandbox.Backend) {
 	t.Run("NothingIsLeftBehind", s.nothingLeftBehind)
 	t.Run("OrphansEndAndAreSwept", s.orphans)
 	t.Run("FloodInFlatMemory", s.flood)
+	RunParallel(t, backend)
+}
+
+// RunParallel is the quick part of Run, for further kinds of sandbox of a backend that passes the whole.
+func RunParallel(t *testing.T, backend sandbox.Backend) {
+	s := suite{backend}
 	t.Run("Parallel", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"ExitCodes":             s.exitCodes,

@@ -219,7 +219,7 @@ func applyLayers(ctx context.Context, image v1.Image, config *v1.ConfigFile, dir
 			return fmt.Errorf("layer %d: %w", i+1, err)
 		}
 	}
-	return nil
+	return tree.SaveOwners()
 }
 
 func writeJSON(dir string, value any) error {

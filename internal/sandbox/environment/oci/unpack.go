@@ -9,6 +9,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 )
 
 // Limits on one tree, far above the largest images in use.
@@ -26,11 +28,14 @@ const (
 // A Tree is a folder that archives are unpacked into. Links are followed as
 // they would be with the folder as the root, and so never out of it. All files belong
 // to the caller, who can read and write them; devices and set-ID bits are dropped.
+// SaveOwners keeps the owners and modes for a sandbox that has several users.
 type Tree struct {
 	root           *os.Root
 	entries, bytes int64
 	// folders remembers where the folders' names lead, until something is removed.
 	folders map[string]string
+	// owners may also name what has been removed since.
+	owners map[string]users.Owner
 }
 
 // OpenTree makes the folder. The caller closes the tree.
@@ -39,7 +44,7 @@ func OpenTree(dir string) (*Tree, error) {
 		return nil, err
 	}
 	root, err := os.OpenRoot(dir)
-	return &Tree{root: root, folders: map[string]string{}}, err
+	return &Tree{root: root, folders: map[string]string{}, owners: map[string]users.Owner{}}, err
 }
 
 // Close leaves the folder as it is.
@@ -95,6 +100,7 @@ func (t *Tree) add(header *tar.Header, content io.Reader, own map[string]bool) e
 			return err
 		}
 	}
+	t.noteOwner(name, header)
 	switch header.Typeflag {
 	case tar.TypeDir:
 		return errors.Join(t.root.MkdirAll(name, 0o755), t.root.Chmod(name, mode&(fs.ModePerm|fs.ModeSticky)|0o700))
@@ -105,6 +111,7 @@ func (t *Tree) add(header *tar.Header, content io.Reader, own map[string]bool) e
 		if err != nil {
 			return err
 		}
+		t.shareOwner(name, target)
 		return t.root.Link(target, name)
 	case tar.TypeReg, tar.TypeGNUSparse:
 		f, err := t.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -143,6 +150,9 @@ func (t *Tree) folder(name string, links int) (string, error) {
 	real := path.Join(parent, path.Base(name))
 	link, notLink := t.root.Readlink(real)
 	switch {
+	case errors.Is(notLink, fs.ErrNotExist):
+		delete(t.owners, real)
+		err = t.root.Mkdir(real, 0o755)
 	case notLink != nil:
 		err = t.root.MkdirAll(real, 0o755)
 	case links >= maxLinks:

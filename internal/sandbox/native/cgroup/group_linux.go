@@ -27,6 +27,7 @@ type Group struct {
 	V2       bool
 	dirs     map[string]*scratch.Dir // by parent
 	enforced map[Controller]string   // the folder of each limit that was set
+	cores    []int
 }
 
 // A setting is a value to write to one of a group's files.
@@ -101,13 +102,23 @@ func (g *Group) Enforces(c Controller) bool { return g.enforced[c] != "" }
 // Open returns the descriptors by which a process joins the group, as
 // [pid1.Confinement] describes them. The caller closes them.
 func (g *Group) Open() (fds []int, err error) {
+	if g.V2 {
+		return g.open(".", unix.O_PATH)
+	}
+	return g.open("tasks", unix.O_WRONLY)
+}
+
+// OpenForOthers returns files by which a process joins the group although its own user may not, by writing 0 to each.
+func (g *Group) OpenForOthers() (fds []int, err error) {
+	if g.V2 {
+		return g.open("cgroup.procs", unix.O_WRONLY)
+	}
+	return g.Open()
+}
+
+func (g *Group) open(name string, flags int) (fds []int, err error) {
 	for _, dir := range g.dirs {
-		path := filepath.Join(dir.Path, "tasks")
-		flags := unix.O_WRONLY
-		if g.V2 {
-			path = dir.Path
-			flags = unix.O_PATH
-		}
+		path := filepath.Join(dir.Path, name)
 		fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0)
 		if err != nil {
 			pid1.CloseAll(fds...)
@@ -146,6 +157,8 @@ func (g *Group) MemoryKills() int {
 
 // Remove removes the group, whose processes must have ended.
 func (g *Group) Remove() (err error) {
+	cores.release(g.cores)
+	g.cores = nil
 	for _, dir := range g.dirs {
 		err = errors.Join(err, dir.Release(removeWhenIdle))
 	}

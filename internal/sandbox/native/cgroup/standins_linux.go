@@ -3,8 +3,6 @@ package cgroup
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -24,7 +22,8 @@ type StandIns struct {
 	Downgrades downgrade.List
 }
 
-// StandIns makes up for the limits that the group does not enforce. hostRoot says that commands are the host's root.
+// StandIns makes up for the limits that the group does not enforce, and takes cores until it is removed.
+// hostRoot says that commands are the host's root.
 func (g *Group) StandIns(limits sandbox.Limits, hostRoot bool) (s StandIns, err error) {
 	s.Rlimits = map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_NOFILE: maxOpenFiles}
 	kinds := map[Controller]downgrade.Kind{Memory: downgrade.MemoryLimit, Processes: downgrade.ProcessLimit, CPU: downgrade.CPULimit}
@@ -45,10 +44,15 @@ func (g *Group) StandIns(limits sandbox.Limits, hostRoot bool) (s StandIns, err 
 			weaken(Processes, "The limit of %d processes is an rlimit that also counts the sandbox's own threads", limits.Processes)
 		}
 	}
-	if limits.CPUs > 0 && !g.Enforces(CPU) {
-		if s.Cores, err = chooseCores(int(math.Ceil(limits.CPUs))); err != nil {
+	if limits.CPUs > 0 { // under a quota too, since programs start a thread for each core that they see
+		allowed, err := allowedCores()
+		if err != nil {
 			return s, err
 		}
+		g.cores = cores.take(allowed, int(math.Ceil(limits.CPUs)))
+		s.Cores = g.cores
+	}
+	if limits.CPUs > 0 && !g.Enforces(CPU) {
 		weaken(CPU, "The CPU limit of %g is only an affinity to %d of the cores, which a program can undo", limits.CPUs, len(s.Cores))
 	}
 	for resource, limit := range s.Rlimits {
@@ -62,30 +66,4 @@ func (g *Group) StandIns(limits sandbox.Limits, hostRoot bool) (s StandIns, err 
 		s.Rlimits[resource] = min(limit, own.Max)
 	}
 	return s, nil
-}
-
-// Sandboxes take cores in turn, from a random start so that two runs of reprise do not collide.
-var (
-	firstCore  = rand.Uint32()
-	coresTaken atomic.Uint32
-)
-
-// chooseCores picks up to count of the cores that this process may use.
-func chooseCores(count int) ([]int, error) {
-	var set unix.CPUSet
-	if err := unix.SchedGetaffinity(0, &set); err != nil {
-		return nil, fmt.Errorf("list the processors: %w", err)
-	}
-	var allowed []int
-	for core := 0; len(allowed) < set.Count(); core++ {
-		if set.IsSet(core) {
-			allowed = append(allowed, core)
-		}
-	}
-	cores := make([]int, min(count, len(allowed)))
-	end := firstCore + coresTaken.Add(uint32(len(cores)))
-	for i := range cores {
-		cores[i] = allowed[(int(end%uint32(len(allowed)))+i)%len(allowed)]
-	}
-	return cores, nil
 }

@@ -21,7 +21,9 @@ type launch struct {
 	calls   []call
 	clone   call
 	command Command
-	pinner  runtime.Pinner
+	// capabilities are those that the command starts with.
+	capabilities uint32
+	pinner       runtime.Pinner
 	// report is a pipe on which the fork writes its outcome if the program does not start.
 	report  [2]int
 	outcome outcome
@@ -58,9 +60,12 @@ type startError struct {
 func (e *startError) Error() string { return fmt.Sprintf("%q: %v", e.subject, e.cause) }
 
 // prepareThread sets what the calling thread's forks inherit. It keeps its
-// capabilities, but with an empty bounding set no program can.
+// capabilities, but no program can have more than the bounding set leaves.
 func prepareThread(confinement Confinement) error {
 	for capability := uintptr(0); ; capability++ {
+		if confinement.Capabilities>>capability&1 != 0 {
+			continue
+		}
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
 		if errors.Is(err, unix.EINVAL) && capability > 0 {
 			break
@@ -78,6 +83,9 @@ func prepareThread(confinement Confinement) error {
 			return fmt.Errorf("choose processors: %w", err)
 		}
 	}
+	if confinement.SeveralUsers {
+		return nil
+	}
 	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 }
 
@@ -91,7 +99,7 @@ func newLaunch(command Command, stdio [3]int, toWatcher int, confinement Confine
 			return nil, &startError{126, command.Args[0], errors.New("an argument or variable contains a NUL byte")}
 		}
 	}
-	l := &launch{command: command, clone: call{unix.SYS_CLONE, [4]uintptr{uintptr(unix.SIGCHLD)}}}
+	l := &launch{command: command, capabilities: confinement.Capabilities, clone: call{unix.SYS_CLONE, [4]uintptr{uintptr(unix.SIGCHLD)}}}
 	if err := unix.Pipe2(l.report[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
 		return nil, err
 	}
@@ -117,14 +125,22 @@ func newLaunch(command Command, stdio [3]int, toWatcher int, confinement Confine
 	for resource, limit := range confinement.Rlimits {
 		l.add(unix.SYS_PRLIMIT64, 0, uintptr(resource), pin(l, &unix.Rlimit{Cur: limit, Max: limit}))
 	}
-	l.add(unix.SYS_CAPSET, pin(l, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), pin(l, new([2]unix.CapUserData)))
+	// Without no_new_privs, installing a filter takes a capability that is given up below.
 	l.pinner.Pin(&confinement.Filter[0])
 	filter := &syscall.SockFprog{Len: uint16(len(confinement.Filter)), Filter: &confinement.Filter[0]}
 	l.add(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, pin(l, filter))
-	l.add(unix.SYS_CHDIR, l.text(command.Dir))
 	if command.Watch != nil {
 		l.handOver(command.Watch, toWatcher)
 	}
+	if confinement.SeveralUsers {
+		if err := l.runAs(stdio); err != nil {
+			l.release()
+			return nil, err
+		}
+	}
+	sets := &[2]unix.CapUserData{{Effective: l.capabilities, Permitted: l.capabilities}}
+	l.add(unix.SYS_CAPSET, pin(l, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), pin(l, sets))
+	l.add(unix.SYS_CHDIR, l.text(command.Dir))
 
 	defaultAction := pin(l, new(sigaction))
 	for signal := unix.Signal(1); signal <= lastSignal; signal++ {
@@ -134,7 +150,7 @@ func newLaunch(command Command, stdio [3]int, toWatcher int, confinement Confine
 	}
 	l.add(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, pin(l, new(unix.Sigset_t)), 0, sigsetSize)
 	args := l.texts(command.Args)
-	env := l.texts(command.Env)
+	env := l.texts(l.command.Env)
 	for _, program := range candidates(command) {
 		l.add(unix.SYS_EXECVE, l.text(program), args, env)
 	}

@@ -37,6 +37,9 @@ func Main() {
 	if control.Send(Reply{}) == nil {
 		serveAll(control, processes)
 	}
+	if len(processes.writable) > 0 { // the host has died, and cannot take its files back itself
+		_ = processes.halt(HandBack)
+	}
 	unix.Exit(0)
 }
 
@@ -71,7 +74,8 @@ func setUp(control *Conn) (*processTable, error) {
 	if err := closeInherited(); err != nil {
 		return nil, err
 	}
-	if err := buildRoot(config, control); err != nil {
+	writable, err := buildRoot(config, control)
+	if err != nil {
 		return nil, err
 	}
 	if err := unix.Sethostname([]byte(Hostname)); err != nil {
@@ -89,7 +93,7 @@ func setUp(control *Conn) (*processTable, error) {
 			watched = append(watched, real)
 		}
 	}
-	return newProcessTable(config.Confinement, cgroups, watched)
+	return newProcessTable(config.Confinement, cgroups, watched, writable)
 }
 
 func serve(request Request, conn *Conn, processes *processTable) {
@@ -101,8 +105,9 @@ func serve(request Request, conn *Conn, processes *processTable) {
 	case Listen:
 		err = listen(request.Port, conn)
 	case Halt:
-		processes.halt()
-		err = conn.Send(Reply{})
+		if err = processes.halt(share); err == nil {
+			err = conn.Send(Reply{})
+		}
 	}
 	if err != nil {
 		_ = conn.Send(Reply{Fault: err.Error()})

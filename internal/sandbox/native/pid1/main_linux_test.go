@@ -243,7 +243,7 @@ func TestAMountThatFailsIsNamed(t *testing.T) {
 
 func TestListenGivesTheHostAPortOnTheSandboxsLoopback(t *testing.T) {
 	h := start(t, hostConfig(t))
-	_, fds := h.ask(Request{Verb: Listen})
+	_, fds := h.ask(Request{Verb: Listen, Port: Port{IP: []byte{127, 0, 0, 1}}})
 	defer CloseAll(fds...)
 	address, err := unix.Getsockname(fds[0])
 	must(t, err)

@@ -73,16 +73,30 @@ func remount(name string, flags uintptr) error {
 	return unix.Mount("", name, "", unix.MS_REMOUNT|unix.MS_BIND|flags|uintptr(stat.Flags)&restrictions, "")
 }
 
-// restrictHolder adds restrictions to the mount that a file is on.
-func restrictHolder(name string, flags uintptr) error {
-	for {
-		err := remount(name, flags)
-		notMountPoint := errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT)
-		if !notMountPoint || name == "/" {
-			return err
+// openLineage opens a file and each folder above it, nearest first, as far as they exist.
+func openLineage(name string) (fds []int, err error) {
+	for ; ; name = path.Dir(name) {
+		switch fd, err := openPath(name); {
+		case err == nil:
+			fds = append(fds, fd)
+		case !errors.Is(err, unix.ENOENT):
+			return nil, err
 		}
-		name = path.Dir(name)
+		if name == "/" {
+			return fds, nil
+		}
 	}
+}
+
+// restrictHolder adds restrictions to the mount that a file is on, given its lineage.
+func restrictHolder(lineage []int, flags uintptr) (err error) {
+	for _, fd := range lineage {
+		err = remount(fdPath(fd), flags)
+		if notMountPoint := errors.Is(err, unix.EINVAL); !notMountPoint {
+			break
+		}
+	}
+	return err
 }
 
 // MountInfo is one line of /proc/self/mountinfo.

@@ -15,14 +15,22 @@ func (b *builder) mountImage(source int, detached bool) error {
 	if err := b.attach(source, detached); err != nil {
 		return err
 	}
-	if err := b.overlay(source, rootDir, nil); err != nil {
+	defer CloseAll(b.layers...)
+	var lower string
+	for _, layer := range b.layers {
+		lower += fdPath(layer) + ":"
+	}
+	if err := b.overlay(lower+fdPath(source), rootDir, nil); err != nil {
 		return fmt.Errorf("an image needs an overlay, which needs Linux 5.11 (5.19 for root) and TMPDIR on a local disk: %w", err)
+	}
+	if b.config.Confinement.SeveralUsers { // who need su and sudo
+		return unix.Mount("", rootDir, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_NODEV, "")
 	}
 	return nil
 }
 
-// overlay shows the folder lower at target, and keeps writes in the scratch folder. own is as Mount.Own.
-func (b *builder) overlay(lower int, target string, own []string) error {
+// overlay shows lower, a list of folders, at target, and keeps writes in the scratch folder. own is as Mount.Own.
+func (b *builder) overlay(lower, target string, own []string) error {
 	b.overlays++
 	upper := upperPrefix + strconv.Itoa(b.overlays)
 	work := "work" + strconv.Itoa(b.overlays)
@@ -36,7 +44,7 @@ func (b *builder) overlay(lower int, target string, own []string) error {
 	if err != nil {
 		return err
 	}
-	return mountOverlay(fdPath(lower), upper, work, target)
+	return mountOverlay(lower, upper, work, target)
 }
 
 // mountChanges mounts an Overlay.

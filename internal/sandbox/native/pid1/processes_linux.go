@@ -19,6 +19,8 @@ type processTable struct {
 	cgroups     []int
 	// watched lists the mounts in which a watcher reports the files that are opened.
 	watched []string
+	// writable holds the mounts in which other users' files are to be handed to the host's user.
+	writable []int
 	// jobs run one at a time on the thread that forks.
 	jobs chan func()
 
@@ -41,9 +43,9 @@ type process struct {
 	status    unix.WaitStatus
 }
 
-func newProcessTable(confinement Confinement, cgroups []int, watched []string) (*processTable, error) {
+func newProcessTable(confinement Confinement, cgroups []int, watched []string, writable []int) (*processTable, error) {
 	t := &processTable{
-		confinement: confinement, cgroups: cgroups, watched: watched,
+		confinement: confinement, cgroups: cgroups, watched: watched, writable: writable,
 		jobs: make(chan func()), commands: map[int]*process{}, empty: true,
 	}
 	t.changed = sync.NewCond(&t.mu)
@@ -128,16 +130,19 @@ func (t *processTable) reap() {
 	}
 }
 
-// halt kills every other process and waits until all are reaped. No command starts meanwhile.
-func (t *processTable) halt() {
-	_ = t.onForkingThread(func() error {
+// halt kills every other process, waits until all are reaped, and calls handOver on each writable mount. No command starts meanwhile.
+func (t *processTable) halt(handOver func(mount int) error) error {
+	return t.onForkingThread(func() (err error) {
 		_ = unix.Kill(-1, unix.SIGKILL) // fails only if there is nothing to kill
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		for !t.empty {
 			t.changed.Wait()
 		}
-		return nil
+		for _, mount := range t.writable {
+			err = errors.Join(err, handOver(mount))
+		}
+		return err
 	})
 }
 

@@ -22,16 +22,29 @@ type Config struct {
 	// SharedMemoryMB is the size of /dev/shm.
 	SharedMemoryMB int64
 	// HostRoot says that commands run with the host's uid 0, and so own the kernel's files.
-	HostRoot    bool
+	HostRoot bool
+	// BecomeRoot says that the first process started before its namespace had ids, and has yet to take root's.
+	BecomeRoot bool
+	// HandBack says that the host's user cannot reach what the sandbox's other users write in ReadWrite mounts.
+	HandBack    bool
 	Confinement Confinement
 }
 
 // Root describes a root file system, whatever its source.
 type Root struct {
-	// Mounts are the folders that it is made of. One with the target / comes first.
+	// Mounts are the folders that it is made of. Those with the target / come first.
 	Mounts []Mount
-	// Entries are made after them.
+	// Owners are set after them, unless the root is an earlier sandbox's.
+	Owners []Owner
+	// Entries are made last.
 	Entries []Entry
+}
+
+// An Owner gives a file in the root its owner and mode. It repeats users.Owner, which this package may not import.
+type Owner struct {
+	Path     string
+	UID, GID int
+	Mode     uint32
 }
 
 // An Entry is a folder, a link or a small file in the root.
@@ -57,6 +70,8 @@ const (
 	Device
 	// Overlay shows the source's folder "base", and keeps writes in its folder "changes".
 	Overlay
+	// Layer is laid over the image that is mounted next.
+	Layer
 )
 
 // A Mount shows a host path in the sandbox.
@@ -77,10 +92,14 @@ type Mount struct {
 type Confinement struct {
 	Filter  []syscall.SockFilter
 	Rlimits map[int]uint64
+	// Capabilities has a bit for each one that root's commands get.
+	Capabilities uint32
+	// SeveralUsers lets commands name a User, and the image's set-user-ID programs work.
+	SeveralUsers bool
 	// Cores, if not empty, are the processors to run on.
 	Cores []int
-	// CgroupFiles counts the cgroup files that follow the Config: the tasks file
-	// of each v1 group or, if CgroupV2 is set, the folder of the one group.
+	// CgroupFiles counts the cgroup files that follow the Config: for each group a file that takes
+	// a process's id or, if CgroupV2 is set, the folder of the one group.
 	CgroupFiles int
 	CgroupV2    bool
 }
@@ -120,12 +139,15 @@ type Port struct {
 type Command struct {
 	Args, Env []string
 	Dir       string
-	Timeout   time.Duration
-	Merged    bool
-	Terminal  bool
+	// User is as in sandbox.Command. Empty means root.
+	User     string
+	Timeout  time.Duration
+	Merged   bool
+	Terminal bool
 	// Rows and Columns are the terminal's first size.
 	Rows, Columns uint16
 	// Watch, if set, is a filter that picks the calls to look at. The replies then say what was Seen.
+	// Any call of the chmod family that it picks succeeds only in the image.
 	Watch []syscall.SockFilter
 }
 

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -36,19 +37,58 @@ type builder struct {
 	control  *Conn
 	overlays int
 	attached int
+	// config is what is being built.
+	config Config
+	// layers are to be laid over the image, the uppermost first.
+	layers []int
+	// writable holds the ReadWrite mounts, if Config.HandBack is set.
+	writable []int
 	// unsealed holds mounts that become read-only once nothing more is mounted inside them.
 	unsealed []int
 }
 
-// buildRoot builds the root and moves this process into it.
-func buildRoot(config Config, control *Conn) error {
+// buildRoot builds the root and moves this process into it. It returns the builder's writable mounts.
+func buildRoot(config Config, control *Conn) ([]int, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return forbiddenError{fmt.Errorf("make the mounts private: %w", err)}
+		return nil, forbiddenError{fmt.Errorf("make the mounts private: %w", err)}
 	}
+	// The program and the scratch folder may be out of the reach of the sandbox's root, so they are opened first.
+	program, err := openProgram()
+	if err != nil {
+		return nil, fmt.Errorf("find reprise's own program: %w", err)
+	}
+	defer CloseAll(program...)
+	if err := os.Chdir(config.Scratch); err != nil {
+		return nil, err
+	}
+	if config.BecomeRoot {
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setresgid(0, 0, 0), syscall.Setresuid(0, 0, 0)); err != nil {
+			return nil, fmt.Errorf("become the sandbox's root: %w", err)
+		}
+	}
+	b := &builder{control: control, config: config}
+	if err := b.build(); err != nil {
+		return nil, err
+	}
+	return b.writable, enterRoot(program)
+}
+
+// openProgram returns the lineage of this process's program.
+func openProgram() ([]int, error) {
+	name, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return openLineage(name)
+}
+
+// build assembles the root in the working directory.
+func (b *builder) build() error {
+	config := b.config
 	unix.Umask(0)
 	defer unix.Umask(0o022)
-	if err := os.Chdir(config.Scratch); err != nil {
-		return err
+	if isDir(rootDir) { // an earlier sandbox's, in which commands may have changed them
+		config.Root.Owners = nil
 	}
 	if err := errors.Join(os.MkdirAll(rootDir, 0o755), os.WriteFile(emptyFile, nil, 0o444)); err != nil {
 		return err
@@ -57,9 +97,13 @@ func buildRoot(config Config, control *Conn) error {
 		return forbiddenError{fmt.Errorf("mount the root: %w", err)}
 	}
 
-	b := &builder{control: control}
 	if err := b.mountAll(config.Root.Mounts); err != nil {
 		return err
+	}
+	for _, owner := range config.Root.Owners {
+		if err := owner.SetIn(rootDir); err != nil {
+			return fmt.Errorf("give /%s its owner: %w", owner.Path, err)
+		}
 	}
 	for _, entry := range config.Root.Entries {
 		if err := b.make(entry); err != nil {
@@ -81,19 +125,15 @@ func buildRoot(config Config, control *Conn) error {
 		}
 		CloseAll(fd)
 	}
-	return enterRoot()
+	return nil
 }
 
 // enterRoot makes the finished root this process's own, and detaches the host's.
-func enterRoot() error {
+func enterRoot(program []int) error {
 	// A command begins as a fork of this process, so it could name /proc/self/exe
 	// as its interpreter and then read reprise, bundled solutions and all. The
 	// file cannot be run once the mount that it was started from forbids it.
-	program, err := os.Executable()
-	if err == nil {
-		err = restrictHolder(program, unix.MS_NOEXEC)
-	}
-	if err != nil {
+	if err := restrictHolder(program, unix.MS_NOEXEC); err != nil {
 		return fmt.Errorf("put reprise's own program out of reach: %w", err)
 	}
 	if err := os.Chdir(rootDir); err != nil {
@@ -128,6 +168,10 @@ func (b *builder) mount(m Mount) error {
 	if err != nil {
 		return err
 	}
+	if m.Access == Layer {
+		b.layers = append(b.layers, source)
+		return b.attach(source, m.Prepared)
+	}
 	defer CloseAll(source)
 	target, err := b.place(m.Target, isDir(fdPath(source)))
 	if err != nil {
@@ -145,11 +189,14 @@ func (b *builder) mount(m Mount) error {
 			err = restrict(target, flags)
 		}
 	case m.Access == ThrowAway:
-		if err = b.overlay(source, target, m.Own); err != nil { // where overlays are refused, it is read-only
+		if err = b.overlay(fdPath(source), target, m.Own); err != nil { // where overlays are refused, it is read-only
 			err = bind(fdPath(source), target, flags)
 		}
 	default:
 		err = bind(fdPath(source), target, flags)
+	}
+	if err == nil && m.Access == ReadWrite && b.config.HandBack {
+		err = b.keepForHandBack(target)
 	}
 	for _, hidden := range m.Hide {
 		if err == nil {
@@ -157,6 +204,19 @@ func (b *builder) mount(m Mount) error {
 		}
 	}
 	return err
+}
+
+// keepForHandBack holds on to a writable mount, since commands can move the folders above it.
+func (b *builder) keepForHandBack(target string) error {
+	fd, err := openPath(target)
+	if err != nil {
+		return err
+	}
+	b.writable = append(b.writable, fd)
+	if !isDir(target) {
+		return nil
+	}
+	return tryOtherOwner(target)
 }
 
 // flags returns the restrictions on a bind mount with this access.

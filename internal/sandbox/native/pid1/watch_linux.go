@@ -25,8 +25,9 @@ const (
 )
 
 // A watcher is told of a command's calls before the kernel makes them, notes what they name, and lets them all through.
+// The exception is a modeChange.
 //
-// It decides nothing, so a thread that swaps a path after it was read gains no
+// It decides nothing else, so a thread that swaps a path after it was read gains no
 // access: only a record of a file that it could have opened anyway. It never
 // waits on anything that a command controls: it opens nothing but regular files, and those without blocking.
 type watcher struct {
@@ -134,10 +135,13 @@ func (w *watcher) serve(listener int) error {
 		default:
 			return errno
 		}
-		// Noted first, so that a command cannot end before its last access is.
-		w.note(w.accesses(n, buffer))
+		reply := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+		if change, ok := asModeChange(n); ok {
+			reply = change.answer(listener, n, buffer)
+		} else { // noted first, so that a command cannot end before its last access is
+			w.note(w.accesses(n, buffer))
+		}
 		for errno := unix.EINTR; errno == unix.EINTR; {
-			reply := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 			_, _, errno = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&reply)))
 		}
 	}
