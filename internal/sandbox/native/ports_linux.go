@@ -2,11 +2,14 @@ package native
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"os"
+	"syscall"
+	"time"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
@@ -61,7 +64,13 @@ func (s *box) openPort(ctx context.Context, address string, port pid1.Port) (*os
 	}
 	port.IP = parsed.Addr().Unmap().AsSlice()
 	port.Number = int(parsed.Port())
-	conn, fds, err := s.ask(pid1.Request{Verb: pid1.Listen, Port: port})
+	request := pid1.Request{Verb: pid1.Listen, Port: port}
+	conn, fds, err := s.ask(request)
+	// A port that was just closed stays open in any process that was being forked, until that runs its program.
+	for pause := time.Millisecond; errors.Is(err, syscall.EADDRINUSE) && pause < time.Second; pause *= 2 {
+		time.Sleep(pause)
+		conn, fds, err = s.ask(request)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("listen at %s in the sandbox: %w", address, err)
 	}

@@ -33,13 +33,13 @@ func (s suite) listenAt(t *testing.T) {
 				_ = conn.Close()
 			}
 		}()
-		if _, err := binder.ListenAt(t.Context(), c.address); err == nil {
-			t.Errorf("%s was opened twice", c.address)
-		}
 		box.Want(`cat </dev/tcp/`+c.dialled+`/443`, c.dialled+":443")
 		check(t, listener.Close())
 	}
-	for _, address := range []string{"192.0.2.1:80", "localhost:80", "127.0.0.1"} {
+	taken, err := box.Listen(t.Context())
+	check(t, err)
+	defer func() { _ = taken.Close() }()
+	for _, address := range []string{taken.Addr().String(), "192.0.2.1:80", "localhost:80", "127.0.0.1"} {
 		if _, err := binder.ListenAt(t.Context(), address); err == nil {
 			t.Errorf("%s was opened", address)
 		}
