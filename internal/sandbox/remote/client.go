@@ -6,10 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
-	"net/netip"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,7 +80,11 @@ func (b *box) replace(ctx context.Context, request message, spec sandbox.Spec) (
 		return nil, err
 	}
 	b.replaced.Store(true)
-	return &box{link: b.link, downgrades: reply.Downgrades}, nil
+	next := &box{link: b.link, downgrades: reply.Downgrades}
+	if reply.Binds {
+		return bindingBox{next}, nil
+	}
+	return next, nil
 }
 
 func (b *box) Halt(ctx context.Context) error {
@@ -203,79 +204,4 @@ func sendSizes(ctx context.Context, c *call, sizes <-chan sandbox.WindowSize) {
 			return
 		}
 	}
-}
-
-func (b *box) Listen(ctx context.Context) (net.Listener, error) {
-	c, err := b.open(message{Kind: listen})
-	if err != nil {
-		return nil, err
-	}
-	reply, err := b.await(ctx, c)
-	address, parseErr := netip.ParseAddrPort(reply.Address)
-	if err := cmp.Or(err, parseErr); err != nil {
-		_ = c.Close()
-		return nil, err
-	}
-	l := &listener{call: c, address: net.TCPAddrFromAddrPort(address), connections: make(chan net.Conn), closed: make(chan struct{})}
-	b.listeners.Store(reply.Address, l)
-	go func() {
-		_, _ = c.receive()
-		b.listeners.CompareAndDelete(reply.Address, l)
-		close(l.closed)
-	}()
-	return l, nil
-}
-
-// accept hands each of the server's streams to the listener that heads it.
-func (b *box) accept() {
-	for {
-		stream, err := b.session.AcceptStream()
-		if err != nil {
-			return
-		}
-		go func() {
-			address := make([]byte, addressBytes)
-			_, _ = io.ReadFull(stream, address)
-			if found, ok := b.listeners.Load(strings.TrimSpace(string(address))); ok {
-				select {
-				case found.(*listener).connections <- connection{stream}:
-					return
-				case <-found.(*listener).closed:
-				}
-			}
-			_ = stream.Close()
-		}()
-	}
-}
-
-type listener struct {
-	call        *call
-	address     net.Addr
-	connections chan net.Conn
-	closed      chan struct{}
-}
-
-func (l *listener) Addr() net.Addr { return l.address }
-
-func (l *listener) Close() error {
-	_ = l.call.Close()
-	<-l.closed
-	return nil
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.connections:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-// A connection is a stream whose Close, like a socket's, also ends reading.
-type connection struct{ *yamux.Stream }
-
-func (c connection) Close() error {
-	_ = c.SetReadDeadline(time.Now())
-	return c.Stream.Close()
 }

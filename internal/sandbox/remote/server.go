@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
-	"net"
 	"sync"
 
 	"github.com/hashicorp/yamux"
@@ -64,7 +62,9 @@ func (s *server) answer(ctx context.Context, c *call) {
 	case request.Kind == halt:
 		_ = c.send(failed(box.Halt(ctx)))
 	case request.Kind == listen:
-		s.listen(ctx, box, c)
+		s.listen(ctx, box, c, request.Address)
+	case request.Kind == listenPacket:
+		relayPackets(ctx, box, c, request.Address)
 	default:
 		_ = c.send(run(ctx, box, c, request))
 	}
@@ -79,7 +79,8 @@ func (s *server) replace(ctx context.Context, request message) message {
 		return failed(err)
 	}
 	s.box = next
-	return message{Kind: done, Downgrades: next.Downgrades()}
+	_, binds := next.(sandbox.Binder)
+	return message{Kind: done, Downgrades: next.Downgrades(), Binds: binds}
 }
 
 // startNext restarts the server's sandbox, or starts its first.
@@ -97,45 +98,6 @@ func (s *server) startNext(ctx context.Context, request message) (sandbox.Sandbo
 	}
 	return backend.Start(ctx, spec)
 }
-
-// listen opens a stream for each connection, headed by the listener's address, until the call is closed.
-func (s *server) listen(ctx context.Context, box sandbox.Sandbox, c *call) {
-	listener, err := box.Listen(ctx)
-	if err != nil {
-		_ = c.send(failed(err))
-		return
-	}
-	_ = c.send(message{Kind: done, Address: listener.Addr().String()})
-	go func() {
-		_, _ = c.receive()
-		_ = listener.Close()
-	}()
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		go s.carry(conn, listener.Addr())
-	}
-}
-
-// carry copies both ways between a connection in the sandbox and a new stream to the client.
-func (s *server) carry(conn net.Conn, address net.Addr) {
-	defer conn.Close()
-	stream, err := s.session.OpenStream()
-	if err != nil {
-		return
-	}
-	go func() {
-		_, _ = fmt.Fprintf(stream, "%-*s", addressBytes, address)
-		_, _ = io.Copy(stream, conn)
-		_ = stream.Close() // which ends only this direction
-	}()
-	_, _ = io.Copy(conn, stream)
-}
-
-// addressBytes is the size of the listener's address, padded with spaces, that starts a connection's stream.
-const addressBytes = 64
 
 // run runs a command, and kills it if the caller closes its side.
 func run(ctx context.Context, box sandbox.Sandbox, c *call, request message) message {

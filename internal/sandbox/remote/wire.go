@@ -92,8 +92,10 @@ type message struct {
 	Exit       sandbox.Exit
 	Downgrades downgrade.List
 	Address    string
-	Err        string
-	Lost       bool
+	// Binds says that the sandbox that was started is a sandbox.Binder.
+	Binds bool
+	Err   string
+	Lost  bool
 }
 
 type kind int
@@ -103,6 +105,9 @@ const (
 	restart
 	halt
 	listen
+	// During listenPacket, both sides send packets.
+	listenPacket
+	packet
 	execute
 	// During execute, the server sends wantInput and gets input, which is empty at the end.
 	wantInput
