@@ -81,7 +81,11 @@ func (e *Engine) Build(ctx context.Context, b Build) (Image, error) {
 		if needsBuildKit && !e.isPodman() {
 			build = e.buildByProgram
 		}
-		if err := build(ctx, b, recipe, before); err != nil {
+		mirrored, err := e.withMirroredBases(ctx, b, recipe)
+		if err != nil {
+			return Image{}, fmt.Errorf("build %s: %w", b.Dockerfile, err)
+		}
+		if err := build(ctx, b, mirrored, before); err != nil {
 			return Image{}, fmt.Errorf("build %s: %w", b.Dockerfile, err)
 		}
 		if after := tag(); after != before { // the build pulled its base

@@ -17,11 +17,13 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	registries "github.com/reprise-eval/reprise/internal/sandbox/registry"
 )
 
 // An Image is one that the engine holds.
@@ -84,6 +86,13 @@ func (e *Engine) Pull(ctx context.Context, reference string) (Image, error) {
 		if image, err := e.Find(ctx, reference); !errdefs.IsNotFound(err) {
 			return image, err
 		}
+		mirrored, err := registries.IsMirrored(reference)
+		if err != nil {
+			return Image{}, err
+		}
+		if mirrored {
+			return e.pullMirrored(ctx, reference)
+		}
 		var login []byte
 		if auth, known := loginFor(reference); known {
 			login, _ = json.Marshal(auth)
@@ -101,15 +110,43 @@ func (e *Engine) Pull(ctx context.Context, reference string) (Image, error) {
 
 var loaded = regexp.MustCompile(`Loaded image(?: ID|\(s\))?: ([^\s,]+)`)
 
-// load loads an archive of `docker save` into the engine.
+// load loads an archive of `docker save` into the engine, unless it has loaded the same image before.
 func (e *Engine) load(ctx context.Context, archive string) (Image, error) {
+	tag := loadedName(archive)
+	if tag != "" {
+		if image, err := e.Find(ctx, tag); err == nil {
+			return image, nil
+		}
+	}
 	f, err := os.Open(archive)
 	if err != nil {
 		return Image{}, err
 	}
 	defer func() { _ = f.Close() }()
+	image, err := e.loadFrom(ctx, archive, f)
+	if err == nil && tag != "" {
+		_, err = e.api.ImageTag(ctx, client.ImageTagOptions{Source: image.ID, Target: tag})
+	}
+	return image, err
+}
+
+// loadedName is the engine's name for the image in an archive, or "" if only the engine can read the archive.
+func loadedName(archive string) string {
+	image, err := tarball.ImageFromPath(archive, nil)
+	if err != nil {
+		return ""
+	}
+	id, err := image.ConfigName()
+	if err != nil {
+		return ""
+	}
+	return "localhost/reprise-loaded:" + id.Hex[:32]
+}
+
+// loadFrom loads the content of an archive into the engine.
+func (e *Engine) loadFrom(ctx context.Context, archive string, content io.Reader) (Image, error) {
 	var said string
-	messages, err := e.api.ImageLoad(ctx, f)
+	messages, err := e.api.ImageLoad(ctx, content)
 	if err == nil {
 		said, err = e.follow("loading "+filepath.Base(archive), messages)
 	}
