@@ -74,7 +74,7 @@ unscored or pending; 130 interrupted.`,
 	addCommands(root, "Check and share records", newVerify(), newSign(), newImport(), newExport(), newPrune())
 	addCommands(root, "Make tasks and benchmarks", newTask(), newCurate(), newJudgeEval(), newSchema())
 	const setUp = "Set up"
-	addCommands(root, setUp, newDoctor(), newCache(), newVersion())
+	addCommands(root, setUp, newDoctor(), newImage(), newCache(), newVersion())
 	root.SetHelpCommandGroupID(setUp)
 	root.SetCompletionCommandGroupID(setUp)
 	root.AddCommand(newNode())

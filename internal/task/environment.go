@@ -73,8 +73,8 @@ func (p Preset) On(r Resources) Preset {
 	}
 	p.Name += "-cuda"
 	p.Base = cudaBase
-	// Packages may be installed while no GPU is held.
-	p.Env = append([]string{"CONDA_OVERRIDE_CUDA=" + CUDAVersion}, p.Env...)
+	// Packages may be installed while no GPU is held. NVIDIA's runtime would refuse a driver for an earlier CUDA 12.
+	p.Env = append([]string{"CONDA_OVERRIDE_CUDA=" + CUDAVersion, "NVIDIA_DISABLE_REQUIRE=1"}, p.Env...)
 	return p
 }
 

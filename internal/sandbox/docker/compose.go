@@ -22,6 +22,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/compose"
 )
 
 // FindCompose returns the command that runs Compose 2 or later.
@@ -115,7 +116,7 @@ func (b *box) loadProject(ctx context.Context) (*project, error) {
 	if err != nil {
 		return nil, err
 	}
-	resolved, err := b.compose(ctx, b.spec.Compose.Env, "--file", base, "--file", file, "config", "--format", "json")
+	resolved, err := b.compose(ctx, compose.Variables(b.spec), "--file", base, "--file", file, "config", "--format", "json")
 	if err != nil {
 		return nil, err
 	}

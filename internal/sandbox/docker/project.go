@@ -14,7 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
-	"github.com/reprise-eval/reprise/internal/sandbox/binds"
+	"github.com/reprise-eval/reprise/internal/sandbox/compose"
 )
 
 type object = map[string]any
@@ -43,14 +43,10 @@ func items(value any) []any {
 	return list
 }
 
-// harmlessCapabilities reach no further than the container's own namespaces, or are given anyway.
-var harmlessCapabilities = strings.Fields(`NET_ADMIN SYS_PTRACE IPC_LOCK SYS_NICE NET_RAW NET_BIND_SERVICE
-	CHOWN DAC_OVERRIDE FOWNER FSETID KILL SETGID SETUID SETPCAP SETFCAP SYS_CHROOT MKNOD AUDIT_WRITE`)
-
 // confine cuts every way out of the project but the gateway, labels all that it
 // makes, and refuses what would hand a task the host.
 func (p *project) confine(id string, spec sandbox.Spec) error {
-	allowed := hostPaths(spec)
+	allowed := compose.HostPaths(spec)
 	if p.Networks == nil {
 		p.Networks = map[string]object{}
 	}
@@ -130,7 +126,7 @@ func checkReads(spec sandbox.Spec) error {
 		return err
 	}
 	dir := filepath.Dir(spec.Compose.File)
-	allowed := hostPaths(spec)
+	allowed := compose.HostPaths(spec)
 	names := []any{".env"}
 	for _, service := range file.Services {
 		if extended, _ := service["extends"].(object); extended["file"] != nil {
@@ -159,30 +155,6 @@ func checkReads(spec sandbox.Spec) error {
 	return nil
 }
 
-// hostPaths returns whether a task may name a path: one in its own package, in a mount, or in a variable it was given.
-func hostPaths(spec sandbox.Spec) func(string) bool {
-	roots := []string{filepath.Dir(filepath.Dir(spec.Compose.File))}
-	for _, m := range spec.Mounts {
-		roots = append(roots, m.Source)
-	}
-	for _, variable := range spec.Compose.Env {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "HOST_") && filepath.IsAbs(value) {
-			roots = append(roots, value)
-		}
-	}
-	return func(name string) bool {
-		existing := filepath.Clean(strings.ReplaceAll(name, "$$", "$"))
-		for _, err := os.Lstat(existing); err != nil && filepath.IsAbs(existing) && existing != "/"; _, err = os.Lstat(existing) {
-			existing = filepath.Dir(existing)
-		}
-		real, err := filepath.EvalSymlinks(existing)
-		return err == nil && slices.ContainsFunc(roots, func(root string) bool {
-			root, err := binds.RealPath(root)
-			return err == nil && binds.Within(real, root)
-		})
-	}
-}
-
 // reachesHost names a setting that gives a service part of the host, if it has one.
 func reachesHost(service object, allowed func(string) bool) string {
 	refused := []string{
@@ -199,7 +171,7 @@ func reachesHost(service object, allowed func(string) bool) string {
 		}
 	}
 	for _, capability := range items(service["cap_add"]) {
-		if !slices.Contains(harmlessCapabilities, strings.TrimPrefix(strings.ToUpper(fmt.Sprint(capability)), "CAP_")) {
+		if !compose.IsHarmless(fmt.Sprint(capability)) {
 			return fmt.Sprint("the capability ", capability)
 		}
 	}

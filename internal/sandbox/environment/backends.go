@@ -11,6 +11,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/apptainer"
+	"github.com/reprise-eval/reprise/internal/sandbox/compose"
 	"github.com/reprise-eval/reprise/internal/sandbox/docker"
 	"github.com/reprise-eval/reprise/internal/sandbox/kube"
 	"github.com/reprise-eval/reprise/internal/sandbox/native"
@@ -40,8 +41,8 @@ type backend interface {
 type abilities struct {
 	// automatic is set if Auto may choose the backend.
 	automatic bool
-	// container is set if it has an image's entry point, several users and Compose, and builds Dockerfiles.
-	container bool
+	// engine is set if it is a container engine, which has Compose's sidecars and builds Dockerfiles.
+	engine bool
 	// sif is set if it runs Apptainer's image files.
 	sif bool
 	// hostSoftware is set if it can show this machine's own system folders.
@@ -76,7 +77,7 @@ func (s *Settings) CheckBackend(own ...sandbox.Backend) error {
 
 // New returns a provider with every backend, and after them a program's own. It contacts nothing yet.
 func New(s Settings, progress io.Writer, own ...sandbox.Backend) *Local {
-	l := &Local{Choice: s.Sandbox, Progress: progress}
+	l := &Local{Choice: s.Sandbox, Progress: progress, builder: findBuilder()}
 	l.backends = append(l.backends, nativeBackend{Backend: native.New(), works: nativeWorks})
 	for _, name := range EngineNames {
 		// The other backends may take their images from either engine.
@@ -97,7 +98,7 @@ func New(s Settings, progress io.Writer, own ...sandbox.Backend) *Local {
 func (s Settings) OnNode(name string) (sandbox.Backend, error) {
 	for _, b := range []sandbox.Backend{native.New(), apptainer.New(s.Apptainer)} {
 		if b.Name() == name {
-			return b, nil
+			return compose.Backend{Backend: b, Describe: describeUnpacked}, nil
 		}
 	}
 	return nil, fmt.Errorf("--gpus-from slurm cannot use the %s sandbox, whose images stay on one machine; use native or apptainer", name)
@@ -110,7 +111,10 @@ func (b ownBackend) name() string         { return b.Name() }
 func (b ownBackend) abilities() abilities { return abilities{hostSoftware: true} }
 
 func (b ownBackend) check(_ context.Context, _ *Local, env task.Environment) error {
-	if buildsImage(env) {
+	if need := containerNeed(env); need != "" {
+		return fmt.Errorf("%s, which the %s sandbox cannot give; use --sandbox docker or podman", need, b.Name())
+	}
+	if isBuilt(env) {
 		return fmt.Errorf("%s, which the %s sandbox cannot do; build it, and name the image", buildNeed(env), b.Name())
 	}
 	return nil

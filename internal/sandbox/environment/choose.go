@@ -1,7 +1,6 @@
 package environment
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/docker"
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
@@ -20,11 +20,14 @@ func buildsImage(env task.Environment) bool {
 }
 
 func buildNeed(env task.Environment) string {
+	if hasPreset(env) {
+		return "it needs the environment " + env.Preset.Name + " built"
+	}
 	return "it needs environment/" + filepath.Base(env.Recipe) + " built"
 }
 
-// engineNeed says what a task needs that only a container engine gives, if anything.
-func engineNeed(env task.Environment) string {
+// containerNeed says what a task needs of a container, if anything.
+func containerNeed(env task.Environment) string {
 	switch {
 	case env.Compose != "":
 		return "it has a Compose file"
@@ -49,29 +52,26 @@ func (l *Local) choose(ctx context.Context, env task.Environment) (backend, erro
 	if isSIF(env.Image) && !b.abilities().sif {
 		return nil, fmt.Errorf("only --sandbox apptainer runs %s", filepath.Base(env.Image))
 	}
-	if need := engineNeed(env); need != "" && !b.abilities().container {
-		return nil, fmt.Errorf("%s, which the %s sandbox cannot give; use --sandbox docker or podman", need, l.Choice)
-	}
 	return b, l.checkBackend(ctx, b, env)
 }
 
 // chooseAutomatically returns the first backend that has what the environment needs, and works on this machine.
+// A task that was written for a container goes to a container engine if there is one.
 func (l *Local) chooseAutomatically(ctx context.Context, env task.Environment) (backend, error) {
-	need := engineNeed(env)
+	need := containerNeed(env)
 	if need == "" && buildsImage(env) {
 		need = buildNeed(env)
 	}
 	var refusals []refusal
-	for _, b := range l.backends {
+	for _, b := range l.candidates(env, need != "") {
 		can := b.abilities()
-		if !can.automatic || need != "" && !can.container || need == "" && isSIF(env.Image) && !can.sif {
-			continue
-		}
 		if err := l.checkBackend(ctx, b, env); err != nil {
 			refusals = append(refusals, refusal{backend: b.name(), err: err})
 			continue
 		}
 		switch {
+		case need != "" && !can.engine:
+			l.say("Using the %s sandbox for a task where %s, since no container engine can run it here.", b.name(), need)
 		case need != "":
 			l.say("Using %s for a task where %s.", b.name(), need)
 		case len(refusals) > 0:
@@ -87,9 +87,33 @@ func (l *Local) chooseAutomatically(ctx context.Context, env task.Environment) (
 	return nil, withoutBackend(refusals)
 }
 
+// candidates lists the backends that Auto tries, in order.
+func (l *Local) candidates(env task.Environment, enginesFirst bool) []backend {
+	var first, rest []backend
+	for _, b := range l.backends {
+		switch can := b.abilities(); {
+		case !can.automatic, isSIF(env.Image) && !can.sif:
+		case enginesFirst && can.engine:
+			first = append(first, b)
+		default:
+			rest = append(rest, b)
+		}
+	}
+	return append(first, rest...)
+}
+
 func (l *Local) checkBackend(ctx context.Context, b backend, env task.Environment) error {
 	if l.HostSoftware && !b.abilities().hostSoftware {
 		return errHostSoftware
+	}
+	if !b.abilities().engine {
+		if err := checkWithoutEngine(env); err != nil {
+			return fmt.Errorf("%s, and %w", containerNeed(env), err)
+		}
+	} else if env.Compose != "" {
+		if _, err := docker.FindCompose(); err != nil {
+			return fmt.Errorf("it has a Compose file, and %w", err)
+		}
 	}
 	return b.check(ctx, l, env)
 }
@@ -100,15 +124,26 @@ type refusal struct {
 	err     error
 }
 
-// withoutEngine explains that no container engine can meet a task's need.
-func withoutEngine(need string, refusals []refusal) error {
-	var reasons []string
+// reasons joins the refusals' different reasons.
+func reasons(refusals []refusal) string {
+	var texts []string
 	for _, r := range refusals {
-		reasons = append(reasons, r.err.Error())
+		if !slices.Contains(texts, r.err.Error()) {
+			texts = append(texts, r.err.Error())
+		}
 	}
-	return fmt.Errorf("%s, which takes a container engine "+
-		"(or pass --image host to try this machine's own software, as a recorded downgrade): %s",
-		need, cmp.Or(strings.Join(slices.Compact(reasons), ". And "), errHostSoftware.Error()))
+	return strings.Join(texts, ". And ")
+}
+
+// withoutEngine explains that neither a container engine nor a backend that stands in for one can meet a task's need.
+func withoutEngine(need string, refusals []refusal) error {
+	for _, r := range refusals {
+		if errors.Is(r.err, errNoBuilder) { // which says why no engine answers, too
+			return r.err
+		}
+	}
+	return fmt.Errorf("%s, which no sandbox here can give "+
+		"(pass --image host to try this machine's own software, as a recorded downgrade): %s", need, reasons(refusals))
 }
 
 // withoutBackend explains why each backend in turn cannot be used.

@@ -40,16 +40,20 @@ func imageFile(image string) string {
 	return ""
 }
 
-// software names an image for the record. No path of this machine belongs there.
-func software(env task.Environment, id string) string {
-	name := cmp.Or(env.Image, DefaultImage)
-	if buildsImage(env) {
-		name = filepath.Base(env.Recipe)
-	} else if imageFile(name) != "" {
-		name = filepath.Base(name)
+// imageName names an environment's image for the record. No path of this machine belongs there.
+func imageName(env task.Environment) string {
+	switch {
+	case hasPreset(env):
+		return env.Preset.Name + " on " + env.Preset.Base
+	case buildsImage(env):
+		return filepath.Base(env.Recipe)
+	case imageFile(env.Image) != "":
+		return filepath.Base(env.Image)
 	}
-	return name + " (" + id + ")"
+	return cmp.Or(env.Image, DefaultImage)
 }
+
+func software(env task.Environment, id string) string { return imageName(env) + " (" + id + ")" }
 
 // unpacked readies a task's image as a folder, and also returns the image's PATH.
 func (l *Local) unpacked(ctx context.Context, backend sandbox.Backend, env task.Environment) (Ready, string, error) {

@@ -119,15 +119,21 @@ func TestImageAsOrdinaryUser(t *testing.T) {
 
 func TestCheckSaysWhatIsMissing(t *testing.T) {
 	absent := []*docker.Engine{docker.New(docker.Docker, "unix://"+t.TempDir()+"/none.sock", io.Discard)}
+	composed := func(text string) task.Environment {
+		dir := sandboxtest.Folder(t, map[string]string{"environment/docker-compose.yaml": text})
+		return task.Environment{Compose: dir + "/environment/docker-compose.yaml"}
+	}
 	for _, c := range []struct {
 		choice string
 		env    task.Environment
 		want   string
 	}{
 		{Auto, task.Environment{Recipe: "/t/Dockerfile"}, "needs environment/Dockerfile built"},
-		{Auto, task.Environment{Image: "x", Container: true}, "docker does not answer"},
-		{native.Name, task.Environment{Compose: "/t/docker-compose.yaml"}, "use --sandbox docker"},
-		{native.Name, task.Environment{User: "solver"}, "the user solver"},
+		{Auto, task.Environment{Container: true}, "docker does not answer"},
+		{Auto, composed("services: {main: {image: x}, db: {image: y}}"), "the service db beside main"},
+		{native.Name, composed("services: {main: {image: x, sysctls: {a: 1}}}"), "it sets sysctls"},
+		{native.Name, composed("services: {main: {}}"), "takes an image"},
+		{Auto, composed("services: {main: {build: {args: ['BASE=${BASE:?whose}']}}}"), "--pass-env BASE"},
 		{docker.Docker, task.Environment{}, "set DOCKER_HOST"},
 	} {
 		wantError(t, localWith(c.choice, absent...).Check(t.Context(), c.env), c.want)

@@ -10,7 +10,9 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/compose"
 	"github.com/reprise-eval/reprise/internal/sandbox/kube"
+	"github.com/reprise-eval/reprise/internal/sandbox/registry"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
@@ -25,8 +27,11 @@ func (b kubeBackend) abilities() abilities { return abilities{} }
 
 func (b kubeBackend) check(ctx context.Context, l *Local, env task.Environment) error {
 	const fix = "push the image to a registry, and name it in docker_image or --image"
-	if buildsImage(env) {
-		return fmt.Errorf("%s, which a cluster cannot do; %s", buildNeed(env), fix)
+	if isBuilt(env) {
+		return fmt.Errorf("%s, which a cluster cannot do; run `reprise image build`, %s", buildNeed(env), fix)
+	}
+	if !sandbox.IsRoot(env.User) {
+		return fmt.Errorf("it runs as the user %s, and a pod has only root; use another sandbox", env.User)
 	}
 	if imageFile(env.Image) != "" {
 		return fmt.Errorf("a cluster cannot run the file %s; %s", env.Image, fix)
@@ -41,7 +46,14 @@ func (b kubeBackend) provide(ctx context.Context, l *Local, env task.Environment
 		defer progress.Start(l.progress(), "trying "+name+" in a pod").Stop()
 		return b.Inspect(ctx, name)
 	})
-	return Ready{Backend: b.Backend, Spec: sandbox.Spec{Image: image.Name}, Software: software(env, image.ID)}, image.Path, err
+	spec := sandbox.Spec{Image: image.Name, Env: mpiSettings}
+	return Ready{Backend: b.Backend, Spec: spec, Software: software(env, image.ID)}, image.Path, err
+}
+
+// describe asks the image's registry, since a cluster does not tell what an image's entry point is.
+func (b kubeBackend) describe(ctx context.Context, image string) (compose.Defaults, error) {
+	config, err := registry.Config(ctx, image)
+	return compose.Defaults{Env: config.Env, Workdir: config.WorkingDir, User: config.User, Entrypoint: config.Entrypoint}, err
 }
 
 // KubeSettings say where pods go. The login stays in the kubeconfig.

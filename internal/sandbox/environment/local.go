@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
@@ -29,28 +30,46 @@ type Local struct {
 	backends []backend
 	// engines build and hold images for the other backends too.
 	engines []*docker.Engine
+	// builder, if set, is the program that builds Dockerfiles where no engine answers.
+	builder string
 
 	said, results sync.Map
 }
 
 // Check implements Provider.
 func (l *Local) Check(ctx context.Context, env task.Environment) error {
+	env, err := l.settle(env)
+	if err != nil {
+		return err
+	}
 	backend, err := l.choose(ctx, env)
 	if err != nil {
 		return err
 	}
-	if env.Compose != "" {
-		if _, err := docker.FindCompose(); err != nil {
-			return fmt.Errorf("it has a Compose file, and %w", err)
-		}
+	if _, err := l.carriedArchive(ctx, env); err != nil {
+		return err
 	}
-	if (env.Container || env.Compose != "") && env.Image == "" && !buildsImage(env) && !composeMakesMain(env) {
+	if isContainer(env) && env.Image == "" && !buildsImage(env) && !onlyComposeBuilds(env) {
 		return fmt.Errorf("it names no image for %s to run; give it environment/Dockerfile, or pass --image", backend.name())
 	}
 	if r := recipeOf(env); r != nil {
 		_, err = r.tools()
 	}
 	return err
+}
+
+// settle returns an environment that has only the source of its image that counts: Image, Recipe or Preset.
+func (l *Local) settle(env task.Environment) (_ task.Environment, err error) {
+	if env.Compose != "" && env.Image == "" && !l.HostSoftware {
+		env, err = withMainImage(env)
+	}
+	if env.ImageOnly {
+		env.Compose = ""
+	}
+	if l.HostSoftware || env.Image != "" || env.Recipe != "" {
+		env.Preset = task.Preset{}
+	}
+	return env, err
 }
 
 func (l *Local) progress() io.Writer { return cmp.Or(l.Progress, io.Discard) }
@@ -97,15 +116,42 @@ func (l *Local) Provide(ctx context.Context, env task.Environment) (Ready, error
 
 // provideSoftware gets the environment's image from its backend, and installs its list of packages on top.
 func (l *Local) provideSoftware(ctx context.Context, env task.Environment) (ready Ready, err error) {
+	env, err = l.settle(env)
+	if err != nil {
+		return ready, err
+	}
 	backend, err := l.choose(ctx, env)
 	if err != nil {
 		return ready, err
 	}
-	ready, searchPath, err := backend.provide(ctx, l, env)
-	if r := recipeOf(env); r != nil && err == nil {
+	ready, searchPath, err := l.provideImage(ctx, backend, env)
+	if err != nil {
+		return ready, err
+	}
+	if r := recipeOf(env); r != nil {
 		return r.provide(ctx, ready, env, searchPath, l.progress())
 	}
-	return ready, err
+	if isContainer(env) && !backend.abilities().engine {
+		return asContainer(ctx, backend, env, ready)
+	}
+	return ready, nil
+}
+
+// provideImage has a backend ready the environment's image. One that was built outside a container engine is given to it as an archive.
+func (l *Local) provideImage(ctx context.Context, b backend, env task.Environment) (Ready, string, error) {
+	archive, err := l.builtArchive(ctx, b, env)
+	if err != nil {
+		return Ready{}, "", err
+	}
+	if archive == "" {
+		return b.provide(ctx, l, env)
+	}
+	name := imageName(env)
+	env.Image = archive
+	env.Preset = task.Preset{}
+	ready, searchPath, err := b.provide(ctx, l, env)
+	ready.Software = name + strings.TrimPrefix(ready.Software, imageName(env))
+	return ready, searchPath, err
 }
 
 // once does a piece of work one time for all callers. A failure is kept too, so that a

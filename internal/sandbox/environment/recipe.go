@@ -89,7 +89,7 @@ func FindMicromamba() (string, error) {
 
 // recipeOf returns what installs a task's packages, if anything. A container task gets its image as it is.
 func recipeOf(env task.Environment) *recipe {
-	if env.Container || env.Compose != "" {
+	if isContainer(env) {
 		return nil
 	}
 	return recipes[filepath.Base(env.Recipe)]

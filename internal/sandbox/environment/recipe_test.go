@@ -1,6 +1,7 @@
 package environment
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -69,14 +70,20 @@ func TestLoginsStayOutOfBuilds(t *testing.T) {
 	}
 }
 
-func TestPlainComposeBuildIsDoneBeforehand(t *testing.T) {
-	for main, leftToCompose := range map[string]bool{
-		"{}": false, "{build: .}": false, "{build: {context: '${CONTEXT_DIR}'}}": false, "{image: '${MAIN_IMAGE_NAME}'}": false,
-		"{build: {context: ., args: {A: b}}}": true, "{build: other}": true, "{image: own}": true,
+func TestTheMainServiceDecidesTheImage(t *testing.T) {
+	for main, want := range map[string]string{
+		"{}":                                   "/Dockerfile map[]",
+		"{image: '${MAIN_IMAGE_NAME}'}":        "/Dockerfile map[]",
+		"{build: {context: '${CONTEXT_DIR}'}}": "/Dockerfile map[]",
+		"{build: {context: ., args: {A: b}}}":  "/Dockerfile map[A:b]",
+		"{build: other}":                       "/other/Dockerfile map[]",
+		"{image: own}":                         "own/Dockerfile map[]",
+		"{build: {dockerfile_inline: FROM x}}": " map[]",
 	} {
 		dir := sandboxtest.Folder(t, map[string]string{"compose.yaml": "services: {main: " + main + "}"})
-		if composeMakesMain(task.Environment{Recipe: dir + "/Dockerfile", Compose: dir + "/compose.yaml"}) != leftToCompose {
-			t.Errorf("%s: want %v", main, leftToCompose)
+		env, err := new(Local).settle(task.Environment{Recipe: dir + "/Dockerfile", Compose: dir + "/compose.yaml"})
+		if got := fmt.Sprint(env.Image, strings.TrimPrefix(env.Recipe, dir), " ", env.BuildArgs); err != nil || got != want {
+			t.Errorf("%s: got %s, %v", main, got, err)
 		}
 	}
 }

@@ -12,18 +12,16 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/reprise-eval/reprise/internal/fetch/cache"
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
+	"github.com/reprise-eval/reprise/internal/sandbox/registry"
 )
 
 // An Image is unpacked and ready.
@@ -33,9 +31,22 @@ type Image struct {
 	Root    string `json:"-"`
 	Env     []string
 	Workdir string
+	// User and Entrypoint are those of its containers.
+	User       string
+	Entrypoint []string
 }
 
-var platform = v1.Platform{OS: "linux", Architecture: runtime.GOARCH}
+// entryVersion is in the name of an image's cache entry, and changes with what the entry holds.
+const entryVersion = 2
+
+var platform = registry.Platform
+
+// At returns the image that is unpacked at root.
+func At(root string) (Image, error) {
+	image := Image{Root: root}
+	err := readJSON(filepath.Dir(root), &image)
+	return image, err
+}
 
 // FromRegistry returns the image that a name stands for. The first answer is kept
 // in the cache, so that a tag does not move under a job that is resumed, and no network is needed again.
@@ -44,13 +55,9 @@ func FromRegistry(ctx context.Context, reference string, w io.Writer) (Image, er
 	if err != nil {
 		return Image{}, err
 	}
-	fetch := func(reference name.Reference) (v1.Image, error) {
-		login := remote.WithAuthFromKeychain(authn.DefaultKeychain)
-		return remote.Image(reference, remote.WithContext(ctx), remote.WithPlatform(platform), login)
-	}
 	var pin struct{ Manifest, ID v1.Hash }
 	dir, err := cache.EntryContext(ctx, "tags", cache.Key(parsed.Name(), platform.Architecture), func(dir string) error {
-		image, err := fetch(parsed)
+		image, err := registry.Open(ctx, parsed)
 		if err != nil {
 			return err
 		}
@@ -66,7 +73,7 @@ func FromRegistry(ctx context.Context, reference string, w io.Writer) (Image, er
 		return Image{}, err
 	}
 	return unpack(ctx, pin.ID, reference, w, func(string) (v1.Image, error) {
-		return fetch(parsed.Context().Digest(pin.Manifest.String()))
+		return registry.Open(ctx, parsed.Context().Digest(pin.Manifest.String()))
 	})
 }
 
@@ -155,9 +162,9 @@ func OpenTar(file string) (io.ReadCloser, error) {
 type imageSource func(scratch string) (v1.Image, error)
 
 // unpack returns the cache's copy of an image, and unpacks it from get if there is none.
-func unpack(ctx context.Context, id v1.Hash, about string, w io.Writer, get imageSource) (unpacked Image, err error) {
+func unpack(ctx context.Context, id v1.Hash, about string, w io.Writer, get imageSource) (Image, error) {
 	// The files must belong to whoever runs the sandbox, so users who share a cache do not share these.
-	dir, err := cache.EntryContext(ctx, "images", fmt.Sprint(id.Hex, "-", os.Getuid()), func(dir string) error {
+	dir, err := cache.EntryContext(ctx, "images", fmt.Sprint(id.Hex, "-", os.Getuid(), "-v", entryVersion), func(dir string) error {
 		step := progress.Start(w, "unpacking "+about)
 		scratch := filepath.Join(dir, "archive")
 		defer step.Stop()
@@ -176,15 +183,14 @@ func unpack(ctx context.Context, id v1.Hash, about string, w io.Writer, get imag
 		if err := applyLayers(ctx, image, config, filepath.Join(dir, "root"), step); err != nil {
 			return err
 		}
-		description := Image{ID: id.String(), Env: config.Config.Env, Workdir: config.Config.WorkingDir}
+		c := config.Config
+		description := Image{ID: id.String(), Env: c.Env, Workdir: c.WorkingDir, User: c.User, Entrypoint: c.Entrypoint}
 		return errors.Join(writeJSON(dir, description), cache.Describe(dir, about))
 	})
 	if err != nil {
 		return Image{}, err
 	}
-	unpacked.Root = filepath.Join(dir, "root")
-	err = readJSON(dir, &unpacked)
-	return unpacked, err
+	return At(filepath.Join(dir, "root"))
 }
 
 // applyLayers checks each layer against the configuration, so that an ID vouches for the files whatever their source.
