@@ -39,6 +39,8 @@ type Client struct {
 	RateLimitBackoff time.Duration
 	// LongestWait is the longest rate limit that is waited out. A longer one is an error.
 	LongestWait time.Duration
+	// Transport carries the requests.
+	Transport http.RoundTripper
 
 	progress io.Writer
 	stall    time.Duration
@@ -58,6 +60,7 @@ func NewClient(progress io.Writer) *Client {
 		Backoff:          time.Second,
 		RateLimitBackoff: time.Minute,
 		LongestWait:      longestWait,
+		Transport:        http.DefaultTransport,
 		progress:         progress,
 		stall:            stall,
 		sleep:            Sleep,
@@ -130,15 +133,20 @@ func (c *Client) send(ctx context.Context, r request) error {
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	return withoutURL(err)
+}
+
+// withoutURL removes the URL from an error of net/http's, since it may hold a login or a signature.
+func withoutURL(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		return withURL.Err // The URL may hold a login or a signature.
+		return withURL.Err
 	}
 	return err
 }
 
 func (c *Client) newRetrier(timeout time.Duration, prepare retryablehttp.PrepareRetry) *retryablehttp.Client {
 	return &retryablehttp.Client{
-		HTTPClient:   &http.Client{Transport: transport{stall: c.stall}, CheckRedirect: checkRedirect, Timeout: timeout},
+		HTTPClient:   &http.Client{Transport: transport{c.Transport, c.stall}, CheckRedirect: checkRedirect, Timeout: timeout},
 		RetryMax:     c.Tries - 1,
 		RetryWaitMin: c.Backoff,
 		RetryWaitMax: time.Minute,

@@ -13,12 +13,15 @@ import (
 )
 
 // A transport cancels a request once the server has sent nothing for the stall time.
-type transport struct{ stall time.Duration }
+type transport struct {
+	next  http.RoundTripper
+	stall time.Duration
+}
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	watchdog := time.AfterFunc(t.stall, func() { cancel(fmt.Errorf("nothing arrived for %v", t.stall)) })
-	resp, err := http.DefaultTransport.RoundTrip(req.WithContext(ctx))
+	resp, err := t.next.RoundTrip(req.WithContext(ctx))
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		watchdog.Stop()

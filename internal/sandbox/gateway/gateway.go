@@ -21,6 +21,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/model"
 	"github.com/reprise-eval/reprise/internal/model/wire"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox/mirror"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/task/network"
 )
@@ -42,6 +43,10 @@ type Config struct {
 	Trace trace.Recorder
 	// Routes are further paths, served to whoever has the token.
 	Routes map[string]http.Handler
+	// Mirrors, if set, has packages and Hugging Face's files served from those mirrors and the shared cache, as far as Policy allows.
+	Mirrors *mirror.Settings
+	// Services can be reached whatever the Policy.
+	Services []network.Service
 }
 
 // A Gateway serves one sandbox.
@@ -50,8 +55,11 @@ type Gateway struct {
 	routes      map[string]http.Handler
 	models      *modelService
 	proxy       *proxy
+	failure     *failure
 	server      *http.Server
-	stop        context.CancelFunc
+	// sites serves the requests of programs that take the gateway for the host that they want.
+	sites *http.Server
+	stop  context.CancelFunc
 
 	mu       sync.Mutex
 	closed   bool
@@ -65,16 +73,30 @@ func serve(l net.Listener, c Config, out outside) *Gateway {
 	c.Trace = cmp.Or(c.Trace, trace.Discard)
 	c.Meter = cmp.Or(c.Meter, budget.NewMeter(budget.Limits{}, nil))
 	ctx, stop := context.WithCancel(context.Background())
+	failure := newFailure()
 	g := &Gateway{
-		addr: l.Addr().String(), token: "reprise-" + rand.Text(), routes: c.Routes, stop: stop,
-		models: newModelService(ctx, c), proxy: newProxy(ctx, c.Policy, c.Trace, out),
+		addr: l.Addr().String(), token: "reprise-" + rand.Text(), routes: c.Routes, stop: stop, failure: failure,
+		models: newModelService(ctx, c, failure), proxy: newProxy(ctx, c, out, failure),
 	}
-	g.server = &http.Server{
-		Handler: http.HandlerFunc(g.handle), BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: silentLog,
-	}
+	g.server = g.newServer(ctx, g.handle)
+	g.sites = g.newServer(ctx, g.proxy.serveSite)
 	g.handlers.Go(func() { _ = g.server.Serve(netutil.LimitListener(l, maxConnections)) })
 	return g
+}
+
+// newServer returns a server whose handlers Close waits for.
+func (g *Gateway) newServer(ctx context.Context, handle http.HandlerFunc) *http.Server {
+	counted := func(w http.ResponseWriter, r *http.Request) {
+		if !g.enter() {
+			panic(http.ErrAbortHandler)
+		}
+		defer g.handlers.Done()
+		handle(w, r)
+	}
+	return &http.Server{
+		Handler: http.HandlerFunc(counted), BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: silentLog,
+	}
 }
 
 // silentLog keeps what a sandbox sends off the user's terminal.
@@ -100,11 +122,24 @@ func (g *Gateway) Env() []string {
 	return env
 }
 
-// Failed returns a channel that is closed once a probe has shown that the model's provider does not work.
-func (g *Gateway) Failed() <-chan struct{} { return g.models.failed }
+// PackageEnv returns the variables that lead package managers to the mirrors and the cache, but for those that own sets.
+func (g *Gateway) PackageEnv(own []string) []string {
+	if g.proxy.front == nil {
+		return nil
+	}
+	return g.proxy.front.Env(own)
+}
 
-// Err returns the *model.Error that closed Failed, or nil.
-func (g *Gateway) Err() error { return g.models.err() }
+// Failed returns a channel that is closed once a probe has shown that the model's provider, or a mirror, does not work.
+func (g *Gateway) Failed() <-chan struct{} { return g.failure.happened.Done() }
+
+// Err returns the *model.Error or the mirror.ErrUnusable that closed Failed, or nil. It waits for a mirror that is being checked.
+func (g *Gateway) Err() error {
+	if g.proxy.front != nil {
+		g.proxy.front.AwaitProbe()
+	}
+	return g.failure.err()
+}
 
 // Hosts lists the hosts that the sandbox was allowed to reach, sorted.
 func (g *Gateway) Hosts() []string { return g.proxy.hosts() }
@@ -116,8 +151,9 @@ func (g *Gateway) Close() {
 	g.mu.Unlock()
 	g.stop()
 	_ = g.server.Close()
+	_ = g.sites.Close()
 	g.handlers.Wait()
-	g.proxy.transport.CloseIdleConnections()
+	g.proxy.close()
 }
 
 // enter counts a handler for Close to wait for. It reports false if the gateway is closed.
@@ -131,11 +167,9 @@ func (g *Gateway) enter() bool {
 }
 
 func (g *Gateway) handle(w http.ResponseWriter, r *http.Request) {
-	if !g.enter() {
-		panic(http.ErrAbortHandler)
-	}
-	defer g.handlers.Done()
 	switch route := g.routes[r.URL.Path]; {
+	case g.proxy.endsTLS(r):
+		g.serveInTunnel(w)
 	// A program that ignores NO_PROXY asks the proxy for the gateway itself.
 	case r.Method == http.MethodConnect || r.URL.IsAbs() && r.URL.Host != g.addr:
 		g.proxy.ServeHTTP(w, r)

@@ -44,11 +44,10 @@ type modelService struct {
 	// probing is held while the provider's health is in doubt, and holds back other calls.
 	probing sync.RWMutex
 	probed  time.Time
-	failed  chan struct{}
-	failure *model.Error
+	failure *failure
 }
 
-func newModelService(ctx context.Context, c Config) *modelService {
+func newModelService(ctx context.Context, c Config, failure *failure) *modelService {
 	ledger := &model.Ledger{Meter: c.Meter, Trace: c.Trace, ChargeErrors: true}
 	if c.Model != nil {
 		ledger.Info = c.Model.Info
@@ -58,7 +57,7 @@ func newModelService(ctx context.Context, c Config) *modelService {
 		// The vendor's tools would go wherever they like, so an allowlist does not grant them.
 		online: c.Policy.Mode == network.Public,
 		memory: semaphore.NewWeighted(maxHeldBytes), admitted: newAdmission(c.Meter, c.Job),
-		history: newHistory(c.Trace), failed: make(chan struct{}),
+		history: newHistory(c.Trace), failure: failure,
 	}
 	if c.Client != nil {
 		s.client = ledger.Wrap(c.Client)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -15,7 +16,7 @@ func (s *modelService) probe() {
 	doubted := time.Now()
 	s.probing.Lock()
 	defer s.probing.Unlock()
-	if s.err() != nil || s.probed.After(doubted) {
+	if s.failure.err() != nil || s.probed.After(doubted) {
 		return
 	}
 	e := s.endpoint
@@ -33,8 +34,7 @@ func (s *modelService) probe() {
 	s.ledger.Record(tokens, reply, err, time.Since(doubted))
 	s.probed = time.Now()
 	if failure, ok := errors.AsType[*model.Error](err); ok && failure.AffectsEveryCall() {
-		s.failure = failure
-		close(s.failed)
+		s.failure.set(failure)
 	}
 }
 
@@ -42,14 +42,18 @@ func (s *modelService) probe() {
 func (s *modelService) awaitProbe() error {
 	s.probing.RLock()
 	defer s.probing.RUnlock()
-	return s.err()
+	return s.failure.err()
 }
 
-func (s *modelService) err() error {
-	select {
-	case <-s.failed:
-		return s.failure
-	default:
-		return nil
-	}
+// A failure holds the first error that shows a service of ours, such as the model's provider, not to work.
+type failure struct {
+	happened context.Context
+	set      context.CancelCauseFunc
 }
+
+func newFailure() *failure {
+	happened, set := context.WithCancelCause(context.Background())
+	return &failure{happened, set}
+}
+
+func (f *failure) err() error { return context.Cause(f.happened) }

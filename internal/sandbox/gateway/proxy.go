@@ -16,6 +16,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox/mirror"
 	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
@@ -27,6 +28,9 @@ type proxy struct {
 	out       outside
 	transport *http.Transport
 	plain     *httputil.ReverseProxy
+	services  []network.Service
+	// front is nil unless the gateway serves packages.
+	front *mirror.Front
 
 	mu      sync.Mutex
 	reached map[string]bool
@@ -38,8 +42,11 @@ var defaultPorts = map[string]string{"http": "80", "https": "443"}
 // routeKey is the context key under which a request carries its route to the transport.
 type routeKey struct{}
 
-func newProxy(ctx context.Context, policy network.Policy, rec trace.Recorder, out outside) *proxy {
-	p := &proxy{ctx: ctx, policy: policy, trace: rec, out: out, reached: map[string]bool{}}
+func newProxy(ctx context.Context, c Config, out outside, failure *failure) *proxy {
+	p := &proxy{ctx: ctx, policy: c.Policy, trace: c.Trace, out: out, services: c.Services, reached: map[string]bool{}}
+	if c.Mirrors != nil && !c.Policy.Offline() {
+		p.front = p.newFront(c.Mirrors, failure)
+	}
 	p.transport = &http.Transport{
 		Proxy: func(r *http.Request) (*url.URL, error) { return r.Context().Value(routeKey{}).(route).via, nil },
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -64,35 +71,28 @@ func (p *proxy) hosts() []string {
 	return slices.Sorted(maps.Keys(p.reached))
 }
 
+func (p *proxy) close() {
+	p.transport.CloseIdleConnections()
+	if p.front != nil {
+		p.front.Close()
+	}
+}
+
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	tunnel := r.Method == http.MethodConnect
-	scheme := r.URL.Scheme
+	to := destinationOf(r.URL)
 	if tunnel {
-		scheme = "https"
+		to = destinationOf(&url.URL{Scheme: "https", Host: r.URL.Host})
+		to.url = ""
+	} else if public := p.packageURL(r.URL); public != nil {
+		p.servePackages(w, r, public)
+		return
 	}
-	host := network.Canonical(r.URL.Hostname())
-	port, err := strconv.ParseUint(cmp.Or(r.URL.Port(), defaultPorts[scheme]), 10, 16)
-	if err != nil {
-		port = 0
-	}
-	way, err := p.plan(r.Context(), scheme, host, uint16(port))
+	way, err := p.admit(r.Context(), to)
 	_, denied := errors.AsType[denial](err)
-	event := trace.Network{Host: plaintext.Line(host, 255), Port: int(port), Allowed: !denied}
-	if !tunnel {
-		// A query may hold credentials too.
-		event.URL = plaintext.Line((&url.URL{Scheme: scheme, Host: r.URL.Host, Path: r.URL.Path}).String(), 2000)
-	}
-	if err != nil {
-		event.Reason = err.Error()
-	} else {
-		p.mu.Lock()
-		p.reached[host] = true
-		p.mu.Unlock()
-	}
-	p.trace.Record(event)
 	switch {
 	case denied:
-		http.Error(w, "reprise: "+event.Host+" is refused: "+event.Reason, http.StatusForbidden)
+		http.Error(w, to.refusal(err), http.StatusForbidden)
 	case err != nil:
 		unreachable(w, err)
 	case tunnel:
@@ -100,6 +100,60 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		p.plain.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, way)))
 	}
+}
+
+// serveSite serves a request that was not meant for a proxy, and so names its host only in a header.
+func (p *proxy) serveSite(w http.ResponseWriter, r *http.Request) {
+	r.URL.Host = r.Host
+	r.URL.Scheme = "http"
+	if r.TLS != nil {
+		r.URL.Scheme = "https"
+	}
+	p.ServeHTTP(w, r)
+}
+
+// A destination is what a program in the sandbox asks to reach.
+type destination struct {
+	scheme, host string
+	// port is 0 if it is not valid.
+	port uint16
+	// url is known for HTTP that the gateway can read.
+	url string
+}
+
+func destinationOf(u *url.URL) destination {
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPorts[u.Scheme]), 10, 16)
+	if err != nil {
+		port = 0
+	}
+	// A query may hold credentials too.
+	bare := &url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}
+	return destination{scheme: u.Scheme, host: network.Canonical(u.Hostname()), port: uint16(port), url: bare.String()}
+}
+
+func (d destination) refusal(err error) string {
+	return "reprise: " + plaintext.Line(d.host, 255) + " is refused: " + err.Error()
+}
+
+// admit decides whether and how a destination is reached, and records that.
+func (p *proxy) admit(ctx context.Context, to destination) (route, error) {
+	way, err := p.plan(ctx, to.scheme, to.host, to.port)
+	p.record(to, err)
+	return way, err
+}
+
+// record puts an attempt in the trace, with what kept it from succeeding, if anything.
+func (p *proxy) record(to destination, err error) {
+	_, denied := errors.AsType[denial](err)
+	event := trace.Network{Host: plaintext.Line(to.host, 255), Port: int(to.port), URL: plaintext.Line(to.url, 2000), Allowed: !denied}
+	if err != nil {
+		event.Reason = err.Error()
+	} else {
+		p.mu.Lock()
+		p.reached[to.host] = true
+		p.mu.Unlock()
+	}
+	p.trace.Record(event)
 }
 
 func unreachable(w http.ResponseWriter, err error) {

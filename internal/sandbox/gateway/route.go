@@ -62,7 +62,10 @@ func (p *proxy) plan(ctx context.Context, scheme, host string, port uint16) (rou
 	r := route{host: host, port: port}
 	literal, err := netip.ParseAddr(host)
 	isLiteral := err == nil
+	service := slices.IndexFunc(p.services, func(s network.Service) bool { return s.Host == host && s.Port == port })
 	switch {
+	case service >= 0:
+		return p.planService(ctx, p.services[service])
 	case p.policy.Offline():
 		return r, denial("the task has no network")
 	case !isLiteral && !network.ValidName(host) || port == 0:
@@ -81,7 +84,7 @@ func (p *proxy) plan(ctx context.Context, scheme, host string, port uint16) (rou
 			if r.via != nil && (named || !looksLocal(host)) {
 				return r, nil
 			}
-			return r, errors.New("the name does not resolve")
+			return r, errUnresolved
 		}
 	}
 	own, err := p.out.own()
@@ -102,6 +105,30 @@ func (p *proxy) plan(ctx context.Context, scheme, host string, port uint16) (rou
 	}
 	return r, nil
 }
+
+// planService finds the way to a server that the user has named. It may be on a private network, and is never behind the host's proxy.
+func (p *proxy) planService(ctx context.Context, s network.Service) (route, error) {
+	r := route{host: s.Target, port: s.Port}
+	literal, err := netip.ParseAddr(s.Target)
+	found := []netip.Addr{literal}
+	if err != nil {
+		if found, err = p.out.lookup(ctx, s.Target); err != nil {
+			return r, errUnresolved
+		}
+	}
+	for _, addr := range found {
+		addr = addr.Unmap()
+		if !addr.IsLinkLocalUnicast() && !addr.IsUnspecified() {
+			r.addrs = append(r.addrs, addr)
+		}
+	}
+	if len(r.addrs) == 0 {
+		return r, denial("a link-local or unspecified address")
+	}
+	return r, nil
+}
+
+var errUnresolved = errors.New("the name does not resolve")
 
 // looksLocal reports whether a name has no dot, or ends in a domain that is used on private networks.
 func looksLocal(name string) bool {

@@ -18,13 +18,12 @@ import (
 // halfOpenTimeout is how long a server may go on sending after the client has finished.
 const halfOpenTimeout = time.Minute
 
-// tunnel serves a CONNECT request: it dials the route, and copies both ways until the server or the gateway ends.
+// tunnelOpened is the answer to a CONNECT request that is granted.
+const tunnelOpened = "HTTP/1.1 200 Connection established\r\n\r\n"
+
+// tunnel serves a CONNECT request.
 func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request, way route) {
-	connect := p.dialDirect
-	if way.via != nil {
-		connect = p.dialThrough
-	}
-	server, err := connect(r.Context(), way)
+	server, err := p.connect(r.Context(), way)
 	if err != nil {
 		unreachable(w, err)
 		return
@@ -34,6 +33,19 @@ func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request, way route) {
 		_ = server.Close()
 		return
 	}
+	_, _ = io.WriteString(client, tunnelOpened) // If that fails, so does the copying.
+	p.join(client, buffered.Reader, server)
+}
+
+func (p *proxy) connect(ctx context.Context, way route) (net.Conn, error) {
+	if way.via != nil {
+		return p.dialThrough(ctx, way)
+	}
+	return p.dialDirect(ctx, way)
+}
+
+// join copies both ways until the server or the gateway ends, and closes both connections. sent reads what the client sends.
+func (p *proxy) join(client net.Conn, sent io.Reader, server net.Conn) {
 	end := func() {
 		_ = client.Close()
 		_ = server.Close()
@@ -42,11 +54,8 @@ func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request, way route) {
 	var upload sync.WaitGroup
 	defer upload.Wait()
 	defer end()
-	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-		return
-	}
 	upload.Go(func() {
-		_, _ = io.Copy(server, buffered.Reader)
+		_, _ = io.Copy(server, sent)
 		if half, ok := server.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}

@@ -82,12 +82,26 @@ func (c conversation) Close() error { return errors.Join(c.PipeReader.Close(), c
 
 // Listen opens a port on the container's loopback, through the relay.Program that it has at path.
 func (c *Container) Listen(arch, path string) (net.Listener, error) {
-	listener, err := relay.Listen(arch, func() (io.ReadWriteCloser, error) { return c.Converse(nil, path) })
-	if err != nil {
-		return nil, Lost(err)
+	listener, err := c.ListenAt(arch, path, "127.0.0.1:0")
+	return listener, Lost(err)
+}
+
+// ListenAt is Listen at an address of the caller's choice. It fails if the port is taken, or root in the container may not open it.
+func (c *Container) ListenAt(arch, path, address string) (net.Listener, error) {
+	listener, err := relay.Listen(arch, address, func() (io.ReadWriteCloser, error) { return c.Converse(nil, path) })
+	if err == nil {
+		c.Link.Track(listener)
 	}
-	c.Link.Track(listener)
-	return listener, nil
+	return listener, err
+}
+
+// ListenPacketAt is ListenAt for UDP.
+func (c *Container) ListenPacketAt(arch, path, address string) (net.PacketConn, error) {
+	conn, err := relay.ListenPacket(arch, address, func() (io.ReadWriteCloser, error) { return c.Converse(nil, path) })
+	if err == nil {
+		c.Link.Track(conn)
+	}
+	return conn, err
 }
 
 // Halt kills every command and all that it started.

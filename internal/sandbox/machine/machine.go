@@ -17,6 +17,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 // ErrStart marks a sandbox that could not be started.
@@ -27,15 +28,27 @@ type Spec struct {
 	sandbox.Spec
 	// Gateway says what can be reached from inside. Its Trace also gets the commands.
 	Gateway gateway.Config
+	// Services are ports outside that can be reached whatever the gateway's policy.
+	Services []network.Service
 }
 
 // A Machine is a running sandbox. Exec and Run may be called concurrently with each other.
 type Machine struct {
 	box     sandbox.Sandbox
 	gateway *gateway.Gateway // nil when there is nothing to reach
-	trace   trace.Recorder
+	// packageEnv leads package managers to the gateway's mirrors and cache.
+	packageEnv []string
+	trace      trace.Recorder
 	// user runs the commands that name none.
 	user string
+	// spec is that of the present sandbox.
+	spec Spec
+	// ownEnv holds its own settings for package managers, once they have been read.
+	ownEnv []string
+	// resolves says that its files lead name resolution to the gateway.
+	resolves bool
+	// bundle is where it has the user's certificates, if it does.
+	bundle string
 
 	// restarting keeps Flush, which a timer may call at any moment, from a sandbox that is being replaced.
 	restarting sync.RWMutex
@@ -53,7 +66,7 @@ func Start(ctx context.Context, backend sandbox.Backend, spec Spec) (*Machine, e
 		return nil, startError(ctx, err)
 	}
 	m := &Machine{}
-	if err := m.attach(ctx, box, spec.Gateway); err != nil {
+	if err := m.attach(ctx, box, spec); err != nil {
 		return nil, err
 	}
 	return m, nil
@@ -69,7 +82,7 @@ func (m *Machine) Restart(ctx context.Context, spec Spec) error {
 	if err != nil {
 		return startError(ctx, err)
 	}
-	return m.attach(ctx, box, spec.Gateway)
+	return m.attach(ctx, box, spec)
 }
 
 // startError marks a backend's error with ErrStart, unless ctx has ended.
@@ -78,9 +91,14 @@ func startError(ctx context.Context, err error) error {
 }
 
 // attach makes box the machine's sandbox and starts its gateway. It closes box if that fails.
-func (m *Machine) attach(ctx context.Context, box sandbox.Sandbox, config gateway.Config) error {
+func (m *Machine) attach(ctx context.Context, box sandbox.Sandbox, spec Spec) error {
 	m.box = box
-	if err := m.Switch(ctx, m.user, config); err != nil {
+	m.spec = spec
+	m.ownEnv = nil
+	m.resolves = false
+	m.bundle = ""
+	if err := m.Switch(ctx, m.user, spec.Gateway); err != nil {
+		m.closeGateway()
 		return errors.Join(err, box.Close())
 	}
 	return nil
@@ -92,15 +110,11 @@ func (m *Machine) Switch(ctx context.Context, user string, config gateway.Config
 	m.closeGateway()
 	m.user = user
 	m.trace = config.Trace
-	if config.Model == nil && config.Policy.Offline() && len(config.Routes) == 0 {
+	config.Services = m.spec.Services
+	if config.Model == nil && config.Policy.Offline() && len(config.Routes) == 0 && len(config.Services) == 0 {
 		return nil
 	}
-	listener, err := m.box.Listen(ctx)
-	if err != nil {
-		return causeOf(ctx, err)
-	}
-	m.gateway = gateway.Serve(listener, config)
-	return nil
+	return causeOf(ctx, m.connect(ctx, config))
 }
 
 // GatewayVariable returns one of the variables that the gateway gives to commands.
@@ -115,7 +129,7 @@ func (m *Machine) GatewayVariable(name string) string {
 	return ""
 }
 
-// Exec runs a command without recording it. If the model's provider fails meanwhile,
+// Exec runs a command without recording it. If the model's provider or a mirror fails meanwhile,
 // the command is killed and that failure is the error.
 func (m *Machine) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
 	exit, err := m.exec(ctx, cmd)
@@ -133,7 +147,7 @@ func (m *Machine) exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, 
 		exit, err := m.box.Exec(ctx, cmd)
 		return exit, causeOf(ctx, err)
 	}
-	cmd.Env = append(m.gateway.Env(), cmd.Env...)
+	cmd.Env = slices.Concat(m.gateway.Env(), m.packageEnv, cmd.Env)
 	execCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func(failed <-chan struct{}) {

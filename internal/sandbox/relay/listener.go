@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"sync"
-	"sync/atomic"
 	"syscall"
-	"time"
 )
 
 // Linux's values of the socket constants, which the host's own may differ from.
@@ -34,79 +31,25 @@ const maxConnections = 600
 
 // A listener accepts, on the host, the connections that are made to a port inside a container.
 type listener struct {
-	calls  calls
-	launch func() (io.ReadWriteCloser, error)
-	port   int
-
-	current     atomic.Pointer[process]
+	*port
 	connections chan net.Conn
 	slots       chan struct{}
-	closed      chan struct{}
-	once        sync.Once
 }
 
-// Listen opens a port where launch runs the Program for arch, returning its
-// standard input and output. If something kills the program, it is launched again.
-// Closing the listener ends its connections too.
-func Listen(arch string, launch func() (io.ReadWriteCloser, error)) (net.Listener, error) {
-	l := &listener{
-		calls: architectures[arch].calls, launch: launch,
-		connections: make(chan net.Conn), slots: make(chan struct{}, maxConnections), closed: make(chan struct{}),
-	}
-	p, fd, port, err := l.open()
-	if err != nil {
+// Listen opens a TCP port where launch runs the Program for arch, returning its standard input and output. The address is
+// an IPv4 one, with port 0 for any. If something kills the program, it is launched again. Closing the listener ends its connections too.
+func Listen(arch, address string, launch func() (io.ReadWriteCloser, error)) (net.Listener, error) {
+	l := &listener{connections: make(chan net.Conn), slots: make(chan struct{}, maxConnections)}
+	var err error
+	if l.port, err = openPort(arch, address, sockStream, launch); err != nil {
 		return nil, err
 	}
-	l.port = port
-	go l.run(p, fd)
+	go l.run(l.serve)
 	return l, nil
-}
-
-// run serves connections, and launches the program again whenever it ends, until that fails or the listener is closed.
-func (l *listener) run(p *process, socket int) {
-	defer func() { _ = l.Close() }()
-	for {
-		l.serve(p, socket)
-		select {
-		case <-l.closed:
-			return
-		case <-time.After(50 * time.Millisecond):
-		}
-		var err error
-		if p, socket, _, err = l.open(); err != nil {
-			return
-		}
-	}
-}
-
-// open launches the program and has it listen on the listener's port, or on any free one if that is 0.
-func (l *listener) open() (p *process, fd, port int, err error) {
-	pipe, err := l.launch()
-	if err != nil {
-		return nil, 0, 0, err
-	}
-	p = newProcess(l.calls, pipe)
-	l.current.Store(p)
-	defer time.AfterFunc(time.Minute, p.end).Stop()
-	// A sockaddr_in of 16 bytes for 127.0.0.1, and then its length for getsockname.
-	address := []byte{afInet, 0, byte(l.port >> 8), byte(l.port), 127, 0, 0, 1, 15: 0, 16: 16, 19: 0}
-	fd = p.call(nil, nil, p.socket, afInet, sockStream|sockNonblock)
-	// The calls are made in order, and any failure is negative.
-	result := min(fd,
-		p.call([]byte{1, 0, 0, 0}, nil, p.setsockopt, fd, solSocket, soReuseaddr, dataAddress, 4),
-		p.call(address, nil, p.bind, fd, dataAddress, 16),
-		p.call(nil, nil, p.listen, fd, 1024),
-		p.call(address, address, p.getsockname, fd, dataAddress, dataAddress+16))
-	if result < 0 {
-		p.end()
-		return nil, 0, 0, fmt.Errorf("%w before it could listen (error %d)", errEnded, -result)
-	}
-	return p, fd, int(binary.BigEndian.Uint16(address[2:])), nil
 }
 
 // serve accepts connections until the process ends.
 func (l *listener) serve(p *process, socket int) {
-	defer p.end()
 	for {
 		select {
 		case l.slots <- struct{}{}:
@@ -225,10 +168,4 @@ func (l *listener) Accept() (net.Conn, error) {
 	}
 }
 
-func (l *listener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: l.port} }
-
-func (l *listener) Close() error {
-	l.once.Do(func() { close(l.closed) })
-	l.current.Load().end()
-	return nil
-}
+func (l *listener) Addr() net.Addr { return net.TCPAddrFromAddrPort(l.address) }

@@ -38,7 +38,9 @@ const (
 )
 
 // calls holds an architecture's system call numbers.
-type calls struct{ read, close, ioctl, ppoll, socket, bind, listen, accept4, getsockname, setsockopt, sendto, shutdown, getpid int }
+type calls struct {
+	read, close, ioctl, ppoll, socket, bind, listen, accept4, getsockname, setsockopt, sendto, shutdown, getpid, recvmsg, sendmsg int
+}
 
 type architecture struct {
 	machine elf.Machine
@@ -49,11 +51,11 @@ type architecture struct {
 var architectures = map[string]architecture{
 	"amd64": {elf.EM_X86_64, amd64Code, calls{
 		read: 0, close: 3, ioctl: 16, ppoll: 271, socket: 41, bind: 49, listen: 50, accept4: 288,
-		getsockname: 51, setsockopt: 54, sendto: 44, shutdown: 48, getpid: 39,
+		getsockname: 51, setsockopt: 54, sendto: 44, shutdown: 48, getpid: 39, recvmsg: 47, sendmsg: 46,
 	}},
 	"arm64": {elf.EM_AARCH64, arm64Code, calls{
 		read: 63, close: 57, ioctl: 29, ppoll: 73, socket: 198, bind: 200, listen: 201, accept4: 242,
-		getsockname: 204, setsockopt: 208, sendto: 206, shutdown: 210, getpid: 172,
+		getsockname: 204, setsockopt: 208, sendto: 206, shutdown: 210, getpid: 172, recvmsg: 212, sendmsg: 211,
 	}},
 }
 

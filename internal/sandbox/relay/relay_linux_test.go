@@ -29,7 +29,7 @@ func testRelay(t *testing.T, arch string, emulator ...string) {
 		t.Errorf("at the end of its input: %v", err)
 	}
 	launched := make(chan *os.Process, 10)
-	l, err := Listen(arch, func() (io.ReadWriteCloser, error) {
+	launch := func() (io.ReadWriteCloser, error) {
 		args := append(emulator, file)
 		cmd := exec.Command(args[0], args[1:]...)
 		in, _ := cmd.StdinPipe()
@@ -43,7 +43,9 @@ func testRelay(t *testing.T, arch string, emulator ...string) {
 			io.Reader
 			io.WriteCloser
 		}{out, in}, nil
-	})
+	}
+	testPackets(t, arch, launch, launched)
+	l, err := Listen(arch, "127.0.0.1:0", launch)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,4 +94,40 @@ func testRelay(t *testing.T, arch string, emulator ...string) {
 	_ = (<-launched).Kill()
 	<-launched
 	echo(1000)
+}
+
+// testPackets echoes datagrams through the program, before and after it is killed.
+func testPackets(t *testing.T, arch string, launch func() (io.ReadWriteCloser, error), launched chan *os.Process) {
+	server, err := ListenPacket(arch, "127.0.0.1:0", launch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = server.Close() }()
+	go func() {
+		buffer := make([]byte, 100)
+		for n, from, err := server.ReadFrom(buffer); err == nil; n, from, err = server.ReadFrom(buffer) {
+			_, _ = server.WriteTo(bytes.ToUpper(buffer[:n]), from)
+		}
+	}()
+	client, err := net.Dial("udp", server.LocalAddr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = client.Close() }()
+	echo := func(text, want string) {
+		answer := make([]byte, 100)
+		for range 6000 {
+			_, _ = io.WriteString(client, text)
+			_ = client.SetReadDeadline(time.Now().Add(10 * time.Millisecond))
+			if n, _ := client.Read(answer); string(answer[:n]) == want {
+				return
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		t.Fatalf("%q was not answered", text)
+	}
+	echo("first", "FIRST")
+	_ = (<-launched).Kill()
+	<-launched
+	echo("second", "SECOND")
 }
