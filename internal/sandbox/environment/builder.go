@@ -89,6 +89,9 @@ func (l *Local) buildWithoutDaemon(ctx context.Context, b docker.Build, file str
 	step := progress.Start(l.progress(), "building "+b.Dockerfile)
 	defer step.Stop()
 	run := func(args ...string) error {
+		if filepath.Base(l.builder) == "buildah" { // Podman has no such flag, and lays registries.conf.d over the settings
+			args = append([]string{"--registries-conf-dir", filepath.Join(scratch, "none")}, args...)
+		}
 		log := plaintext.NewExcerpt(2000)
 		cmd := exec.CommandContext(ctx, l.builder, args...)
 		cmd.Env = append(os.Environ(), "CONTAINERS_REGISTRIES_CONF="+settingsFile)

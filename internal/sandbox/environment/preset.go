@@ -6,10 +6,8 @@ import (
 	"io"
 
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
-	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/environment/oci"
-	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
 	"github.com/reprise-eval/reprise/internal/sandbox/machine"
 	"github.com/reprise-eval/reprise/internal/task"
 )
@@ -19,7 +17,7 @@ func hasPreset(env task.Environment) bool { return env.Preset.Name != "" }
 // exportScript prints the root as a tar archive, without its mounts and what the sandbox and its gateway put in it.
 const exportScript = `set -e
 {
-	printf '%s\n' './tmp/*' ./.dockerenv ./run/.containerenv ./opt/reprise ./usr/local/bin/sudo ./etc/apt/apt.conf.d/00reprise \
+	printf '%s\n' './tmp/*' ./.dockerenv ./run/.containerenv ./usr/local/bin/sudo ./etc/apt/apt.conf.d/00reprise \
 		./etc/resolv.conf ./usr/local/share/ca-certificates/reprise.crt
 	while read -r _ _ _ _ point _; do
 		if [ ! -d "$point" ]; then echo ".$point"; elif [ "$point" != / ]; then echo ".$point/*"; fi
@@ -38,17 +36,12 @@ func (l *Local) buildPreset(ctx context.Context, b backend, p task.Preset, file 
 		return err
 	}
 	own := sandbox.MergeEnv([]string{"PATH=" + p.Path + ":" + searchPath}, p.Env)
-	settings, shown := packageSettings()
 	spec := base.Spec
 	spec.Workdir = "/tmp"
-	spec.Env = sandbox.MergeEnv(spec.Env, own, settings)
-	spec.Mounts = append(spec.Mounts, shown...)
+	spec.Env = sandbox.MergeEnv(spec.Env, own)
 	step := progress.Start(l.progress(), "building the environment "+p.Name+", once")
 	defer step.Stop()
-	m, err := machine.Start(ctx, base.Backend, machine.Spec{
-		Spec:    spec,
-		Gateway: gateway.Config{Policy: indexPolicy(settings), Trace: trace.Discard},
-	})
+	m, err := machine.Start(ctx, base.Backend, machine.Spec{Spec: spec, Gateway: online})
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,11 +31,13 @@ const (
 	prefix     = "/opt/reprise/software/env"
 	recipeDir  = "/opt/reprise/recipe"
 	micromamba = "/opt/reprise/micromamba"
-	caBundle   = "/opt/reprise/ca.pem"
 )
 
 // ResolvedFile, in a built environment's cache entry, lists the versions that were installed.
 const ResolvedFile = "resolved.txt"
+
+// online is the gateway of a build, which gives it the user's mirrors and certificates.
+var online = gateway.Config{Policy: network.Policy{Mode: network.Public}, Trace: trace.Discard}
 
 // A recipe is a kind of file that lists packages.
 type recipe struct {
@@ -189,10 +190,9 @@ func (r *recipe) build(ctx context.Context, base Ready, file string, files []str
 	if err := cmp.Or(err, os.Mkdir(software, 0o755)); err != nil {
 		return err
 	}
-	settings, shown := packageSettings()
 	spec.Workdir = "/tmp"
-	spec.Env = slices.Concat(spec.Env, settings, []string{"PREFIX=" + prefix})
-	spec.Mounts = slices.Concat(tools, shown, []sandbox.Mount{{Source: software, Target: filepath.Dir(prefix)}})
+	spec.Env = slices.Concat(spec.Env, []string{"PREFIX=" + prefix, "PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1"})
+	spec.Mounts = slices.Concat(tools, []sandbox.Mount{{Source: software, Target: filepath.Dir(prefix)}})
 	for _, name := range files {
 		spec.Mounts = append(spec.Mounts, sandbox.Mount{
 			Source:   filepath.Join(filepath.Dir(file), name),
@@ -200,10 +200,7 @@ func (r *recipe) build(ctx context.Context, base Ready, file string, files []str
 			ReadOnly: true,
 		})
 	}
-	m, err := machine.Start(ctx, base.Backend, machine.Spec{
-		Spec:    spec,
-		Gateway: gateway.Config{Policy: indexPolicy(settings), Trace: trace.Discard},
-	})
+	m, err := machine.Start(ctx, base.Backend, machine.Spec{Spec: spec, Gateway: online})
 	if err != nil {
 		return err
 	}
@@ -233,49 +230,4 @@ func (r *recipe) build(ctx context.Context, base Ready, file string, files []str
 	return errors.Join(m.Halt(ctx), m.Close(),
 		os.WriteFile(filepath.Join(dir, ResolvedFile), []byte(resolved.String()), 0o644),
 		os.WriteFile(filepath.Join(dir, activatedFile), []byte(strings.Join(activated, "\x00")), 0o644))
-}
-
-// The variables that name package indexes, and those that name a bundle of certificates.
-var (
-	indexVariables  = []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_DEFAULT_TIMEOUT", "CONDA_CHANNEL_ALIAS"}
-	bundleVariables = []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY", "GIT_SSL_CAINFO"}
-)
-
-// packageSettings returns the host's certificates and package indexes for a build. An address that holds a login stays outside.
-func packageSettings() (env []string, mounts []sandbox.Mount) {
-	env = []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1"}
-	for _, name := range indexVariables {
-		if value := os.Getenv(name); value != "" && !strings.ContainsAny(value, "@?") && !strings.Contains(value, "/t/") {
-			env = append(env, name+"="+value)
-		}
-	}
-	bundles := []string{
-		os.Getenv("SSL_CERT_FILE"), os.Getenv("REQUESTS_CA_BUNDLE"),
-		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem",
-	}
-	for _, bundle := range bundles {
-		text, err := os.ReadFile(bundle)
-		if err != nil || strings.Contains(string(text), "PRIVATE KEY") {
-			continue
-		}
-		for _, name := range bundleVariables {
-			env = append(env, name+"="+caBundle)
-		}
-		return env, []sandbox.Mount{{Source: bundle, Target: caBundle, ReadOnly: true}}
-	}
-	return env, nil
-}
-
-// indexPolicy allows public hosts, and the indexes that the user set even if they are on a private network.
-func indexPolicy(settings []string) network.Policy {
-	policy := network.Policy{Mode: network.Public}
-	for _, setting := range settings {
-		_, value, _ := strings.Cut(setting, "=")
-		for address := range strings.FieldsSeq(value) {
-			if u, err := url.Parse(address); err == nil && u.Hostname() != "" {
-				policy.Hosts = append(policy.Hosts, u.Hostname())
-			}
-		}
-	}
-	return policy
 }

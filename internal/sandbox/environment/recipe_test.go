@@ -59,17 +59,6 @@ func TestActivationKeepsOnlyWhatItSet(t *testing.T) {
 	}
 }
 
-func TestLoginsStayOutOfBuilds(t *testing.T) {
-	t.Setenv("PIP_INDEX_URL", "https://user:secret@index.example/simple")
-	t.Setenv("CONDA_CHANNEL_ALIAS", "https://index.example/t/secret")
-	t.Setenv("PIP_EXTRA_INDEX_URL", "https://mirror.example/simple")
-	settings, _ := packageSettings()
-	if all := strings.Join(settings, " "); strings.Contains(all, "secret") ||
-		!slices.Equal(indexPolicy(settings).Hosts, []string{"mirror.example"}) {
-		t.Errorf("got %s", all)
-	}
-}
-
 func TestTheMainServiceDecidesTheImage(t *testing.T) {
 	for main, want := range map[string]string{
 		"{}":                                   "/Dockerfile map[]",

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/compose"
 	"github.com/reprise-eval/reprise/internal/sandbox/kube/kubetest"
 	"github.com/reprise-eval/reprise/internal/sandbox/sandboxtest"
 )
@@ -90,6 +91,21 @@ func (c onNode) refuses(t *testing.T, spec sandbox.Spec, want string) {
 	}
 }
 
+func (c onNode) runsAService(t *testing.T) {
+	dir := sandboxtest.Folder(t, map[string]string{
+		"environment/data/file": "shown",
+		"environment/compose.yaml": `services: {main: {command: [sh, -c, "echo $$A $$B >/began; exec sleep 100"],
+			environment: {B: service}, volumes: ["./data:/data:ro"]}}`,
+	})
+	image := compose.Defaults{Entrypoint: []string{"env", "A=entry"}}
+	backend := compose.Backend{Backend: c, Describe: func(string) (compose.Defaults, error) { return image, nil }}
+	box := sandboxtest.Start(t, backend, sandbox.Spec{Compose: sandbox.Compose{File: dir + "/environment/compose.yaml"}})
+	box.Want(`until [ -s /began ]; do sleep 0.1; done; echo $(</began) $(</data/file)`, "entry service shown")
+	if _, copies := box.Sandbox.(sandbox.Copier); !copies {
+		t.Error("its mounts are not known to be copies")
+	}
+}
+
 func TestFullKubernetes(t *testing.T) {
 	c := onNode{node: kubetest.Start(t, "../../../deploy/kubernetes.yaml")}.with(Config{})
 	t.Run("Conformance", func(t *testing.T) { sandboxtest.Run(t, c) })
@@ -98,7 +114,7 @@ func TestFullKubernetes(t *testing.T) {
 			"HasOnlyWhatItNeeds": c.hasOnlyWhatItNeeds, "IsOfflineWhateverThePolicy": c.isOffline, "CopiesOnlyChanges": c.copiesOnlyChanges,
 			"CarriesTheRoot": c.carriesTheRoot, "OutlivesAMemoryKill": c.outlivesAMemoryKill, "QueuesForGPUs": c.queuesForGPUs,
 			"MountsVolumes": c.mountsVolumes, "EndsAtItsDeadline": c.endsAtItsDeadline, "SaysWhyItCannotStart": c.saysWhyItCannotStart,
-			"KeepsItsKeeper": c.keepsItsKeeper,
+			"KeepsItsKeeper": c.keepsItsKeeper, "RunsAService": c.runsAService,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
