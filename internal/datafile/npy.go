@@ -12,25 +12,83 @@ import (
 	"strings"
 )
 
-// An Array is a NumPy array of real numbers, in row-major order.
+// An Array is an array of numbers, in row-major order.
 type Array struct {
 	Shape  []int
 	Values []float64
+	// Imaginary is nil unless the numbers are complex. Values are then their real parts.
+	Imaginary []float64
+}
+
+// An Element is how a binary file stores each number of an array.
+type Element struct {
+	// Kind is NumPy's: f for a float, i for a signed integer, and u or b for an unsigned one.
+	Kind byte
+	// Size is the bytes of a real number, or of each part of a complex one.
+	Size               int
+	BigEndian, Complex bool
+}
+
+// Bytes is the size of a whole number.
+func (e Element) Bytes() int {
+	if e.Complex {
+		return 2 * e.Size
+	}
+	return e.Size
+}
+
+// Decode converts data, which must hold exactly the shape's numbers.
+func (e Element) Decode(data []byte, shape []int, isColumnMajor bool) *Array {
+	part := func(offset int) float64 {
+		var word [8]byte
+		copy(word[:], data[offset:offset+e.Size])
+		if e.BigEndian {
+			slices.Reverse(word[:e.Size])
+		}
+		return decodeScalar(binary.LittleEndian.Uint64(word[:]), e.Kind, e.Size)
+	}
+	a := &Array{Shape: shape, Values: make([]float64, len(data)/e.Bytes())}
+	if e.Complex {
+		a.Imaginary = make([]float64, len(a.Values))
+	}
+	for i := range a.Values {
+		at := i
+		if isColumnMajor {
+			at = columnMajor(i, shape)
+		}
+		a.Values[i] = part(at * e.Bytes())
+		if e.Complex {
+			a.Imaginary[i] = part(at*e.Bytes() + e.Size)
+		}
+	}
+	return a
 }
 
 // maxDimensions is NumPy's own limit.
 const maxDimensions = 64
 
 var (
-	npyType  = regexp.MustCompile(`'descr'\s*:\s*'([<>|=])(f2|f4|f8|[iu][1248]|b1)'`)
+	npyType  = regexp.MustCompile(`'descr'\s*:\s*'([<>|=])(f2|f4|f8|c8|c16|[iu][1248]|b1)'`)
 	npyOrder = regexp.MustCompile(`'fortran_order'\s*:\s*(True|False)`)
 	npyShape = regexp.MustCompile(`'shape'\s*:\s*\(([\d\s,L]*)\)`)
 )
 
-// NPY parses a .npy file. It is written out here because the files are
+// NPY parses a .npy file of real numbers.
+func NPY(data []byte) (*Array, error) {
+	a, err := ComplexNPY(data)
+	if errors.Is(err, errNotNumbers) || err == nil && a.Imaginary != nil {
+		return nil, errors.New(
+			"it is not an array of real numbers; save floats of up to 64 bits, integers or booleans, and complex parts separately")
+	}
+	return a, err
+}
+
+var errNotNumbers = errors.New("it is not an array of real or complex numbers with parts of up to 64 bits")
+
+// ComplexNPY parses a .npy file of real or complex numbers. It is written out here because the files are
 // untrusted: the declared shape is checked against the data before anything is
 // allocated, and pickled objects are refused.
-func NPY(data []byte) (*Array, error) {
+func ComplexNPY(data []byte) (*Array, error) {
 	header, body, err := splitNPY(data)
 	if err != nil {
 		return nil, err
@@ -42,32 +100,23 @@ func NPY(data []byte) (*Array, error) {
 		return nil, errors.New("its .npy header is malformed")
 	}
 	if dtype == nil {
-		return nil, errors.New(
-			"it is not an array of real numbers; save floats of up to 64 bits, integers or booleans, and complex parts separately")
+		return nil, errNotNumbers
 	}
 	shape, count, err := parseShape(dims[1])
 	if err != nil {
 		return nil, err
 	}
-	a := &Array{Shape: shape}
-	kind, size := dtype[2][0], int(dtype[2][1]-'0')
+	size, _ := strconv.Atoi(dtype[2][1:])
 	if len(body) != count*size {
 		return nil, fmt.Errorf("its header promises %d bytes of data but it holds %d", count*size, len(body))
 	}
-	a.Values = make([]float64, count)
-	for i := range a.Values {
-		at := i
-		if order[1] == "True" {
-			at = columnMajor(i, a.Shape)
-		}
-		var word [8]byte
-		copy(word[:], body[at*size:(at+1)*size])
-		if dtype[1] == ">" {
-			slices.Reverse(word[:size])
-		}
-		a.Values[i] = decodeScalar(binary.LittleEndian.Uint64(word[:]), kind, size)
+	element := Element{Kind: dtype[2][0], Size: size, BigEndian: dtype[1] == ">"}
+	if element.Kind == 'c' {
+		element.Kind = 'f'
+		element.Size /= 2
+		element.Complex = true
 	}
-	return a, nil
+	return element.Decode(body, shape, order[1] == "True"), nil
 }
 
 // parseShape reads a header's dimensions, and returns them with the number of values. It refuses a shape that is too large.

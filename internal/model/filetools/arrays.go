@@ -8,16 +8,18 @@ import (
 	"io"
 	"maps"
 	"math"
+	"math/cmplx"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/datafile"
+	"github.com/reprise-eval/reprise/internal/datafile/hdf5"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/report/stats"
 )
 
-// An array is a NumPy array, a table's column, or a list of numbers in a JSON document.
+// An array is a NumPy array, an HDF5 dataset or attribute, a table's column, or a list of numbers in a JSON document.
 type array struct {
 	name string
 	datafile.Array
@@ -27,10 +29,11 @@ type array struct {
 
 func (f File) arrays() ([]array, error) {
 	parse := map[string]func([]byte) ([]array, error){
-		".npy": parseNPY, ".npz": parseNPZ, ".csv": parseColumns, ".tsv": parseColumns, ".json": parseLists,
+		".npy": parseNPY, ".npz": parseNPZ, ".h5": parseHDF5, ".hdf5": parseHDF5,
+		".csv": parseColumns, ".tsv": parseColumns, ".json": parseLists,
 	}[f.Extension()]
 	if parse == nil {
-		return nil, unusable("%s is not a .npy, .npz, .csv, .tsv or .json file", f.FullName())
+		return nil, unusable("%s is not a .npy, .npz, .h5, .hdf5, .csv, .tsv or .json file", f.FullName())
 	}
 	data, err := f.Tree.ReadFile(f.Path, maxParsedBytes)
 	if err != nil {
@@ -44,7 +47,7 @@ func (f File) arrays() ([]array, error) {
 }
 
 func parseNPY(data []byte) ([]array, error) {
-	a, err := datafile.NPY(data)
+	a, err := datafile.ComplexNPY(data)
 	if err != nil {
 		return nil, err
 	}
@@ -82,11 +85,19 @@ func readMember(member *zip.File) (datafile.Array, error) {
 	if err != nil {
 		return datafile.Array{}, err
 	}
-	a, err := datafile.NPY(data)
+	a, err := datafile.ComplexNPY(data)
 	if err != nil {
 		return datafile.Array{}, err
 	}
 	return *a, nil
+}
+
+func parseHDF5(data []byte) (arrays []array, err error) {
+	variables, err := hdf5.Read(data)
+	for _, v := range variables {
+		arrays = append(arrays, array{name: plaintext.Line(v.Name, 200), Array: v.Array, problem: v.Problem})
+	}
+	return arrays, err
 }
 
 func parseColumns(data []byte) (arrays []array, err error) {
@@ -161,7 +172,20 @@ func (a array) summary() string {
 	if a.problem != nil {
 		return fmt.Sprintf("%s: unreadable: %s", a.name, plaintext.Line(a.problem.Error(), 200))
 	}
-	return fmt.Sprintf("%s: shape %v, %s", a.name, a.Shape, statistics(a.Values))
+	return fmt.Sprintf("%s: shape %v, %s", a.name, a.Shape, describeNumbers(a.Array))
+}
+
+// describeNumbers gives the statistics of real numbers, or of the parts and magnitudes of complex ones.
+func describeNumbers(a datafile.Array) string {
+	if a.Imaginary == nil {
+		return statistics(a.Values)
+	}
+	magnitudes := make([]float64, len(a.Values))
+	for i := range magnitudes {
+		magnitudes[i] = math.Hypot(a.Values[i], a.Imaginary[i])
+	}
+	return fmt.Sprintf("complex numbers; real parts: %s; imaginary parts: %s; magnitudes: %s",
+		statistics(a.Values), statistics(a.Imaginary), statistics(magnitudes))
 }
 
 func statistics(values []float64) string {
@@ -177,12 +201,25 @@ func statistics(values []float64) string {
 
 // element spells out the value at a row-major offset, such as "loss[2,0] = 0.25".
 func (a array) element(offset int) string {
-	value, index := a.Values[offset], make([]string, len(a.Shape))
+	value := strconv.FormatFloat(a.Values[offset], 'g', -1, 64)
+	if a.Imaginary != nil {
+		z := complex(a.Values[offset], a.Imaginary[offset])
+		value += fmt.Sprintf("%+gj (magnitude %.8g, phase %.8g)", imag(z), cmplx.Abs(z), cmplx.Phase(z))
+	}
+	index := make([]string, len(a.Shape))
 	for i, n := range slices.Backward(a.Shape) {
 		index[i] = strconv.Itoa(offset % n)
 		offset /= n
 	}
-	return a.name + "[" + strings.Join(index, ",") + "] = " + strconv.FormatFloat(value, 'g', -1, 64)
+	return a.name + "[" + strings.Join(index, ",") + "] = " + value
+}
+
+// complexLast returns the arrays in the order in which their values are written. Records cite the lines of real values
+// in files whose complex ones were not read, and this order keeps those lines where they are.
+func complexLast(arrays []array) []array {
+	reals := slices.DeleteFunc(slices.Clone(arrays), func(a array) bool { return a.Imaginary != nil })
+	complexes := slices.DeleteFunc(slices.Clone(arrays), func(a array) bool { return a.Imaginary == nil })
+	return append(reals, complexes...)
 }
 
 // writeArrays writes the text form of a binary array file: each array's summary, then every value, a line each.
@@ -191,7 +228,7 @@ func writeArrays(w io.Writer, arrays []array) error {
 	for _, a := range arrays {
 		_, _ = out.WriteString(a.summary() + "\n") // an error stays in the writer
 	}
-	for _, a := range arrays {
+	for _, a := range complexLast(arrays) {
 		for i := range a.Values {
 			if _, err := out.WriteString(a.element(i) + "\n"); err != nil {
 				return err

@@ -3,11 +3,13 @@ package filetools
 import (
 	"archive/zip"
 	"bytes"
+	"compress/gzip"
 	encoding "encoding/binary"
 	"errors"
 	"fmt"
 	"image"
 	"image/png"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -64,6 +66,33 @@ func npy(shape string, values ...float64) string {
 	data, _ := encoding.Append(append([]byte("\x93NUMPY\x01\x00"+string(byte(len(header)))+"\x00"), header...),
 		encoding.LittleEndian, values)
 	return string(data)
+}
+
+func TestComplexArraysAndHDF5(t *testing.T) {
+	zipped, err := os.Open("../../datafile/hdf5/testdata/default.h5.gz")
+	must(t, err)
+	defer zipped.Close()
+	r, err := gzip.NewReader(zipped)
+	must(t, err)
+	h5, err := io.ReadAll(r)
+	must(t, err)
+	f := shown(t, map[string]string{"f.h5": string(h5), "z.npy": strings.Replace(npy("2,", 3, 4, 0, -1), "'<f8', ", "'<c16',", 1)})
+	for arguments, want := range map[string]string{
+		`{"path": "z.npy"}`:                                           "magnitudes: 2 values, 0 not finite, min 1, max 5",
+		`{"path": "z.npy", "slice": "1"}`:                             "3|array[1] = 0-1j (magnitude 1, phase -1.5707963)",
+		`{"path": "f.h5", "name": "chunks/packed", "slice": "2,4,6"}`: "chunks/packed[2,4,6] = 17+34j",
+		`{"path": "f.h5", "name": "unreadable/external"}`:             "cannot read a soft or external link",
+	} {
+		if got := call(t, f, ArrayTool, arguments).Text; !strings.Contains(got, want) {
+			t.Errorf("%s gave %q, want %q", arguments, got, want)
+		}
+	}
+	// A value is on the line of the file's text form that the tool gives, so that it can be cited.
+	found := call(t, f, ArrayTool, `{"path": "f.h5", "name": "types/c16", "slice": "0,0"}`).Text
+	line := regexp.MustCompile(`(\d+)\|types/c16.*`).FindStringSubmatch(found)
+	if line == nil || !strings.Contains(call(t, f, ReadTool, `{"path": "f.h5", "lines": 1, "start_line": `+line[1]+`}`).Text, line[0]) {
+		t.Errorf("the file's text form lacks %q", found)
+	}
 }
 
 func TestTools(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/datafile"
 	"github.com/reprise-eval/reprise/internal/model/toolloop"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
@@ -20,7 +21,7 @@ type arrayArguments struct {
 
 func (f Files) arrayTool() toolloop.Tool {
 	return newTool(ArrayTool,
-		"Statistics of the arrays or columns in a .npy, .npz, .csv, .tsv or .json file, or the values of one.", []toolloop.Param{
+		"Statistics of the arrays or columns in a .npy, .npz, HDF5, .csv, .tsv or .json file, or the values of one.", []toolloop.Param{
 			pathParam,
 			{Name: "name", Type: "string", Description: "One array or column, as the statistics name it."},
 			{Name: "slice", Type: "string", Description: `As in NumPy, such as "-5:" or "0, ::10".`},
@@ -61,21 +62,24 @@ func (f Files) inspect(_ context.Context, args arrayArguments) (toolloop.Result,
 	if err != nil {
 		return toolloop.Result{}, err
 	}
-	values := make([]float64, len(offsets))
-	for i, offset := range offsets {
-		values[i] = a.Values[offset]
+	var selection datafile.Array
+	for _, offset := range offsets {
+		selection.Values = append(selection.Values, a.Values[offset])
+		if a.Imaginary != nil {
+			selection.Imaginary = append(selection.Imaginary, a.Imaginary[offset])
+		}
 		if !page.full {
 			page.add(func() string { return number(firstLine+offset) + a.element(offset) })
 		}
 	}
-	return toolloop.Textf("The selection has %s.\n%s%s", statistics(values), page.result(file.FullName(), "").Text, advice), nil
+	return toolloop.Textf("The selection has %s.\n%s%s", describeNumbers(selection), page.result(file.FullName(), "").Text, advice), nil
 }
 
 // findArray returns an array, and the line of its first value in what writeArrays writes.
 func findArray(arrays []array, name string) (array, int, error) {
 	var names []string
 	line := len(arrays) + 1
-	for _, a := range arrays {
+	for _, a := range complexLast(arrays) {
 		if a.name == name || a.name == "$."+name || name == "" && len(arrays) == 1 {
 			if a.problem != nil {
 				return a, 0, unusable("%s", a.summary())

@@ -34,7 +34,7 @@ func (f File) Kind() Kind {
 		return Table
 	case ".ipynb":
 		return Notebook
-	case ".npy", ".npz":
+	case ".npy", ".npz", ".h5", ".hdf5":
 		return Array
 	case ".png", ".jpg", ".jpeg", ".gif", ".webp":
 		return Image
