@@ -24,6 +24,9 @@ type Options struct {
 	Papers    string `json:"papers,omitempty"`
 	Overrides string `json:"overrides,omitempty"`
 	Replay    bool   `json:"replay,omitempty"`
+	// ReplayHostTasks is Replay for those packages alone whose verifier upstream runs on the host. The first release had no
+	// other way to grade them, so it holds for a job whose settings lack the key.
+	ReplayHostTasks bool `json:"replay_host_tasks"`
 
 	// PassEnv holds names only. The values are read from the host each time.
 	PassEnv []string `json:"pass_env,omitempty"`

@@ -60,7 +60,7 @@ var packageFormats = []packageFormat{
 	{
 		detect: paperbenchx.Detect,
 		load: func(dir string, config *fields.Table, o Options) *task.Task {
-			return paperbenchx.Load(dir, config, o.harbor(), o.Replay)
+			return paperbenchx.Load(dir, config, o.harbor(), o.Replay || o.ReplayHostTasks && paperbenchx.VerifiesOnHost(config))
 		},
 	},
 }

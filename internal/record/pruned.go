@@ -147,7 +147,8 @@ func (t TrialFolder) eachPart(visit func(Part, evidence.Snapshot)) error {
 		return err
 	}
 	for _, step := range v.Steps {
-		visit(Workspace, step.Collected())
+		visit(Workspace, slices.Concat(step.Collected(), step.Changes))
+		visit(Outputs, step.Staged)
 		visit(logs, slices.Concat(step.AgentLogs, step.Logs))
 	}
 	return nil

@@ -80,7 +80,7 @@ func verificationSnapshots(v *result.Verification) (all []*evidence.Snapshot) {
 	for i := range v.Steps {
 		step := &v.Steps[i]
 		step.Artifacts = slices.Clone(step.Artifacts)
-		all = append(all, &step.AgentLogs, &step.Logs)
+		all = append(all, &step.AgentLogs, &step.Logs, &step.Changes, &step.Staged)
 		for j := range step.Artifacts {
 			all = append(all, &step.Artifacts[j].Files)
 		}

@@ -28,7 +28,7 @@ func TestLongSnapshotsAreKeptByReference(t *testing.T) {
 	checkpoint, err := result.NewCheckpoint(t.Context(), j.Store, 1, early)
 	attempt := &result.Attempt{Starter: long, Submission: long, Checkpoints: []result.Checkpoint{checkpoint}}
 	verification := &result.Verification{
-		Steps: []result.StepRecord{{Logs: long, AgentLogs: long, Artifacts: []result.Artifact{{Files: long}}}},
+		Steps: []result.StepRecord{{Logs: long, AgentLogs: long, Changes: long, Staged: long, Artifacts: []result.Artifact{{Files: long}}}},
 	}
 	grade := &result.Grade{Verification: verification}
 	if err := errors.Join(err, rec.SaveAttempt(attempt), rec.SaveRun("1", result.Run{Evidence: long}),

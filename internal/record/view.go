@@ -1,6 +1,8 @@
 package record
 
 import (
+	"fmt"
+
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
@@ -14,15 +16,28 @@ func (t TrialFolder) MainRuns() []string {
 	return []string{"1"}
 }
 
-// Files returns a trial's frozen files as one tree: submission/, and the named
-// replay's regenerated/ and logs/. What was pruned is Omitted.
+// Files returns a trial's frozen files as one tree: submission/, the named replay's regenerated/ and logs/,
+// and the logs of the task's own verifier of step N in logs/verifier-N/. What was pruned is Omitted.
 func (t TrialFolder) Files(runName string) (evidence.Tree, error) {
 	tree := evidence.Tree{Store: t.Job.Store}
 	attempt, err := t.Attempt()
-	if attempt == nil {
+	if err != nil {
 		return tree, err
 	}
-	tree.Snapshot = attempt.Submission.Under("submission")
+	if attempt != nil {
+		tree.Snapshot = attempt.Submission.Under("submission")
+	}
+	verification, err := t.Verification()
+	if err != nil {
+		return tree, err
+	}
+	if verification != nil {
+		for i, step := range verification.Steps {
+			if len(step.Logs) > 0 {
+				tree.Snapshot = tree.Snapshot.With(step.Logs.Under(fmt.Sprint("logs/verifier-", i+1)))
+			}
+		}
+	}
 	run, err := t.Run(runName)
 	if err != nil {
 		return tree, err

@@ -92,9 +92,17 @@ type Artifact struct {
 type Verifier struct {
 	// Tests are folders that are laid over each other at TestsDir.
 	Tests []string
+	// Files are other folders that are copied in.
+	Files []Share
+	// Command, if set, is run by bash instead of the tests' test.sh.
+	Command string
 	// Separate, if set, is the verifier's own environment, which gets only the artifacts. Startup readies it.
 	Separate *Environment
 	Startup  Startup
+	// BundledTests is set if that environment is the verifier's alone, so that its own TestsDir, if it has one, is used as it is.
+	BundledTests bool
+	// Staging, if set, makes the files that a separate verifier gets instead of the artifacts.
+	Staging *Staging
 
 	User           string
 	TimeoutSeconds float64
@@ -104,6 +112,9 @@ type Verifier struct {
 	ModelEnv map[string]string
 	// NeedsModel is set when it cannot run without a judge.
 	NeedsModel bool
+	// JudgeCalls is the fewest calls that it makes to the judge, and JudgeInputTokens roughly what they send. Both are 0 if unknown.
+	JudgeCalls       int
+	JudgeInputTokens int64
 	// Review, if set, reads what else the verifier's logs say. Reward is nil if there is none.
 	Review func(logs evidence.Tree, reward *float64) (Review, error)
 }
@@ -183,6 +194,11 @@ func (t *Task) NeedsUsers(env *Environment) bool {
 		}
 		if env == &t.Environment {
 			users = append(users, step.User)
+			if v := step.Verifier; v != nil && v.Staging != nil {
+				for _, rerun := range v.Staging.Reruns {
+					users = append(users, rerun.User)
+				}
+			}
 			for _, hook := range step.Hooks {
 				users = append(users, hook.User)
 			}

@@ -28,6 +28,8 @@ type inPlace struct {
 	verification *result.Verification
 	// submission is what the latest step left.
 	submission evidence.Snapshot
+	// repeatable is set once only the last verifier is left, if it can run again from the record.
+	repeatable bool
 }
 
 func newInPlace(t *try) *inPlace {
@@ -49,7 +51,32 @@ func (w *inPlace) start(ctx context.Context, env environment.Ready, shares []tas
 	if w.site, err = verifier.Start(ctx, siteConfig(w.try.pass), env.Backend, spec); err != nil {
 		return err
 	}
+	if w.keepsChanges() {
+		w.site.WatchFiles(ctx, t.InPlace.Submission)
+	}
 	return w.site.RunStartup(ctx, t.InPlace.Startup, "")
+}
+
+// keepsChanges reports whether the agent's changes to the sandbox are to be kept. They are if the last verifier needs
+// both them and the judge, so that neither the judge's outage nor another judge costs an attempt.
+func (w *inPlace) keepsChanges() bool {
+	p := w.try.pass
+	last := &p.task.Steps[len(p.task.Steps)-1]
+	return sharesSandbox(last) && callsJudge(p, last.Verifier)
+}
+
+// keepChanges freezes the agent's changes, unless files alone could not restore what the verifier sees.
+// A verifier that scores one folder starts from that folder's files, whatever is running.
+func (w *inPlace) keepChanges(ctx context.Context) error {
+	t := w.try.pass.task
+	if t.InPlace.Submission == "" {
+		live, err := w.site.HasLiveState(ctx)
+		if err != nil || live || t.Environment.Compose != "" {
+			return err
+		}
+	}
+	latestStep(w.verification).Changes = w.site.KeepChanges(ctx)
+	return nil
 }
 
 func (w *inPlace) beginStep(ctx context.Context, step *task.Step) error {
@@ -167,9 +194,16 @@ func (w *inPlace) verify(ctx context.Context, step *task.Step) error {
 	if err != nil {
 		return err
 	}
-	if last := len(w.verification.Steps) == len(p.task.Steps); last && !sharesSandbox(step) {
+	last := len(w.verification.Steps) == len(p.task.Steps)
+	if last && !sharesSandbox(step) {
 		return nil
 	}
+	if last && w.keepsChanges() {
+		if err := w.keepChanges(ctx); err != nil {
+			return err
+		}
+	}
+	w.repeatable = last && ctx.Err() == nil && canRepeat(p.task, step, latestStep(w.verification))
 	p.enter(stage.Verify)
 	if sharesSandbox(step) {
 		return runVerifier(ctx, p, w.site, step.Verifier, w.verification)
@@ -191,10 +225,16 @@ func (w *inPlace) close() downgrade.List {
 	return w.site.Downgrades()
 }
 
-// submit also records the verification. If a verifier has failed here, the attempt is not recorded as made:
-// only another try can give the trial a score.
+// submit also records the verification. If a verifier has failed here and cannot run again from the record,
+// the attempt is not recorded as made: only another try can give the trial a score.
 func (w *inPlace) submit(ctx context.Context, stepErr error) (evidence.Snapshot, error) {
 	p := w.try.pass
+	if w.repeatable {
+		if stepErr != nil {
+			w.verification.Fault = p.fault(ctx, stepErr)
+		}
+		return w.submission, p.folder.SaveVerification(w.verification)
+	}
 	if ctx.Err() != nil || len(w.verification.Steps) == 0 || len(p.task.Verifiers()) == 0 {
 		return w.submission, cmp.Or(stepErr, context.Cause(ctx))
 	}

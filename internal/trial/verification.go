@@ -7,10 +7,10 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/record/result"
 	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
-	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
 	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/stage/verifier"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/budget"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
@@ -20,11 +20,10 @@ type verified struct {
 	downgrades downgrade.List
 }
 
-// verify takes the score from the task's own verifiers. Most ran during the attempt. The last is run now
-// if it has its own environment, and has not yet given a reward for this version of the task.
+// verify takes the score from the task's own verifiers. Most ran during the attempt. The last is run now, from the
+// record, if it can be and has not yet given a reward for this version of the task and this judge.
 func verify(ctx context.Context, p *pass) (out verified, err error) {
-	verifiers := p.task.Verifiers()
-	if len(verifiers) == 0 {
+	if len(p.task.Verifiers()) == 0 {
 		return out, nil
 	}
 	p.enter(stage.Verify)
@@ -32,22 +31,33 @@ func verify(ctx context.Context, p *pass) (out verified, err error) {
 	if err != nil {
 		return out, err
 	}
-	if found == nil || len(found.Steps) == 0 || len(found.Steps) > len(verifiers) {
+	if found == nil || len(found.Steps) == 0 || len(found.Steps) > len(p.task.Verifiers()) {
 		return out, errors.New("the attempt was not made under this task's verifier; start a new job")
 	}
-	last := verifiers[len(found.Steps)-1]
+	if found.Fault != nil && p.history.attempt == nil { // It has failed just now, in the agent's sandbox.
+		return out, found.Fault
+	}
+
+	step := &p.task.Steps[len(found.Steps)-1]
 	taskChanged := found.TaskDigest != p.task.Digest
-	separate := latestStep(found).Separate && last.Separate != nil
-	if taskChanged && (!separate || len(found.Steps) > 1) {
+	judgeChanged := found.Judge != "" && len(p.runner.Grading.Judges) > 0 && found.Judge != p.runner.Grading.Judges[0].Endpoint.Info.ID
+	repeatable := canRepeat(p.task, step, latestStep(found))
+	onlyStep := len(found.Steps) == 1
+	if taskChanged && (!repeatable || !onlyStep) {
 		out.downgrades.Add(downgrade.New(downgrade.StaleReward,
 			"The task has changed, but verifiers that need the agent's sandbox cannot run again: their rewards are as first recorded."))
 	}
+	if judgeChanged && (!repeatable || !onlyStep) {
+		out.downgrades.Add(downgrade.New(downgrade.StaleReward,
+			"The judge has changed, but verifiers that need the agent's sandbox cannot run again: their rewards are those of %s.",
+			found.Judge))
+	}
 
 	switch {
-	case separate && (latestStep(found).Rewards == nil || taskChanged):
-		found.TaskDigest = p.task.Digest
-		latestStep(found).Rewards = nil
-		err = concludeVerification(ctx, p, found, runSeparateVerifier(ctx, p, last, found, nil))
+	case repeatable && (latestStep(found).Rewards == nil || taskChanged || judgeChanged && onlyStep):
+		err = concludeVerification(ctx, p, found, repeatVerifier(ctx, p, step, found))
+	case latestStep(found).Rewards == nil:
+		err = errors.New("the verifier gave no reward, and cannot run again for this version of the task; start a new job")
 	case found.Reward == nil:
 		err = concludeVerification(ctx, p, found, nil)
 	}
@@ -57,6 +67,36 @@ func verify(ctx context.Context, p *pass) (out verified, err error) {
 	out.record = found
 	out.downgrades.Add(found.Caveats()...)
 	return out, nil
+}
+
+// canRepeat reports whether the record holds what a step's verifier needs.
+func canRepeat(t *task.Task, step *task.Step, done *result.StepRecord) bool {
+	if done.Separate || !sharesSandbox(step) {
+		return done.Separate && !sharesSandbox(step)
+	}
+	_, submitted := done.Folder(t.InPlace.Submission)
+	return submitted || t.InPlace.Submission == "" && len(done.Changes) > 0
+}
+
+// repeatVerifier verifies the latest step from its record, in a new sandbox.
+func repeatVerifier(ctx context.Context, p *pass, step *task.Step, found *result.Verification) error {
+	done := latestStep(found)
+	if found.TaskDigest != p.task.Digest {
+		done.Staged = nil
+	}
+	if len(found.Steps) == 1 && done.Rewards != nil { // An earlier grade has that verification's cost.
+		found.Spent = budget.Nothing()
+	}
+	if len(found.Steps) == 1 {
+		found.Judge = ""
+	}
+	found.TaskDigest = p.task.Digest
+	found.Reward, found.Rewards, found.Fault = nil, nil, nil
+	done.Rewards, done.Rubric, done.Logs = nil, nil, nil
+	if sharesSandbox(step) {
+		return runInRestoredSandbox(ctx, p, step, found)
+	}
+	return runSeparateVerifier(ctx, p, step.Verifier, found, nil)
 }
 
 // concludeVerification combines the steps' rewards, and records the result. err is the last verifier's error, if any.
@@ -71,7 +111,8 @@ func concludeVerification(ctx context.Context, p *pass, found *result.Verificati
 	if ctx.Err() != nil {
 		return err
 	}
-	return cmp.Or(err, p.folder.SaveVerification(found))
+	saveErr := p.folder.SaveVerification(found)
+	return cmp.Or(err, saveErr)
 }
 
 func latestStep(v *result.Verification) *result.StepRecord { return &v.Steps[len(v.Steps)-1] }
@@ -80,49 +121,13 @@ func siteConfig(p *pass) verifier.Config {
 	return verifier.Config{Store: p.store, Trace: p.recorder(stage.Verify), Scratch: p.scratch, Secrets: p.task.Secrets}
 }
 
-// runSeparateVerifier verifies the latest step in the verifier's own environment, from the step's frozen artifacts.
-// held is the attempt's lease of GPUs, if the attempt is still under way and has one.
-func runSeparateVerifier(ctx context.Context, p *pass, v *task.Verifier, found *result.Verification, held *gpu.Lease) error {
-	env, err := p.provide(ctx, *v.Separate)
-	if err != nil {
-		return err
-	}
-	if wanted := v.Separate.Resources; wanted.GPUs > 0 {
-		if held == nil {
-			meter := p.ledger.startGrading()
-			defer p.ledger.endVerifier(meter, found)
-			if held, err = p.runner.GPUs.Acquire(ctx, GPURequest(wanted, v.TimeoutSeconds+ownTime.Seconds()), meter); err != nil {
-				return err
-			}
-			defer held.Release()
-		}
-		env.Spec.Devices = held.Devices
-	}
-	site, err := verifier.Start(ctx, siteConfig(p), env.Backend, env.Spec)
-	if err != nil {
-		return err
-	}
-	defer site.Close()
-	found.AddDowngrades(site.Downgrades()...)
-	if err := site.RunStartup(ctx, v.Startup, ""); err != nil {
-		return err
-	}
-	if err := site.Restore(ctx, latestStep(found).Artifacts); err != nil {
-		return err
-	}
-	if _, err := site.ClearPlantedRewards(ctx); err != nil { // An artifact may have been put back among the logs.
-		return err
-	}
-	return runVerifier(ctx, p, site, v, found)
-}
-
 // runVerifier verifies the latest step. A verifier that asks for a model gets the judge, through the gateway.
 func runVerifier(ctx context.Context, p *pass, site *verifier.Site, v *task.Verifier, found *result.Verification) error {
 	meter := p.ledger.startGrading()
 	config := gateway.Config{Meter: meter, Job: p.runner.Meter}
-	if judges := p.runner.Grading.Judges; len(v.ModelEnv) > 0 && len(judges) > 0 {
-		config.Model = judges[0].Endpoint
-		config.Client = judges[0].Client
+	if callsJudge(p, v) {
+		config.Model = p.runner.Grading.Judges[0].Endpoint
+		config.Client = p.runner.Grading.Judges[0].Client
 	}
 	err := site.Verify(ctx, v, config, latestStep(found))
 	if err == nil {
@@ -140,4 +145,9 @@ func runVerifier(ctx context.Context, p *pass, site *verifier.Site, v *task.Veri
 		latestStep(found).Rewards = nil
 	}
 	return err
+}
+
+// callsJudge reports whether a verifier is given the job's judge.
+func callsJudge(p *pass, v *task.Verifier) bool {
+	return len(v.ModelEnv) > 0 && len(p.runner.Grading.Judges) > 0
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// atifVersion is the newest that Harbor 0.20 reads. Its readers refuse unknown fields.
-const atifVersion = "ATIF-v1.7"
+// atifVersion is the newest that Harbor 0.26 reads. Its readers refuse unknown fields.
+const atifVersion = "ATIF-v1.8"
 
 type trajectory struct {
 	Version string `json:"schema_version"`

@@ -17,8 +17,8 @@ import (
 
 const composeFile = "docker-compose.yaml"
 
-// readEnvironment reads the agent's environment or a verifier's, which is built from a folder of the package.
-func (l *loader) readEnvironment(table *fields.Table, folder string) (task.Environment, task.Startup) {
+// readEnvironment reads the agent's environment or a verifier's, which is an image or is built from a folder of the package.
+func (l *loader) readEnvironment(table *fields.Table, image, folder string) (task.Environment, task.Startup) {
 	dir := Existing(l.task.Path, folder)
 	has := func(name string) string {
 		if _, err := os.Stat(filepath.Join(dir, name)); dir == "" || err != nil {
@@ -27,7 +27,7 @@ func (l *loader) readEnvironment(table *fields.Table, folder string) (task.Envir
 		return filepath.Join(dir, name)
 	}
 	env := task.Environment{
-		Image: table.String("docker_image"), Recipe: has("Dockerfile"), Compose: has(composeFile), Workdir: table.String("workdir"),
+		Image: image, Recipe: has("Dockerfile"), Compose: has(composeFile), Workdir: table.String("workdir"),
 		BuildTimeoutSeconds: cmp.Or(table.Positive("build_timeout_sec"), defaultBuildTimeout),
 		Resources:           readResources(table), Env: l.readEnv(table.Table("env"), nil),
 	}
@@ -103,6 +103,7 @@ func (l *loader) describeServices(environment *fields.Table) string {
 		for _, arg := range server.Strings("args") {
 			command = append(command, plaintext.ShellQuote(arg))
 		}
+		headers := l.describeHeaders(server.Table("headers"))
 		if transport == "http" {
 			transport = "streamable-http"
 		}
@@ -114,7 +115,7 @@ func (l *loader) describeServices(environment *fields.Table) string {
 		case transport == "stdio":
 			lines = append(lines, fmt.Sprintf("- The MCP server %s speaks stdio; start it with `%s`.", name, strings.Join(command, " ")))
 		default:
-			lines = append(lines, fmt.Sprintf("- The MCP server %s speaks %s at %s.", name, transport, url))
+			lines = append(lines, fmt.Sprintf("- The MCP server %s speaks %s at %s.%s", name, transport, url, headers))
 		}
 	}
 	if dir := environment.String("skills_dir"); dir != "" {
@@ -124,6 +125,30 @@ func (l *loader) describeServices(environment *fields.Table) string {
 		return ""
 	}
 	return "\n\n## What the environment offers\n\n" + strings.Join(lines, "\n")
+}
+
+// headerVariable matches ${NAME} and ${NAME:-default} within a header.
+var headerVariable = regexp.MustCompile(`\$\{(\w+)(:-[^}]*)?\}`)
+
+// describeHeaders returns what the brief says of an MCP server's headers. The variables that they name go into the
+// sandbox's environment, so that the brief holds no credential.
+func (l *loader) describeHeaders(headers *fields.Table) string {
+	var written []string
+	for _, name := range headers.Keys() {
+		text := headers.String(name)
+		written = append(written, "`"+name+": "+text+"`")
+		for _, m := range headerVariable.FindAllStringSubmatch(text, -1) {
+			if value, ok := l.hostVariable(m[1]); ok {
+				l.task.Environment.Env = append(l.task.Environment.Env, m[1]+"="+value)
+			} else if m[2] == "" {
+				headers.Mistakef("%s asks for the host's %s; set it, and allow that with --pass-env %[2]s", name, m[1])
+			}
+		}
+	}
+	if len(written) == 0 {
+		return ""
+	}
+	return " Send it these headers, as your shell expands them: " + strings.Join(written, ", ") + "."
 }
 
 // ModelVariables are those by which verifiers ask for a model, each with the gateway's variable that answers it.

@@ -3,6 +3,7 @@ package harbor
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,6 +27,8 @@ type Options struct {
 	Keep    task.Keep
 	// OwnGrading leaves the package's verifiers out, for a caller that grades by other means.
 	OwnGrading bool
+	// OwnCommand is set by a caller that runs the verifiers by a command of its own, so that they need no test.sh.
+	OwnCommand bool
 }
 
 // Harbor's defaults, in seconds.
@@ -59,6 +62,7 @@ func Load(dir string, config *fields.Table, o Options) *task.Task {
 	}
 	l.readAbout()
 	l.readSteps()
+	l.warnOfIgnoreFiles()
 	for _, table := range l.tracked {
 		for _, unknown := range table.Unknown() {
 			t.Warnf("%s (Harbor ignores it too)", unknown)
@@ -67,6 +71,18 @@ func Load(dir string, config *fields.Table, o Options) *task.Task {
 	t.Problems = distinct(slices.Concat(config.Mistakes(), t.Problems))
 	t.Warnings = distinct(t.Warnings)
 	return t
+}
+
+// warnOfIgnoreFiles names the files by which Harbor keeps some of the tests or the solution out of a sandbox.
+func (l *loader) warnOfIgnoreFiles() {
+	for _, folder := range []string{"tests", "solution", "steps"} {
+		_ = fs.WalkDir(os.DirFS(l.task.Path), folder, func(name string, _ fs.DirEntry, _ error) error {
+			if path.Base(name) == ".harborignore" {
+				l.task.Warnf("%s is not applied, so the files that it names are copied into the sandbox too", name)
+			}
+			return nil
+		})
+	}
 }
 
 // distinct drops repeated messages, which arise when steps share a table.
@@ -118,7 +134,7 @@ func (l *loader) readSteps() {
 	t, config := l.task, l.config
 	environment, agent := l.table(config, "environment"), l.table(config, "agent")
 	inPlace := &task.InPlace{Keep: l.Keep}
-	t.Environment, inPlace.Startup = l.readEnvironment(environment, "environment")
+	t.Environment, inPlace.Startup = l.readEnvironment(environment, environment.String("docker_image"), "environment")
 	t.InPlace = inPlace
 	t.Network = readNetwork(agent, inPlace.Network)
 	t.Budget.Seconds = agent.Positive("timeout_sec")
@@ -238,7 +254,9 @@ func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier 
 	}
 	v := &task.Verifier{ModelEnv: map[string]string{}}
 	environment, separate := l.config.Table("environment"), false
-	for _, layer := range layers {
+	// image and context say where a separate verifier's software comes from. The last layer that says so wins.
+	image, context := "", ""
+	for i, layer := range layers {
 		// As in Harbor, a step does not inherit the time limit.
 		v.User = cmp.Or(readUser(layer), v.User)
 		v.TimeoutSeconds = cmp.Or(layer.Positive("timeout_sec"), defaultVerifierTimeout)
@@ -246,6 +264,11 @@ func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier 
 		mode, described := layer.Word("environment_mode"), layer.Has("environment")
 		if described {
 			environment = l.table(layer, "environment")
+		}
+		named := layer.Table("environment").String("docker_image")
+		if named != "" || Existing(l.task.Path, dirs[i]+"/Dockerfile") != "" || Existing(l.task.Path, dirs[i]+"/"+composeFile) != "" {
+			image = named
+			context = dirs[i]
 		}
 		switch {
 		case mode == "shared" && described:
@@ -256,17 +279,23 @@ func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier 
 			layer.Mistakef("environment_mode %q is unknown; %s", mode, plaintext.Suggest(mode, []string{"shared", "separate"}))
 		}
 	}
-	context, scripted := "tests", false
+	scripted := false
 	for _, dir := range dirs {
 		if real := Existing(l.task.Path, dir); real != "" {
 			v.Tests = append(v.Tests, real)
-			context = dir
 			scripted = scripted || Existing(real, "test.sh") != ""
 		}
 	}
 	v.Network = l.task.InPlace.Network
 	if separate {
-		env, startup := l.readEnvironment(environment, context)
+		if context == "" { // With no software of its own, it gets a new copy of the agent's.
+			image = l.task.Environment.Image
+		}
+		env, startup := l.readEnvironment(environment, image, cmp.Or(context, "environment"))
+		v.BundledTests = context != ""
+		if v.BundledTests {
+			startup.Files = ""
+		}
 		v.Separate = &env
 		v.Startup = startup
 		v.Network = startup.Network
@@ -277,7 +306,7 @@ func (l *loader) readVerifier(own *fields.Table, stepDir string) *task.Verifier 
 	if l.OwnGrading {
 		return nil
 	}
-	if !scripted && (v.Separate == nil || !v.Separate.Container) {
+	if !scripted && !l.OwnCommand && !v.BundledTests {
 		l.task.Problemf("%s/test.sh is missing; add it, or for a task of reprise's own add [[claims]] to %s", dirs[len(dirs)-1], ConfigFile)
 	}
 	return v

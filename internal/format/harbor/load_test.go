@@ -38,20 +38,45 @@ func loadText(t *testing.T, config string) *task.Task {
 
 func TestWhatCannotBeHonouredIsAProblem(t *testing.T) {
 	for config, want := range map[string]string{
-		`environment.os = "Windows"`:                                           "only Linux",
-		`environment.tpu = {type = "v6e", topology = "2x4"}`:                   "tpu is not supported",
-		`environment.memory = "2GB"`:                                           `must look like "2G"`,
-		"environment.memory = '2G'\nenvironment.memory_mb = 1":                 "disagree",
-		`environment.env.A = "${HOME}"`:                                        "--pass-env HOME",
-		`environment.mcp_servers = [{name = "a"}]`:                             "needs a name, and a url",
-		`artifacts = ["/a/../b"]`:                                              "no .. in its paths",
-		`artifacts = [{source = "/a", service = "db"}]`:                        "needs environment/docker-compose.yaml",
-		`steps = [{name = "../up"}]`:                                           "a name of its own",
-		"verifier.environment_mode = 'shared'\nverifier.environment.cpus = 1":  "contradicts",
-		"agent.network_mode = 'public'\nagent.allowed_hosts = ['example.org']": "allowed_hosts needs",
+		`environment.os = "Windows"`:                                                    "only Linux",
+		`environment.tpu = {type = "v6e", topology = "2x4"}`:                            "tpu is not supported",
+		`environment.memory = "2GB"`:                                                    `must look like "2G"`,
+		"environment.memory = '2G'\nenvironment.memory_mb = 1":                          "disagree",
+		`environment.env.A = "${HOME}"`:                                                 "--pass-env HOME",
+		`environment.mcp_servers = [{name = "a"}]`:                                      "needs a name, and a url",
+		`environment.mcp_servers = [{name = "a", url = "u", headers.Key = "${TOKEN}"}]`: "--pass-env TOKEN",
+		`artifacts = ["/a/../b"]`:                                                       "no .. in its paths",
+		`artifacts = [{source = "/a", service = "db"}]`:                                 "needs environment/docker-compose.yaml",
+		`steps = [{name = "../up"}]`:                                                    "a name of its own",
+		"verifier.environment_mode = 'shared'\nverifier.environment.cpus = 1":           "contradicts",
+		"agent.network_mode = 'public'\nagent.allowed_hosts = ['example.org']":          "allowed_hosts needs",
 	} {
 		if got := strings.Join(loadText(t, config).Problems, "\n"); !strings.Contains(got, want) {
 			t.Errorf("%s: problems are %q, want %q", config, got, want)
+		}
+	}
+}
+
+func TestSeparateVerifierGetsHarborsChoiceOfSoftware(t *testing.T) {
+	const separate = "environment.docker_image = 'agent'\nverifier.environment_mode = 'separate'\n"
+	for _, test := range []struct {
+		config, dockerfile, image, recipe string
+	}{
+		{separate, "", "agent", "environment"},
+		{separate, "FROM other", "", "tests"},
+		{separate + "verifier.environment.cpus = 0.5", "", "agent", "environment"},
+		{separate + "verifier.environment.docker_image = 'own'", "FROM other", "own", "tests"},
+	} {
+		dir := loadText(t, test.config).Path
+		if test.dockerfile != "" {
+			if err := os.WriteFile(filepath.Join(dir, "tests/Dockerfile"), []byte(test.dockerfile), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		v := loadDir(t, dir).Verifiers()[0]
+		recipe := filepath.Base(filepath.Dir(v.Separate.Recipe))
+		if v.Separate.Image != test.image || recipe != test.recipe || v.BundledTests != (recipe == "tests") {
+			t.Errorf("%+v: got %+v", test, v.Separate)
 		}
 	}
 }
@@ -64,7 +89,7 @@ memory = "1.5g"
 storage = "10G"
 cpus = "2"
 allow_internet = false
-mcp_servers = [{name = "files", transport = "http", url = "http://files:8000/mcp"}]`)
+mcp_servers = [{name = "files", transport = "http", url = "http://files:8000/mcp", headers.Team = "${TEAM:-a}"}]`)
 	if r := got.Environment.Resources; len(got.Problems) > 0 || r.MemoryMB != 1536 || r.CPUs != 2 || !got.Network.Offline() ||
 		got.Steps[0].User != "1000" {
 		t.Errorf("got %+v", got)
@@ -72,7 +97,8 @@ mcp_servers = [{name = "files", transport = "http", url = "http://files:8000/mcp
 	if len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "timeout_sec") {
 		t.Errorf("warnings are %q", got.Warnings)
 	}
-	if !strings.Contains(got.Brief, "files speaks streamable-http at http://files:8000/mcp") {
+	if !strings.Contains(got.Brief, "files speaks streamable-http at http://files:8000/mcp") ||
+		!strings.Contains(got.Brief, "`Team: ${TEAM:-a}`") {
 		t.Errorf("the brief is %q", got.Brief)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
 	"github.com/reprise-eval/reprise/internal/task/network"
+	"github.com/reprise-eval/reprise/internal/task/rubric"
 )
 
 const (
@@ -31,16 +32,22 @@ const (
 // Detect reports whether a Harbor package is one of PaperBenchX's, or has their shape.
 func Detect(dir string, config *fields.Table) bool {
 	name, _ := config.Table("task").Value("name").(string)
-	return strings.HasPrefix(name, namePrefix) || config.Table("metadata").Value("verifier_backend") == hostBackend ||
+	return strings.HasPrefix(name, namePrefix) || VerifiesOnHost(config) ||
 		harbor.Existing(dir, rubricFile) != "" && harbor.Existing(dir, starterDir+"/"+entrypoint) != "" &&
 			harbor.Existing(dir, "environment/paper") != ""
 }
 
-// Load reads a package. It is graded by our replay if that is asked for, or if its own verifier would run on the host.
+// VerifiesOnHost reports whether upstream runs a package's verifier on the host.
+func VerifiesOnHost(config *fields.Table) bool {
+	return config.Table("metadata").Value("verifier_backend") == hostBackend
+}
+
+// Load reads a package. It is graded by its own verifier, unless our replay is asked for.
 func Load(dir string, config *fields.Table, o harbor.Options, replay bool) *task.Task {
 	metadata := config.Table("metadata")
-	onHost := metadata.Value("verifier_backend") == hostBackend
-	o.OwnGrading = replay || onHost
+	onHost := VerifiesOnHost(config)
+	o.OwnGrading = replay
+	o.OwnCommand = onHost
 	t := harbor.Load(dir, config, o)
 	if metadata.Value("harbor_scoring_enabled") == false {
 		t.Problemf("its authors have turned scoring off, with harbor_scoring_enabled = false")
@@ -63,24 +70,75 @@ func Load(dir string, config *fields.Table, o harbor.Options, replay bool) *task
 	if o.OwnGrading {
 		gradeByReplay(t, config, onHost)
 	} else {
-		gradeByPackage(t, step.Verifier)
+		gradeByPackage(t, step.Verifier, onHost)
 	}
 	return t
 }
 
 // gradeByPackage sets a task up to be graded by its own verifier.
-func gradeByPackage(t *task.Task, v *task.Verifier) {
+func gradeByPackage(t *task.Task, v *task.Verifier, onHost bool) {
 	// Upstream's launcher sets all of the judge's variables, whatever task.toml gives them.
-	if len(v.ModelEnv) > 0 {
+	if len(v.ModelEnv) > 0 || onHost {
 		v.NeedsModel = true
 		maps.Copy(v.ModelEnv, harbor.ModelVariables)
 		delete(v.ModelEnv, "ANTHROPIC_AUTH_TOKEN")
 	}
 	// The rubric only labels the verifier's leaves here, so a fault in it stops nothing.
-	if read := readRubric(t.Path, false); len(read.mistakes) == 0 {
+	read := readRubric(t.Path, false)
+	if len(read.mistakes) == 0 {
 		t.Rubric = read.root
+		if v.NeedsModel {
+			v.JudgeCalls, v.JudgeInputTokens = estimateJudging(t.Path, read)
+		}
+	}
+	// A verifier that finds no network device but loopback takes its replay to be offline, and sets up no firewall.
+	// So it must reach nothing but the judge. Those that need a licence server have no such check.
+	if compose, _ := fields.ReadFile(t.Environment.Compose); !bytes.Contains(compose, []byte("LICENSE")) {
+		v.Network = network.Policy{Mode: network.None}
+	}
+	if onHost {
+		verifyInSandbox(t, v, read)
 	}
 	v.Review = func(logs evidence.Tree, reward *float64) (task.Review, error) { return review(logs, reward, t.Rubric) }
+}
+
+// estimateJudging counts the leaves that the package's verifier sends to its judge, and the tokens of the first call for each.
+func estimateJudging(dir string, read *rubricReader) (calls int, tokens int64) {
+	const bytesPerToken = 4
+	shared := 0
+	for _, name := range []string{"judge_prompt.md", "public_contract.md", "acceptance.json"} {
+		text, _ := fields.ReadFile(filepath.Join(dir, "tests/config", name))
+		shared += len(text)
+	}
+	for _, leaf := range read.root.Leaves() {
+		if !read.leaves[leaf.ID].byCode {
+			calls++
+			tokens += int64(shared+len(leaf.Requirements)) / bytesPerToken
+		}
+	}
+	return calls, tokens
+}
+
+// announceJudgedLeaves warns of the leaves that the package decides by its own code and our judge decides instead, and records them.
+func announceJudgedLeaves(t *task.Task, read *rubricReader) {
+	var ids []string
+	verdicts := map[string]rubric.Verdict{}
+	for _, leaf := range read.root.Leaves() {
+		moved := read.leaves[leaf.ID].byCode && leaf.Check == ""
+		verdicts[leaf.Position] = rubric.Decided(rubric.ByRule, moved, "")
+		if moved {
+			ids = append(ids, leaf.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return
+	}
+	share := read.root.Grade(verdicts).Bounds[0]
+	d := downgrade.New(downgrade.JudgedNotComputed,
+		"The package decides %d of its leaves by its own code (%.0f%% of the score), and here the judge decides instead: %s.",
+		len(ids), 100*share, strings.Join(ids, ", "))
+	t.Downgrades.Add(d)
+	t.Warnf("%s Run it without --replay to have them computed", d.Text)
 }
 
 // gradeByReplay sets a task up to be graded by our replay and judge, and records the downgrades that this brings.
@@ -100,12 +158,18 @@ func gradeByReplay(t *task.Task, config *fields.Table, onHost bool) {
 		Repeats:        1,
 	}
 	t.Rubric = read.root
-	t.Rules = &rules{leaves: read.leaves, reserved: harbor.Existing(t.Path, starterDir+"/inputs"), sourceOnly: onHost}
+	t.Rules = &rules{
+		leaves:     read.leaves,
+		reserved:   harbor.Existing(t.Path, starterDir+"/inputs"),
+		sourceOnly: onHost,
+		workspace:  readWorkspace(t.Path, read.leaves),
+	}
 	var unshown []string
 	t.JudgeNotes, unshown = judgeNotes(t.Path, read.references())
 	t.Downgrades.Add(downgrade.New(downgrade.UnofficialScore, Generic))
+	announceJudgedLeaves(t, read)
 	if onHost {
-		read.unenforced["its numerical audit, which is task code that would run on the host"] = true
+		read.unenforced["its numerical audit"] = true
 	}
 	if len(read.unenforced) > 0 {
 		parts := strings.Join(slices.Sorted(maps.Keys(read.unenforced)), "; ")

@@ -28,7 +28,10 @@ const byPackage = "verifier"
 
 var (
 	infrastructureFiles = []string{"infra_failure.json", "private/infrastructure_error.json", "private/harness_failure.json"}
-	unscoredStatuses    = []any{"dry_run", "scored_with_judge_errors", "judge_unavailable", "judge_unavailable_partial", "judge_error"}
+	unscoredStatuses    = []any{
+		"dry_run", "scored_with_judge_errors", "judge_unavailable", "judge_unavailable_partial", "judge_error",
+		"verifier_error",
+	}
 )
 
 // A logReader reads a verifier's JSON files. One that is missing or malformed is nil.
@@ -64,7 +67,7 @@ func review(logs evidence.Tree, reward *float64, tree *rubric.Node) (task.Review
 	failure := r.object("failure.json")
 	status := plaintext.Line(fmt.Sprint(cmp.Or(scalar(publication["status"]), scalar(outcome["status"]), any(Withheld))), 60)
 	detail := ""
-	if text := cmp.Or(scalar(failure["message"]), scalar(outcome["error"])); text != nil {
+	if text := cmp.Or(scalar(failure["message"]), scalar(outcome["error"]), scalar(outcome["reason"])); text != nil {
 		detail = ": " + plaintext.Line(fmt.Sprint(text), 300)
 	}
 	ranked, isNumber := publication["ranking_score"].(float64)
@@ -82,8 +85,23 @@ func review(logs evidence.Tree, reward *float64, tree *rubric.Node) (task.Review
 		v.Withheld = Inconsistent
 		v.Why = fmt.Sprintf("the reward is %g, but publication.json ranks it as %v", *reward, scalar(publication["ranking_score"]))
 	}
-	v.Rubric = readLeaves(r.read("rubric_results.json"), tree)
+	rows := r.read("rubric_results.json")
+	if rows == nil {
+		rows = hostRows(r.object("review/judgment/grading_result.json"))
+	}
+	v.Rubric = readLeaves(rows, tree)
 	return v, r.fault
+}
+
+// hostRows puts the verdicts of a host verifier in the form that the others write.
+func hostRows(grading map[string]any) (rows []any) {
+	checks, _ := grading["check_results"].(map[string]any)
+	for id, item := range checks {
+		check, _ := item.(map[string]any)
+		judgment, _ := check["judgment"].(map[string]any)
+		rows = append(rows, map[string]any{"id": id, "score": check["score"], "reason": judgment["reason"]})
+	}
+	return rows
 }
 
 func truthy(v any) bool { return v == true || scalar(v) != nil && v != 0.0 && v != "" }

@@ -31,6 +31,8 @@ type conditions struct {
 	gate string
 	// needs are the ids of leaves that must pass.
 	needs []string
+	// byCode is set if the package's verifier decides the leaf without its judge.
+	byCode bool
 }
 
 // An input is evidence that must be there, relative to the submission.
@@ -43,10 +45,12 @@ type rubricReader struct {
 	unenforced map[string]bool
 	mistakes   []string
 	grading    bool
-	policy     *fields.Table
-	nodes      int
-	// replaySeconds is the limit that a host-verified task sets apart from its verifier's.
+	// policy and routes say how the package decides each leaf.
+	policy, routes *fields.Table
+	nodes          int
+	// replaySeconds is the limit that a host-verified task sets apart from its verifier's, and taskID its name in the replay's record.
 	replaySeconds float64
+	taskID        string
 }
 
 // readRubric reads the tree, and if it is for grading, all that decides its leaves.
@@ -54,6 +58,9 @@ func readRubric(dir string, grading bool) *rubricReader {
 	r := &rubricReader{leaves: map[string]*conditions{}, unenforced: map[string]bool{}, grading: grading}
 	root, err := readObject(dir, rubricFile)
 	evaluation, evaluationErr := readObject(dir, evaluationFile)
+	r.replaySeconds = evaluation.Table("runtime").Positive("native_timeout_sec")
+	r.taskID = evaluation.Table("runtime").String("task_id")
+	r.routes = evaluation.Table("scoring_routes").Table("leaves")
 	if err == nil && grading && !errors.Is(evaluationErr, os.ErrNotExist) {
 		err = evaluationErr
 	}
@@ -68,7 +75,7 @@ func readRubric(dir string, grading bool) *rubricReader {
 	r.root = r.node(root, 0)
 	if grading {
 		r.readPolicy(dir)
-		r.replaySeconds = evaluation.Table("runtime").Positive("native_timeout_sec")
+		r.replaySeconds = cmp.Or(r.replaySeconds, evaluation.Table("numerical_policy").Positive("native_timeout_seconds"))
 	}
 	r.mistakes = slices.Concat(root.Mistakes(), evaluation.Mistakes())
 	return r
@@ -136,6 +143,9 @@ func (r *rubricReader) leaf(table *fields.Table, n *rubric.Node) {
 	r.leaves[n.ID] = c
 	n.Category = table.String("task_category")
 	n.FineCategory = table.String("finegrained_task_category")
+	method := r.policy.Table("leaf_policies").Table(n.ID).String("scoring_method")
+	c.byCode = method == "code_numeric" || r.routes.Table(n.ID).Value("route") == "code" ||
+		table.Value("scoring_type") == "deterministic_metric"
 	if !r.grading {
 		return
 	}
@@ -159,12 +169,11 @@ func (r *rubricReader) leaf(table *fields.Table, n *rubric.Node) {
 	if len(named) > 0 {
 		n.Requirements += "\nThe evidence for this is in: " + strings.Join(named, ", ") + "."
 	}
-	for _, key := range []string{"metric_operation", "evidence_gates"} {
+	for _, key := range []string{"metric_operation", "evidence_gates", "numeric_checks"} {
 		if table.Has(key) {
 			r.unenforced["each leaf's "+key] = true
 		}
 	}
-	method := r.policy.Table("leaf_policies").Table(n.ID).String("scoring_method")
 	if !table.Has("check") {
 		if method == "code_numeric" {
 			table.Mistakef("it is decided by the package's own code, and has no check; run without --replay")

@@ -25,29 +25,16 @@ type rules struct {
 	reserved string
 	// sourceOnly admits nothing but the source, as the host-verified tasks tell their agents.
 	sourceOnly bool
+	workspace  workspace
 }
 
 // source is what a replay starts from and must leave as it is.
 var source = evidence.Patterns{entrypoint, "src", "inputs"}
 
-// generated is what some family of tasks removes before its replay.
-var generated = []string{"results", "outputs", "views", "hfss", "work", "logs", "geometry", "config", "report.md", "replay_receipt.json"}
-
-func topOf(name string) string {
-	top, _, _ := strings.Cut(name, "/")
-	return top
-}
-
 // Admit implements task.Rules.
 func (r *rules) Admit(ctx context.Context, delivered evidence.Tree) (evidence.Snapshot, string, error) {
-	stale := map[string]bool{"results": true, "outputs": true}
-	for _, c := range r.leaves {
-		for _, in := range c.inputs {
-			stale[topOf(in.path)] = stale[topOf(in.path)] || slices.Contains(generated, topOf(in.path))
-		}
-	}
 	kept := delivered.Snapshot.Filter(func(e evidence.Entry) bool {
-		return (source.Match(e.Path) || !r.sourceOnly && !stale[topOf(e.Path)]) &&
+		return (source.Match(e.Path) || !r.sourceOnly && !r.workspace.removed[topOf(e.Path)]) &&
 			!slices.ContainsFunc(strings.Split(e.Path, "/"), task.Clutter)
 	})
 	reject := func(format, name string) (evidence.Snapshot, string, error) {
@@ -71,8 +58,8 @@ func (r *rules) Admit(ctx context.Context, delivered evidence.Tree) (evidence.Sn
 		}
 		kept = kept.With(inputs)
 	}
-	if r.sourceOnly {
-		kept = kept.With(evidence.Snapshot{}.Under("outputs"))
+	for _, folder := range r.workspace.made {
+		kept = kept.With(evidence.Snapshot{}.Under(folder))
 	}
 	return kept, "", nil
 }

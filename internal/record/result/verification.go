@@ -42,6 +42,10 @@ type StepRecord struct {
 	Worked     Span              `json:"worked,omitzero"`
 	AgentLogs  evidence.Snapshot `json:"agent_logs,omitempty"`
 	Artifacts  []Artifact        `json:"artifacts,omitempty"`
+	// Changes are what the agent changed in a sandbox that it shares with the verifier, if they were kept.
+	Changes evidence.Snapshot `json:"changes,omitempty"`
+	// Staged is what the verifier's staging made of the submission.
+	Staged evidence.Snapshot `json:"staged,omitempty"`
 
 	Separate bool               `json:"separate"`
 	Verified Span               `json:"verified,omitzero"`
@@ -68,6 +72,16 @@ type Artifact struct {
 	Failure string `json:"failure,omitempty"`
 	// Files are a folder's contents, or the one file under its own name.
 	Files evidence.Snapshot `json:"files,omitempty"`
+}
+
+// Folder returns the contents of a folder of the sandbox, and whether it was collected as an artifact.
+func (s StepRecord) Folder(source string) (evidence.Snapshot, bool) {
+	for _, a := range s.Artifacts {
+		if a.Source == source && a.Service == "" && a.Folder && a.Failure == "" {
+			return a.Files, true
+		}
+	}
+	return nil, false
 }
 
 // Collected returns the step's artifacts as one snapshot, each at its destination.

@@ -79,11 +79,6 @@ func (t *trialPages) layOut() (evidence.Tree, error) {
 			others = append(others, run.Logs.Under("replays/"+name)...)
 		}
 	}
-	if g, _ := t.record.Grade(t.GradeID); g != nil && g.Verification != nil {
-		for i, step := range g.Verification.Steps {
-			others = append(others, step.Logs.Under(fmt.Sprint("logs/verifier-", i+1))...)
-		}
-	}
 	if others, err = t.record.Remaining(others); err != nil {
 		return tree, err
 	}

@@ -138,6 +138,9 @@ func (s *Site) FreezeLogs(ctx context.Context, logDir string) (evidence.Snapshot
 	})
 }
 
+// emptyFolder is a script that removes what is in the folder $1, which may be a mount.
+const emptyFolder = `rm -rf -- "$1"/* "$1"/.[!.]* "$1"/..?*`
+
 // Restore puts artifacts back at their paths, for a separate verifier.
 func (s *Site) Restore(ctx context.Context, artifacts []result.Artifact) error {
 	for _, a := range artifacts {
@@ -148,7 +151,7 @@ func (s *Site) Restore(ctx context.Context, artifacts []result.Artifact) error {
 		if a.Folder {
 			u.To = a.Source
 			u.After = `chmod 777 "$1"`
-			u.Before = `rm -rf -- "$1"/* "$1"/.[!.]* "$1"/..?*`
+			u.Before = emptyFolder
 		}
 		if err := s.UploadSnapshot(ctx, a.Files, u); err != nil {
 			return err

@@ -58,6 +58,10 @@ type Site struct {
 	Config
 	*machine.Machine
 	dir string
+	// shared are the sandbox's folders that are kept on the host, and mounted are its other mounts.
+	shared, mounted []string
+	// baseline is set by WatchFiles.
+	baseline baseline
 	// shipsTests is set if the image has a tests folder of its own.
 	shipsTests bool
 	// services is set once the task's setup or health check may have left a process running.
@@ -70,13 +74,16 @@ type Site struct {
 
 var logDirs = []string{task.AgentLogsDir, task.VerifierLogsDir, task.ArtifactsDir}
 
-// Start starts a site, which the caller must close.
-func Start(ctx context.Context, c Config, backend sandbox.Backend, spec sandbox.Spec) (*Site, error) {
+// Start starts a site, which the caller must close. outputDirs are more empty folders that FreezeLogs can store.
+func Start(ctx context.Context, c Config, backend sandbox.Backend, spec sandbox.Spec, outputDirs ...string) (*Site, error) {
 	dir, err := os.MkdirTemp(c.Scratch, "site-")
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{Config: c, dir: dir}
+	s := &Site{Config: c, dir: dir, shared: slices.Concat(logDirs, outputDirs)}
+	for _, m := range spec.Mounts {
+		s.mounted = append(s.mounted, m.Target)
+	}
 	spec.Mounts = slices.Clone(spec.Mounts)
 	spec.Compose.Env = slices.Clone(spec.Compose.Env)
 	variables := map[string]string{
@@ -84,13 +91,14 @@ func Start(ctx context.Context, c Config, backend sandbox.Backend, spec sandbox.
 		task.VerifierLogsDir: "VERIFIER_LOGS_PATH=",
 		task.ArtifactsDir:    "ARTIFACTS_PATH=",
 	}
-	for _, inside := range logDirs {
+	for _, inside := range s.shared {
 		if err := errors.Join(os.Mkdir(s.hostPath(inside), 0o777), os.Chmod(s.hostPath(inside), 0o777)); err != nil {
 			return nil, err
 		}
-		name := variables[inside]
 		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: s.hostPath(inside), Target: inside})
-		spec.Compose.Env = append(spec.Compose.Env, "HOST_"+name+s.hostPath(inside), "ENV_"+name+inside)
+		if name := variables[inside]; name != "" {
+			spec.Compose.Env = append(spec.Compose.Env, "HOST_"+name+s.hostPath(inside), "ENV_"+name+inside)
+		}
 	}
 	if s.Machine, err = machine.Start(ctx, backend, machine.Spec{Spec: spec, Gateway: gateway.Config{Trace: c.Trace}}); err != nil {
 		return nil, err

@@ -104,7 +104,7 @@ func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Conf
 	if err := enter(ctx, v.User, config); err != nil {
 		return err
 	}
-	cmd := sandbox.Shell(entrypoint + " >" + task.VerifierLogsDir + "/" + OutputFile + " 2>&1")
+	cmd := sandbox.Shell(printingToLogs(cmp.Or(v.Command, entrypoint)))
 	cmd.Env = slices.Clone(v.Env)
 	cmd.Timeout = budget.Duration(v.TimeoutSeconds)
 	if config.Model != nil {
@@ -113,7 +113,11 @@ func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Conf
 		}
 		cmd.Env = sandbox.MergeEnv(cmd.Env)
 	}
-	done, err := s.Run(ctx, entrypoint, cmd, 4096)
+	label := entrypoint
+	if v.Command != "" {
+		label = "the task's verifier"
+	}
+	done, err := s.Run(ctx, label, cmd, 4096)
 	if err == nil {
 		_, err = s.Sweep(ctx, machine.Sweep{Before: s.before, KeepServices: s.services || s.survivors})
 	}
@@ -137,6 +141,11 @@ func (s *Site) Verify(ctx context.Context, v *task.Verifier, config gateway.Conf
 			plaintext.Line(calls.failure, 300))
 	}
 	return readStep(v, logs, done.Output, step)
+}
+
+// printingToLogs returns a command that writes what another prints to OutputFile.
+func printingToLogs(command string) string {
+	return command + " >" + task.VerifierLogsDir + "/" + OutputFile + " 2>&1"
 }
 
 // A callWatcher is a trace.Recorder that notices when none of a verifier's model calls was answered.
@@ -166,7 +175,12 @@ func (w *callWatcher) Record(p trace.Payload) {
 // installTests copies the tests into the sandbox, unless a separate verifier's image already has them.
 func (s *Site) installTests(ctx context.Context, v *task.Verifier) error {
 	const permit = `chmod +x "$1"/test.sh 2>/dev/null || :`
-	if v.Separate != nil {
+	for _, share := range v.Files {
+		if err := s.Upload(ctx, machine.Upload{From: share.Source, To: share.Target, Owner: machine.Root}); err != nil {
+			return err
+		}
+	}
+	if v.BundledTests {
 		built, err := s.exists(ctx, entrypoint)
 		if err != nil {
 			return err
@@ -205,7 +219,7 @@ func (s *Site) NextStep(ctx context.Context) error {
 func (s *Site) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	_ = s.makeAccessible(ctx, logDirs...)
+	_ = s.makeAccessible(ctx, s.shared...)
 	return s.Machine.Close()
 }
 

@@ -44,15 +44,17 @@ const (
 
 // Grading left something out.
 const (
-	ExperimentLimit  Kind = "experiment_limit"
-	NotPerturbed     Kind = "not_perturbed"
-	Unaudited        Kind = "unaudited"
-	LeavesLeftOut    Kind = "leaves_left_out"
-	UnofficialScore  Kind = "unofficial_score"
-	RulesNotApplied  Kind = "rules_not_applied"
-	ReferencesUnseen Kind = "references_unseen"
-	StaleReward      Kind = "stale_reward"
-	MeanOfRewards    Kind = "mean_of_rewards"
+	ExperimentLimit   Kind = "experiment_limit"
+	NotPerturbed      Kind = "not_perturbed"
+	Unaudited         Kind = "unaudited"
+	LeavesLeftOut     Kind = "leaves_left_out"
+	UnofficialScore   Kind = "unofficial_score"
+	RulesNotApplied   Kind = "rules_not_applied"
+	ReferencesUnseen  Kind = "references_unseen"
+	StaleReward       Kind = "stale_reward"
+	VerifiedAfresh    Kind = "verified_afresh"
+	JudgedNotComputed Kind = "judged_not_computed"
+	MeanOfRewards     Kind = "mean_of_rewards"
 )
 
 // Another harness's record says so.

@@ -2,6 +2,8 @@
 
 # mypy: disable-error-code="import-not-found"
 
+from __future__ import annotations
+
 import gzip
 import io
 import json

@@ -1,0 +1,225 @@
+package verifier
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reprise-eval/reprise/internal/record/evidence"
+	"github.com/reprise-eval/reprise/internal/record/trace"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
+	"github.com/reprise-eval/reprise/internal/task"
+)
+
+// What an agent has changed in its sandbox is kept as two files, so that a verifier that shares the sandbox can run again.
+// They need GNU's find and tar in the sandbox.
+const (
+	// changedFile is a tar archive of what is new or different, with its owners and modes.
+	changedFile = "changed.tar"
+	// removedFile lists what is gone. Each path ends with a NUL.
+	removedFile = "removed"
+)
+
+// maxChangesBytes bounds the archive of changes, and each listing of a sandbox's files.
+const maxChangesBytes = 1 << 30
+
+var errTooManyChanges = fmt.Errorf("they are larger than %d MiB", maxChangesBytes>>20)
+
+// notTheAgents are the paths that every new sandbox gets afresh, as patterns of find.
+var notTheAgents = []string{"/proc", "/sys", "/dev", "/etc/resolv.conf", "/tmp/.reprise-*", task.VerifierLogsDir}
+
+// listScript prints the time of the last change to each path in every mount that can be written. Its arguments are tests of find.
+// A folder that root cannot read there is one of the host's, which no agent can have changed.
+const listScript = `set -f
+while read -r _ dir _ options _; do
+	case $options in rw*) [ -d "$dir" ] && writable="$writable $dir" ;; esac
+done </proc/self/mounts
+exec find ${writable:?} -xdev -ignore_readdir_race -type d ! -readable -prune -o "$@" -printf '%C@ %p\0'`
+
+// A baseline is the files of a sandbox before the agent has worked in it.
+type baseline struct {
+	// skipped are the folders that are not looked into.
+	skipped []string
+	// changeTimes has the time of each path's last change, which no program can set back.
+	changeTimes map[string]string
+	// err says why the files could not be listed.
+	err error
+}
+
+// WatchFiles notes the state of the sandbox's files, for KeepChanges. submission is a folder that is kept by other means, or empty.
+func (s *Site) WatchFiles(ctx context.Context, submission string) {
+	s.baseline.skipped = slices.Concat(notTheAgents, s.mounted)
+	if submission != "" { // The agent's logs may hold the same folder.
+		s.baseline.skipped = append(s.baseline.skipped, submission, task.AgentLogsDir)
+	}
+	s.baseline.changeTimes, s.baseline.err = s.listFiles(ctx)
+}
+
+func (s *Site) listFiles(ctx context.Context) (map[string]string, error) {
+	cmd := machine.Script(listScript)
+	for _, dir := range s.baseline.skipped {
+		cmd.Args = append(cmd.Args, "-path", dir, "-prune", "-o", "-path", dir+"/*", "-prune", "-o")
+	}
+	var listing bytes.Buffer
+	out := &boundedWriter{w: &listing}
+	cmd.Stdout = out
+	if err := errors.Join(s.RunInternal(ctx, cmd), out.err); err != nil {
+		return nil, fmt.Errorf("listing the files: %w", err)
+	}
+	changeTimes := map[string]string{}
+	for entry := range strings.SplitSeq(listing.String(), "\x00") {
+		if changed, name, ok := strings.Cut(entry, " "); ok {
+			changeTimes[name] = changed
+		}
+	}
+	return changeTimes, nil
+}
+
+// HasLiveState reports whether a process may be running whose state a verifier could depend on.
+func (s *Site) HasLiveState(ctx context.Context) (bool, error) {
+	if s.services || s.survivors {
+		return true, nil
+	}
+	// The image's entry point may have started a server. In these tables, 0A is the state of a socket that listens.
+	exit, err := s.Exec(ctx, machine.Script(`grep -qs ' 0A ' /proc/net/tcp /proc/net/tcp6`))
+	return exit.Code == 0, err
+}
+
+// KeepChanges freezes what has changed since WatchFiles. If that cannot be done, it notes why in the trace and returns nil.
+func (s *Site) KeepChanges(ctx context.Context) evidence.Snapshot {
+	changes, err := s.freezeChanges(ctx)
+	if err != nil {
+		s.Trace.Record(trace.Note{Topic: "changes", Text: "the agent's changes to its sandbox were not kept: " + err.Error()})
+		return nil
+	}
+	return changes
+}
+
+func (s *Site) freezeChanges(ctx context.Context) (evidence.Snapshot, error) {
+	if s.baseline.err != nil {
+		return nil, s.baseline.err
+	}
+	now, err := s.listFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range []string{"/etc/hosts", "/etc/hostname"} {
+		if now[name] != s.baseline.changeTimes[name] {
+			return nil, fmt.Errorf("they include %s, which a container engine does not let be replaced", name)
+		}
+	}
+	var changed, removed bytes.Buffer
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		if now[name] != s.baseline.changeTimes[name] {
+			changed.WriteString("." + name + "\x00")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.baseline.changeTimes)) {
+		if now[name] == "" {
+			removed.WriteString(name + "\x00")
+		}
+	}
+
+	dir, err := os.MkdirTemp(s.dir, "changes-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if err := os.WriteFile(filepath.Join(dir, removedFile), removed.Bytes(), 0o600); err != nil {
+		return nil, err
+	}
+	if err := s.packFiles(ctx, &changed, filepath.Join(dir, changedFile)); err != nil {
+		return nil, err
+	}
+	changes, err := s.freezeScrubbed(ctx, func(store *evidence.Store) (evidence.Snapshot, error) {
+		return store.Freeze(ctx, dir, evidence.Live, nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range []string{changedFile, removedFile} {
+		sum, err := evidence.HashFile(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		if kept, _ := changes.Find(name); kept.SHA256 != sum {
+			return nil, errors.New("they hold a secret, which no record may")
+		}
+	}
+	return changes, nil
+}
+
+// packFiles writes a tar archive of the sandbox's files that names lists.
+func (s *Site) packFiles(ctx context.Context, names io.Reader, file string) error {
+	archive, err := os.Create(file)
+	if err != nil {
+		return err
+	}
+	out := &boundedWriter{w: archive}
+	// Tar's 1 means that a file changed while it was read. head ends an archive that is too large.
+	cmd := machine.Script(`set -o pipefail
+{ tar -cf - -C / --format=pax --numeric-owner --no-recursion --null -T - || [ $? = 1 ]; } | head -c "$1"`, fmt.Sprint(maxChangesBytes+1))
+	cmd.Args[0] = "bash"
+	cmd.Stdin = names
+	cmd.Stdout = out
+	err = s.RunInternal(ctx, cmd)
+	return errors.Join(out.err, err, archive.Close())
+}
+
+// A boundedWriter keeps at most maxChangesBytes, and remembers why it stopped.
+type boundedWriter struct {
+	w       io.Writer
+	written int64
+	err     error
+}
+
+func (b *boundedWriter) Write(p []byte) (int, error) {
+	b.written += int64(len(p))
+	if b.written > maxChangesBytes {
+		b.err = errTooManyChanges
+	}
+	if b.err == nil {
+		_, b.err = b.w.Write(p)
+	}
+	return len(p), nil
+}
+
+// ApplyChanges makes, in a new sandbox of the same software, the changes that KeepChanges froze.
+func (s *Site) ApplyChanges(ctx context.Context, changes evidence.Snapshot) error {
+	for _, part := range []struct{ file, script string }{
+		{removedFile, `xargs -0 rm -rf --`},
+		{changedFile, `tar -xpf - -C / --numeric-owner`},
+	} {
+		content, _, err := evidence.Tree{Store: s.Store, Snapshot: changes}.Open(part.file)
+		if err != nil {
+			return err
+		}
+		cmd := machine.Script(part.script)
+		cmd.Stdin = content
+		if err := errors.Join(s.RunInternal(ctx, cmd), content.Close()); err != nil {
+			return fmt.Errorf("restoring the agent's changes to its sandbox: %w", err)
+		}
+	}
+	return nil
+}
+
+// RestoreSubmission replaces a folder's contents with a submission, links included, and gives it to the agent's user.
+func (s *Site) RestoreSubmission(ctx context.Context, files evidence.Snapshot, folder, user string) error {
+	dir, err := LayOut(ctx, s.Config, files)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = evidence.RemoveAll(dir) }()
+	if err := s.Upload(ctx, machine.Upload{From: dir, To: folder, Owner: machine.Root, Before: emptyFolder}); err != nil || user == "" {
+		return err
+	}
+	// A user that is only a number has no group of its own.
+	return s.RunInternal(ctx, machine.Script(`chown -hR "$2:" "$1" 2>/dev/null || chown -hR "$2" "$1"`, folder, user))
+}
