@@ -80,7 +80,8 @@ func (b onRoot) keepsTheUsersThingsOut(t *testing.T) {
 	t.Setenv("APPTAINERENV_KEY", "secret")
 	box := sandboxtest.Start(t, b, sandbox.Spec{})
 	box.Want(`ls `+home+`/key ~/key 2>/dev/null; echo "$HOME ${KEY-unset}"; grep CapEff /proc/self/status`,
-		"/root unset\nCapEff:\t0000000000000000")
+		"/root unset\nCapEff:\t000000000000041a") // DAC_OVERRIDE, FOWNER, FSETID and NET_BIND_SERVICE
+	box.Want(`touch /tmp/f; chown 7:7 /tmp/f && sudo id -u`, "0")
 	// The call asks for the ID of the user's keyring.
 	box.Want(`python3 -c 'import ctypes, platform; c = ctypes.CDLL(None, use_errno=True)
 print(c.syscall({"x86_64": 250, "aarch64": 219}[platform.machine()], 0, -4, 1), ctypes.get_errno())'`, "-1 1")
@@ -154,7 +155,7 @@ func TestIntegrationApptainerAsRoot(t *testing.T) {
 		t.Errorf("the downgrades are %q", said)
 	}
 	box.Want(`grep CapEff /proc/self/status; [ -w /proc/sys/kernel/core_pattern ] || echo locked; ls /sys`,
-		"CapEff:\t0000000000000000\nlocked")
+		"CapEff:\t000000000000041a\nlocked")
 	if _, exit := box.Run(sandbox.Shell(`dd if=/dev/zero of=/dev/null count=1 bs=256M`)); exit.Code != 137 || !exit.OutOfMemory {
 		t.Errorf("got %+v, want a memory kill", exit)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/guest"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
@@ -18,6 +19,7 @@ import (
 type box struct {
 	backend    *Backend
 	spec       sandbox.Spec
+	who        standing
 	scratch    *scratch.Dir
 	group      *cgroup.Group
 	first      *firstProcess
@@ -29,6 +31,9 @@ type box struct {
 }
 
 func (s *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
+	if s.who == asSeveralUsers {
+		return s.execAsUser(ctx, cmd)
+	}
 	return s.main.ExecAlone(ctx, s.spec, cmd)
 }
 
@@ -36,18 +41,25 @@ func (s *box) Listen(context.Context) (net.Listener, error) {
 	return s.main.Listen(runtime.GOARCH, controlDir+"/relay")
 }
 
-func (s *box) Halt(context.Context) error { return s.main.Halt() }
+func (s *box) Halt(context.Context) error {
+	if err := s.main.Halt(); err != nil || s.who != asSeveralUsers {
+		return err
+	}
+	return s.share()
+}
 
 func (s *box) Downgrades() downgrade.List { return s.downgrades }
 
 func (s *box) Restart(ctx context.Context, spec sandbox.Spec) (next sandbox.Sandbox, err error) {
 	err = guest.Lost(guest.ErrGone)
 	s.closing.Do(func() {
-		if err = errors.Join(s.Halt(ctx), s.end()); err != nil {
-			err = errors.Join(err, s.scratch.Release(scratch.RemoveTree))
+		if err = errors.Join(s.Halt(ctx), s.end(), s.handBack(spec.Mounts)); err != nil {
+			err = errors.Join(err, s.handBack(nil), s.scratch.Release(users.RemoveTree))
 			return
 		}
 		spec.Image = s.spec.Image
+		spec.Owners = s.spec.Owners
+		spec.SeveralUsers = s.spec.SeveralUsers
 		next, err = s.backend.startIn(ctx, s.scratch, spec)
 	})
 	return next, err
@@ -66,6 +78,6 @@ func (s *box) end() error {
 }
 
 func (s *box) Close() (err error) {
-	s.closing.Do(func() { err = errors.Join(s.end(), s.scratch.Release(scratch.RemoveTree)) })
+	s.closing.Do(func() { err = errors.Join(s.end(), s.handBack(nil), s.scratch.Release(users.RemoveTree)) })
 	return err
 }

@@ -36,7 +36,7 @@ type firstProcess struct {
 }
 
 // startFirst runs apptainer and waits for the shell inside. Cutting the link kills it.
-func startFirst(cmd *exec.Cmd, link *guest.Link) (*firstProcess, error) {
+func startFirst(cmd *exec.Cmd, who standing, link *guest.Link) (*firstProcess, error) {
 	// Unlike a pipe, a socket cannot be opened through /proc by the commands, and it says who sent a message.
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -56,7 +56,7 @@ func startFirst(cmd *exec.Cmd, link *guest.Link) (*firstProcess, error) {
 	cmd.Stderr = stderr
 	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = cmd.Start()
+	err = who.start(cmd)
 	_ = theirs.Close()
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 type process struct{ stdin, stdout, stderr *os.File }
 
 func (s *box) launch(r guest.Request) (guest.Process, error) {
+	r = asUser(r)
 	p := &process{}
 	start := p.startOnPipes
 	if r.Terminal {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -35,9 +36,22 @@ const (
 	driverDir = "/.singularity.d/libs"
 )
 
-// keyringFilter keeps commands from the user's kernel keyrings, where clusters keep Kerberos tickets.
-const keyringFilter = `{"defaultAction": "SCMP_ACT_ALLOW", ` +
-	`"syscalls": [{"names": ["keyctl", "add_key", "request_key"], "action": "SCMP_ACT_ERRNO"}]}`
+// deniedCalls returns the system calls that commands may not make.
+func (who standing) deniedCalls() []string {
+	// Clusters keep Kerberos tickets in the user's keyrings.
+	calls := []string{"keyctl", "add_key", "request_key"}
+	if who == asSeveralUsers { // whose first program has every capability
+		calls = append(calls, "mount", "umount", "umount2", "pivot_root", "setns", "open_by_handle_at",
+			"open_tree", "open_tree_attr", "move_mount", "fsopen", "fsconfig", "fsmount", "fspick", "mount_setattr")
+	}
+	return calls
+}
+
+// filter returns the profile for Apptainer's --security seccomp.
+func (who standing) filter() string {
+	names, _ := json.Marshal(who.deniedCalls()) // they are plain text
+	return `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ` + string(names) + `, "action": "SCMP_ACT_ERRNO"}]}`
+}
 
 var errNoMounts = errors.New("apptainer left out a mount; its configuration needs `user bind control = yes`")
 
@@ -46,13 +60,8 @@ var tooOld = regexp.MustCompile(`apptainer version 1\.[01]\.`)
 
 var findCgroups = sync.OnceValue(cgroup.Find)
 
-// Ping describes the program, or says why it cannot be used. It tries the namespaces
-// on an image that holds only the relay, which ends at once for want of input.
+// Ping describes the program, or says why it cannot be used.
 func (b *Backend) Ping(ctx context.Context) (about string, err error) {
-	program, err := relay.Program(runtime.GOARCH)
-	if err != nil {
-		return "", err
-	}
 	dir, err := scratch.Make(scratch.Parent())
 	if err != nil {
 		return "", err
@@ -64,6 +73,20 @@ func (b *Backend) Ping(ctx context.Context) (about string, err error) {
 	if tooOld.MatchString(about) {
 		return "", fmt.Errorf("%s is too old; load 1.2 or later, or name it with --apptainer", about)
 	}
+	return about, b.try(ctx, asCaller)
+}
+
+// try tries the namespaces on an image that holds only the relay, which ends at once for want of input.
+func (b *Backend) try(ctx context.Context, who standing) (err error) {
+	program, err := relay.Program(runtime.GOARCH)
+	if err != nil {
+		return err
+	}
+	dir, err := scratch.Make(scratch.Parent())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, dir.Release(scratch.RemoveTree)) }()
 	root := filepath.Join(dir.Path, "root")
 	for _, name := range []string{"dev", "proc", "sys", "etc"} {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(root, name), 0o755))
@@ -72,10 +95,10 @@ func (b *Backend) Ping(ctx context.Context) (about string, err error) {
 		err = errors.Join(err, os.WriteFile(filepath.Join(root, "etc", name), nil, 0o644))
 	}
 	if err := errors.Join(err, os.WriteFile(root+"/relay", program, 0o755)); err != nil {
-		return "", err
+		return err
 	}
-	_, err = b.run(ctx, dir.Path, append(isolation(), root, "/relay")...)
-	return about, err
+	_, err = b.runBy(ctx, who.start, dir.Path, append(isolation(who), root, "/relay")...)
+	return err
 }
 
 // Start implements sandbox.Backend.
@@ -113,8 +136,20 @@ func (s *box) start(ctx context.Context, spec sandbox.Spec) (err error) {
 	if s.spec, err = spec.Normalize(); err != nil {
 		return err
 	}
-	if err := guest.CheckAlone(s.spec); err != nil {
+	alone := s.spec
+	if alone.SeveralUsers {
+		alone.User = ""
+	}
+	if err := guest.CheckAlone(alone); err != nil {
 		return err
+	}
+	if s.who, err = s.backend.standingFor(ctx, s.spec); err != nil {
+		return err
+	}
+	if s.who == asSeveralUsers {
+		if err := s.prepareUsers(); err != nil {
+			return err
+		}
 	}
 	mounts, err := s.prepare()
 	if err != nil {
@@ -125,7 +160,7 @@ func (s *box) start(ctx context.Context, spec sandbox.Spec) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.first, err = startFirst(cmd, s.main.Link); err != nil {
+	if s.first, err = startFirst(cmd, s.who, s.main.Link); err != nil {
 		return err
 	}
 	if err := s.confine(); err != nil {
@@ -137,8 +172,17 @@ func (s *box) start(ctx context.Context, spec sandbox.Spec) (err error) {
 	if err := cmp.Or(s.main.Enter("/root"), s.main.Enter(cmp.Or(s.spec.Workdir, "/"))); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.main.ProveOffline(), s.checkMounts(ctx, mounts)); err != nil {
+	proveOffline := s.main.ProveOffline
+	if s.who == asSeveralUsers { // root's rights over the network end at its own user namespace
+		proveOffline = s.main.StillOffline
+	}
+	if err := cmp.Or(proveOffline(), s.checkMounts(ctx, mounts)); err != nil {
 		return err
+	}
+	if s.who == asOnlyRoot {
+		if err := s.addStandIns(ctx); err != nil {
+			return err
+		}
 	}
 	return s.readyDevices(ctx)
 }
@@ -183,7 +227,7 @@ func (s *box) prepare() ([]sandbox.Mount, error) {
 	files := map[string]string{
 		"control/relay": string(program),
 		"hosts":         "127.0.0.1 localhost sandbox\n::1 localhost\n",
-		"filter.json":   keyringFilter,
+		"filter.json":   s.who.filter(),
 		"empty":         "",
 	}
 	for name, content := range files {
@@ -193,10 +237,13 @@ func (s *box) prepare() ([]sandbox.Mount, error) {
 		return nil, err
 	}
 	spec := s.spec
-	spec.Mounts = slices.Concat([]sandbox.Mount{{Source: s.path("hosts"), Target: "/etc/hosts", ReadOnly: true}}, spec.Mounts,
+	spec.Mounts = slices.Concat([]sandbox.Mount{{Source: s.path("hosts"), Target: "/etc/hosts"}}, spec.Mounts,
 		[]sandbox.Mount{{Source: s.path("control"), Target: controlDir, ReadOnly: true}})
 	mounts, err := binds.Plan(spec, s.path("temp"))
 	if err != nil {
+		return nil, err
+	}
+	if err := checkMountPoints(s.spec.Image, mounts); err != nil {
 		return nil, err
 	}
 	devices, err := s.deviceMounts()
@@ -204,6 +251,17 @@ func (s *box) prepare() ([]sandbox.Mount, error) {
 		return nil, err
 	}
 	return slices.Concat(mounts, devices, kernelMounts()), nil
+}
+
+// checkMountPoints refuses a mount below a file of the image, which Apptainer would replace by a folder.
+func checkMountPoints(image string, mounts []sandbox.Mount) error {
+	for i, m := range mounts {
+		holds := func(earlier sandbox.Mount) bool { return binds.Within(m.Target, earlier.Target) }
+		if _, err := os.Lstat(image + m.Target); errors.Is(err, syscall.ENOTDIR) && !slices.ContainsFunc(mounts[:i], holds) {
+			return fmt.Errorf("show %s at %s: %w", m.Source, m.Target, syscall.ENOTDIR)
+		}
+	}
+	return nil
 }
 
 // deviceMounts shows the spec's devices, and covers the host's other GPUs. It also fills in s.deviceLinks.
@@ -245,20 +303,25 @@ func kernelMounts() (mounts []sandbox.Mount) {
 }
 
 // isolation returns the arguments that every container starts with.
-func isolation() []string {
+func isolation(who standing) []string {
 	args := []string{
-		"exec", "--containall", "--no-init", "--no-eval", "--no-umask", "--no-privs", "--no-mount", "home,cwd,tmp,hostfs,bind-paths",
+		"exec", "--containall", "--no-init", "--no-eval", "--no-umask", "--no-mount", "home,cwd,tmp,hostfs,bind-paths",
 		"--net", "--network", "none", "--hostname", "sandbox", "--pwd", "/",
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--userns", "--no-mount", "sys")
 	}
-	return args
+	return append(args, who.options()...)
 }
 
 // arguments returns the arguments of the apptainer that runs the sandbox.
 func (s *box) arguments(mounts []sandbox.Mount) []string {
-	args := append(isolation(), "--overlay", s.path("overlay"), "--security", "seccomp:"+s.path("filter.json"))
+	args := append(isolation(s.who), "--security", "seccomp:"+s.path("filter.json"))
+	if s.spec.Owners != "" {
+		args = append(args, "--overlay", s.spec.Owners+":ro")
+	}
+	// Unless the writable overlay comes last, Apptainer mounts files of its own on /etc/passwd and /etc/group.
+	args = append(args, "--overlay", s.path("overlay"))
 	if s.hasGPUs() {
 		args = append(args, "--nv")
 	}
@@ -271,7 +334,14 @@ func (s *box) arguments(mounts []sandbox.Mount) []string {
 		_ = csv.NewWriter(&line).WriteAll([][]string{fields}) // a Builder takes everything
 		args = append(args, "--mount", strings.TrimSuffix(line.String(), "\n"))
 	}
-	return slices.Concat(args, []string{s.spec.Image}, guest.Bash, []string{"-c", firstScript})
+	first := slices.Concat(guest.Bash, []string{"-c", firstScript, "bash"})
+	if s.who == asSeveralUsers {
+		first = append(s.dropCapabilities(), first...)
+		for _, m := range s.writable() {
+			first = append(first, m.Target)
+		}
+	}
+	return slices.Concat(args, []string{s.spec.Image}, first)
 }
 
 // confine limits the first process, from which all others inherit, and names what it cannot enforce.
@@ -310,10 +380,17 @@ func (s *box) noteDowngrades() error {
 	}
 	if os.Geteuid() == 0 {
 		s.downgrades.Add(downgrade.New(downgrade.Isolation,
-			"Commands ran as the host's root without capabilities, because root ran Apptainer."))
+			"Commands ran as the host's root, with rights over files alone, because root ran Apptainer."))
+	}
+	if s.who == asCaller {
+		s.downgrades.Add(downgrade.New(downgrade.NotRoot,
+			"Commands were not root, so apt-get and sudo could not work, because Apptainer has no user namespaces here."))
 	}
 	status, readErr := os.ReadFile(s.first.path("status"))
-	if !strings.Contains(string(status), "\nSeccomp:\t2") {
+	if !s.who.hasOwnFilter(string(status)) {
+		if s.who == asSeveralUsers {
+			return errors.New("several users need an Apptainer that was built with seccomp; use --sandbox native")
+		}
 		s.downgrades.Add(downgrade.New(downgrade.Isolation,
 			"Commands could use the user's kernel keyrings, because this Apptainer has no seccomp support."))
 	}

@@ -11,6 +11,9 @@ import (
 
 var errNotLinux = errors.New("apptainer needs Linux; use --sandbox docker")
 
+// CheckUsers fails.
+func CheckUsers() error { return errNotLinux }
+
 // Ping fails.
 func (b *Backend) Ping(context.Context) (string, error) { return "", errNotLinux }
 

@@ -32,7 +32,14 @@ func (b apptainerBackend) check(ctx context.Context, l *Local, env task.Environm
 		return err
 	}
 	_, err := once(ctx, l, apptainer.Name, func() (string, error) { return b.Ping(ctx) })
-	return err
+	if err != nil || !needsUsers(env) {
+		return err
+	}
+	if isSIF(env.Image) {
+		return errors.New(
+			"it has several users, whose files a SIF file loses when it is unpacked; pass --image an archive from `docker save`")
+	}
+	return explainUsers(apptainer.CheckUsers())
 }
 
 func (b apptainerBackend) provide(ctx context.Context, l *Local, env task.Environment) (Ready, string, error) {
@@ -40,7 +47,7 @@ func (b apptainerBackend) provide(ctx context.Context, l *Local, env task.Enviro
 		if !buildsImage(env) {
 			env.Image = cmp.Or(env.Image, DefaultImage)
 		}
-		return l.unpacked(ctx, b.Backend, env)
+		return l.unpackedWithUsers(ctx, b.Backend, env)
 	}
 	file := imageFile(env.Image)
 	digest, err := once(ctx, l, "digest of "+file, func() (string, error) { return digestFile(ctx, file) })
@@ -55,7 +62,11 @@ func (b apptainerBackend) provide(ctx context.Context, l *Local, env task.Enviro
 	if err != nil {
 		return Ready{}, "", fmt.Errorf("the image %s: %w", env.Image, err)
 	}
-	ready := Ready{Backend: b.Backend, Spec: sandbox.Spec{Image: filepath.Join(dir, "root")}, Software: software(env, "sha256:"+digest)}
+	ready := Ready{
+		Backend:  b.Backend,
+		Spec:     sandbox.Spec{Image: filepath.Join(dir, "root"), Env: mpiSettings},
+		Software: software(env, "sha256:"+digest),
+	}
 	if recipeOf(env) == nil {
 		return ready, "", nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/native"
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
@@ -39,7 +40,7 @@ func (b nativeBackend) check(ctx context.Context, l *Local, env task.Environment
 	if l.HostSoftware {
 		return errors.New("it has several users, and this machine's own software can be shown to only one; drop --image host")
 	}
-	return checkUsers()
+	return explainUsers(users.Check())
 }
 
 func (b nativeBackend) provide(ctx context.Context, l *Local, env task.Environment) (Ready, string, error) {
@@ -49,12 +50,7 @@ func (b nativeBackend) provide(ctx context.Context, l *Local, env task.Environme
 		}
 		env.Image = DefaultImage
 	}
-	ready, searchPath, err := l.unpacked(ctx, b.Backend, env)
-	if err != nil {
-		return Ready{}, "", err
-	}
-	ready.Spec, err = withUsers(ctx, ready.Spec, env)
-	return ready, searchPath, err
+	return l.unpackedWithUsers(ctx, b.Backend, env)
 }
 
 // Try runs a script in a new sandbox, and returns what it printed and the sandbox's downgrades.

@@ -22,23 +22,27 @@ func needsUsers(env task.Environment) bool {
 	return env.Container || env.Compose != "" || !sandbox.IsRoot(env.User)
 }
 
-// checkUsers says why a backend without an engine cannot have several users on this machine.
-func checkUsers() error {
-	if err := users.Check(); err != nil {
+// explainUsers says why a backend without an engine needs what it lacks, if err is not nil.
+func explainUsers(err error) error {
+	if err != nil {
 		return fmt.Errorf("it has several users, which takes subordinate ids or a container engine, and %w", err)
 	}
 	return nil
 }
 
-// withUsers gives the spec of an unpacked image the users that an environment needs.
-func withUsers(ctx context.Context, spec sandbox.Spec, env task.Environment) (_ sandbox.Spec, err error) {
+// unpackedWithUsers is unpacked, with the users that the environment needs.
+func (l *Local) unpackedWithUsers(ctx context.Context, backend sandbox.Backend, env task.Environment) (Ready, string, error) {
+	ready, searchPath, err := l.unpacked(ctx, backend, env)
+	if err != nil {
+		return Ready{}, "", err
+	}
 	if !needsUsers(env) {
-		spec.Env = sandbox.MergeEnv(mpiSettings, spec.Env)
-		return spec, nil
+		ready.Spec.Env = sandbox.MergeEnv(mpiSettings, ready.Spec.Env)
+		return ready, searchPath, nil
 	}
-	spec.SeveralUsers = true
-	if spec.Owners, err = users.Layer(ctx, spec.Image); err != nil {
-		return spec, fmt.Errorf("give the image's files their owners: %w", err)
+	ready.Spec.SeveralUsers = true
+	if ready.Spec.Owners, err = users.Layer(ctx, ready.Spec.Image); err != nil {
+		return Ready{}, "", fmt.Errorf("give the image's files their owners: %w", err)
 	}
-	return spec, nil
+	return ready, searchPath, nil
 }

@@ -39,8 +39,8 @@ type rootSource func(hide []string) (root pid1.Root, env []string, err error)
 
 type backend struct {
 	root rootSource
-	// profile goes with the root.
-	profile profile
+	// image is the spec that the root was made from, if it is an image.
+	image   sandbox.Spec
 	cgroups func() cgroup.Delegation
 	// patience is how long the first process may take over anything but waiting for a command.
 	patience time.Duration
@@ -62,6 +62,8 @@ func (s *box) Restart(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, 
 	defer func() { _ = s.Close() }()
 	s.first.kill()
 	<-s.first.dead
+	spec.Image = s.backend.image.Image
+	spec.SeveralUsers = s.backend.image.SeveralUsers
 	next, err := s.backend.startFrom(ctx, spec, s)
 	if err != nil {
 		return nil, err
@@ -90,9 +92,9 @@ func (b *backend) startFrom(ctx context.Context, spec sandbox.Spec, before *box)
 		b.cgroups().Sweep()
 	})
 	if spec.Image != "" && before == nil { // a restart keeps the root, which alone its changes fit
-		b = &backend{root: imageRoot(spec), profile: profileOf(spec), cgroups: b.cgroups, patience: b.patience}
+		b = &backend{root: imageRoot(spec), image: spec, cgroups: b.cgroups, patience: b.patience}
 	}
-	who := identityFor(b.profile)
+	who := identityFor(profileOf(spec))
 	if before != nil { // its files belong to its identity
 		who = before.who
 	}
@@ -111,7 +113,7 @@ func (b *backend) startFrom(ctx context.Context, spec sandbox.Spec, before *box)
 
 // start starts a sandbox under one identity, with its scratch folder in parent. If that fails, nothing is left behind.
 func (b *backend) start(ctx context.Context, spec sandbox.Spec, parent string, who identity, before *box) (_ *box, err error) {
-	s := &box{backend: b, who: who, profile: b.profile, workdir: spec.Workdir, user: spec.User, patience: b.patience}
+	s := &box{backend: b, who: who, profile: profileOf(spec), workdir: spec.Workdir, user: spec.User, patience: b.patience}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())

@@ -2,7 +2,6 @@ package native
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -14,30 +13,23 @@ var capabilityNumbers = map[string]int{
 	"NET_BIND_SERVICE": 10, "NET_ADMIN": 12, "NET_RAW": 13, "SYS_CHROOT": 18,
 }
 
-var (
-	// oneUserCapabilities let installers write to read-only files of their own, and servers open their usual ports.
-	oneUserCapabilities = []string{"DAC_OVERRIDE", "FOWNER", "FSETID", "NET_BIND_SERVICE"}
-	// severalUsersCapabilities are Docker's default ones, less MKNOD, SETFCAP and AUDIT_WRITE.
-	severalUsersCapabilities = slices.Concat(oneUserCapabilities,
-		[]string{"CHOWN", "KILL", "SETGID", "SETUID", "SETPCAP", "NET_RAW", "SYS_CHROOT"})
-)
-
 // CheckCapabilities says if one of the names in a Spec.Capabilities cannot be given.
 func CheckCapabilities(names []string) error {
 	for _, name := range names {
-		if _, known := capabilityNumbers[plainCapability(name)]; !known {
-			return fmt.Errorf("the native sandbox cannot give the capability %s; use --sandbox docker or podman", name)
+		if _, known := capabilityNumbers[PlainCapability(name)]; !known {
+			return fmt.Errorf("only a container engine can give the capability %s; use --sandbox docker or podman", name)
 		}
 	}
 	return nil
 }
 
-func plainCapability(name string) string { return strings.TrimPrefix(strings.ToUpper(name), "CAP_") }
+// PlainCapability returns the name of a capability in capitals, without CAP_.
+func PlainCapability(name string) string { return strings.TrimPrefix(strings.ToUpper(name), "CAP_") }
 
 // capabilitySet returns one bit for each of the capabilities, which have been checked.
 func capabilitySet(names []string) (set uint32) {
 	for _, name := range names {
-		set |= 1 << capabilityNumbers[plainCapability(name)]
+		set |= 1 << capabilityNumbers[PlainCapability(name)]
 	}
 	return set
 }

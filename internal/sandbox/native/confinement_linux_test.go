@@ -18,6 +18,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
 	"github.com/reprise-eval/reprise/internal/sandbox/sandboxtest"
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 )
 
 func TestCommandsHaveNoPrivileges(t *testing.T) {
@@ -253,7 +254,7 @@ func TestFilter(t *testing.T) {
 // A name that the library does not know is left out of the filter, so a slip would go unnoticed.
 func TestFilterNames(t *testing.T) {
 	legacy := " iopl ioperm modify_ldt uselib chown lchown chmod creat mknod open "
-	names := slices.Concat(deniedCalls, absentCalls, feignedCalls, identityCalls)
+	names := slices.Concat(deniedCalls, absentCalls, users.OwnerCalls, users.IdentityCalls)
 	for name := range modeArgument {
 		names = append(names, name)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
@@ -35,9 +36,9 @@ func profileOf(spec sandbox.Spec) profile {
 func (p profile) capabilities(added []string) uint32 {
 	switch p {
 	case oneUser:
-		return capabilitySet(oneUserCapabilities)
+		return capabilitySet(users.OneUserCapabilities)
 	case severalUsers:
-		return capabilitySet(slices.Concat(severalUsersCapabilities, added))
+		return capabilitySet(slices.Concat(users.SeveralUsersCapabilities, added))
 	}
 	return 0
 }

@@ -125,3 +125,8 @@ func TestOnOlderKernel(t *testing.T) {
 	testAwkwardMounts(t)
 	TestKernelIsOutOfReach(t)
 }
+
+// Programs start a thread for each core that they see, which under a quota alone would be all the machine's.
+func TestProgramsSeeOnlyTheirCores(t *testing.T) {
+	start(t, sandbox.Spec{Limits: sandbox.Limits{CPUs: 0.5}}).Want(`nproc`, "1")
+}

@@ -11,6 +11,8 @@ import (
 	"github.com/elastic/go-seccomp-bpf/arch"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/reprise-eval/reprise/internal/sandbox/users"
 )
 
 // deniedCalls reach parts of the kernel that no experiment needs, or that namespaces do not divide.
@@ -26,13 +28,6 @@ var deniedCalls = []string{
 // absentCalls would get past the checks on arguments. They seem not to exist,
 // so that libraries fall back on the older ones.
 var absentCalls = []string{"clone3", "openat2", "io_uring_setup", "io_uring_enter", "io_uring_register"}
-
-// feignedCalls succeed and do nothing. The sandbox has one user, but tar and cp
-// expect uid 0 to be able to keep any owner, and fail if it cannot.
-var feignedCalls = []string{"chown", "fchown", "lchown", "fchownat"}
-
-// identityCalls are feigned too in an image with one user, since the scripts of packages give up root before some steps.
-var identityCalls = []string{"setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid", "setgroups"}
 
 // chmodCalls set the permissions of a file that exists.
 var chmodCalls = []string{"chmod", "fchmod", "fchmodat", "fchmodat2"}
@@ -89,10 +84,10 @@ func rules(p profile, known map[string]int) []seccomp.SyscallGroup {
 		when(unix.EPERM, "prlimit64", anyOf(0, math.MaxUint32), not(2, 0)),
 	}
 	if p != severalUsers {
-		groups = append(groups, always(feign, feignedCalls))
+		groups = append(groups, always(feign, users.OwnerCalls))
 	}
 	if p == oneUser {
-		groups = append(groups, always(feign, identityCalls))
+		groups = append(groups, always(feign, users.IdentityCalls))
 	}
 	// A set-user-ID file in a writable mount would, on the host, run as whoever runs reprise.
 	for _, name := range slices.Sorted(maps.Keys(modeArgument)) {

@@ -28,6 +28,7 @@ const (
 	TempInMemory  Kind = "temp_in_memory"
 	NoExec        Kind = "noexec"
 	Isolation     Kind = "isolation"
+	NotRoot       Kind = "not_root"
 	EngineWarning Kind = "engine_warning"
 	MemoryKill    Kind = "memory_kill"
 )

@@ -16,12 +16,12 @@ import (
 // accountFileBytes is how much of /etc/passwd or /etc/group is read.
 const accountFileBytes = 16 << 20
 
-// An account is who a command runs as.
-type account struct {
-	uid, gid uint32
-	// groups begins with gid.
-	groups []uint32
-	home   string
+// An Account is who a command runs as.
+type Account struct {
+	UID, GID uint32
+	// Groups begins with GID.
+	Groups []uint32
+	Home   string
 }
 
 // The fields of /etc/passwd and /etc/group.
@@ -32,35 +32,41 @@ const (
 	userFields, groupFields = 6, 4
 )
 
-// findAccount resolves a user, which is a name or a number with an optional :group, as a container engine does.
-func findAccount(user, passwd, group string) (*account, error) {
+// FindAccount resolves a user, which is a name or a number with an optional :group, as a container engine does.
+// root is the folder that holds the sandbox's /etc.
+func FindAccount(root int, user string) (*Account, error) {
+	return findAccount(user, readTable(root, "etc/passwd"), readTable(root, "etc/group"))
+}
+
+// findAccount is FindAccount in the texts of the two files.
+func findAccount(user, passwd, group string) (*Account, error) {
 	name, groupName, _ := strings.Cut(user, ":")
 	if name == "" || name == "root" { // also in an image without /etc/passwd
 		name = "0"
 	}
-	a := &account{home: "/"}
+	a := &Account{Home: "/"}
 	var found bool
 	var entry []string
-	if a.uid, entry, found = findID(name, passwd, userFields); !found {
+	if a.UID, entry, found = findID(name, passwd, userFields); !found {
 		return nil, &startError{126, name, errors.New("there is no such user")}
 	}
 	if entry != nil {
-		a.gid, _ = parseID(entry[groupField])
-		a.home = cmp.Or(entry[homeField], a.home)
+		a.GID, _ = parseID(entry[groupField])
+		a.Home = cmp.Or(entry[homeField], a.Home)
 	}
 	if groupName != "" {
-		if a.gid, _, found = findID(groupName, group, groupFields); !found {
+		if a.GID, _, found = findID(groupName, group, groupFields); !found {
 			return nil, &startError{126, groupName, errors.New("there is no such group")}
 		}
 	}
-	a.groups = []uint32{a.gid}
+	a.Groups = []uint32{a.GID}
 	if groupName != "" || entry == nil {
 		return a, nil
 	}
 	for _, g := range parseTable(group, groupFields) {
 		id, _ := parseID(g[idField])
-		if slices.Contains(strings.Split(g[membersField], ","), entry[nameField]) && !slices.Contains(a.groups, id) {
-			a.groups = append(a.groups, id)
+		if slices.Contains(strings.Split(g[membersField], ","), entry[nameField]) && !slices.Contains(a.Groups, id) {
+			a.Groups = append(a.Groups, id)
 		}
 	}
 	return a, nil
@@ -102,8 +108,9 @@ func parseID(text string) (uint32, bool) {
 }
 
 // readTable returns the text of a file that commands may have replaced by anything. It is empty unless that is a regular file.
-func readTable(name string) string {
-	fd, err := unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS})
+func readTable(root int, name string) string {
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
+	fd, err := unix.Openat2(root, name, how)
 	if err != nil {
 		return ""
 	}
@@ -123,22 +130,22 @@ func readTable(name string) string {
 
 // runAs adds to a launch the calls that make it the command's user. It gives that user the streams, and a HOME if there is none.
 func (l *launch) runAs(stdio [3]int) error {
-	a, err := findAccount(l.command.User, readTable("/etc/passwd"), readTable("/etc/group"))
+	a, err := FindAccount(unix.AT_FDCWD, l.command.User) // this process works in /
 	if err != nil {
 		return err
 	}
 	for _, fd := range stdio {
-		if err := unix.Fchown(fd, int(a.uid), int(a.gid)); err != nil {
+		if err := unix.Fchown(fd, int(a.UID), int(a.GID)); err != nil {
 			return &startError{126, l.command.User, errors.New("the sandbox does not have that many ids")}
 		}
 	}
 	if !slices.ContainsFunc(l.command.Env, func(variable string) bool { return strings.HasPrefix(variable, "HOME=") }) {
-		l.command.Env = append(l.command.Env, "HOME="+a.home)
+		l.command.Env = append(l.command.Env, "HOME="+a.Home)
 	}
-	l.add(unix.SYS_SETGROUPS, uintptr(len(a.groups)), pin(l, &a.groups[0]))
-	l.add(unix.SYS_SETRESGID, uintptr(a.gid), uintptr(a.gid), uintptr(a.gid))
-	l.add(unix.SYS_SETRESUID, uintptr(a.uid), uintptr(a.uid), uintptr(a.uid))
-	if a.uid != 0 {
+	l.add(unix.SYS_SETGROUPS, uintptr(len(a.Groups)), pin(l, &a.Groups[0]))
+	l.add(unix.SYS_SETRESGID, uintptr(a.GID), uintptr(a.GID), uintptr(a.GID))
+	l.add(unix.SYS_SETRESUID, uintptr(a.UID), uintptr(a.UID), uintptr(a.UID))
+	if a.UID != 0 {
 		l.capabilities = 0
 	}
 	return nil

@@ -17,6 +17,11 @@ for file in passwd group subuid subgid; do mount --bind "$dir/$file" /etc/$file;
 : >"$dir/image.tar"
 mount --bind "$REPRISE_TEST_USERS_IMAGE" "$dir/image.tar"
 
+if [ -n "${REPRISE_TEST_APPTAINER:-}" ]; then
+	mount --mkdir --bind "$REPRISE_TEST_APPTAINER" "$dir/apptainer"
+	PATH=$PATH:$dir/apptainer/bin
+fi
+
 cd "$dir/home"
 exec setpriv --reuid $user --regid $user --clear-groups env HOME="$dir/home" TMPDIR="$dir/tmp" \
 	REPRISE_TEST_USERS_IMAGE="$dir/image.tar" "$dir/program" "$@"

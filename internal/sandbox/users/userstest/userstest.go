@@ -50,7 +50,8 @@ func AsUser(t *testing.T, ranges string, env ...string) {
 	}
 	cmd := exec.CommandContext(t.Context(), "unshare", "--mount",
 		"bash", "-c", script, "bash", dir, ranges, program, "-test.v", "-test.run", "^"+t.Name()+"$")
-	cmd.Env = append(env, "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "REPRISE_TEST_USERS_IMAGE="+Image(t))
+	cmd.Env = append(env, "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "REPRISE_TEST_USERS_IMAGE="+Image(t),
+		"REPRISE_TEST_APPTAINER="+os.Getenv("REPRISE_TEST_APPTAINER"))
 	if output, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(output, []byte("--- PASS: "+t.Name())) {
 		t.Errorf("as an ordinary user: %v\n%s", err, output)
 	}
