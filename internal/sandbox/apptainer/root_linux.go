@@ -67,7 +67,11 @@ func feignOtherUsers() error {
 	if err != nil {
 		return err
 	}
-	const load, equal, archOffset = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, 4
+	const (
+		load       = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+		equal      = unix.BPF_JMP | unix.BPF_JEQ
+		archOffset = 4
+	)
 	allow := unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}
 	succeed := unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO}
 	program := []unix.SockFilter{{Code: load, K: archOffset}, {Code: equal, K: uint32(native.ID), Jt: 1}, allow, {Code: load}}

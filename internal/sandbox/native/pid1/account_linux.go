@@ -26,10 +26,17 @@ type Account struct {
 
 // The fields of /etc/passwd and /etc/group.
 const (
-	nameField, idField      = 0, 2
-	groupField, homeField   = 3, 5
-	membersField            = 3
-	userFields, groupFields = 6, 4
+	nameField    = 0
+	idField      = 2
+	groupField   = 3
+	membersField = 3
+	homeField    = 5
+)
+
+// How many fields a line of each needs.
+const (
+	userFields  = 6
+	groupFields = 4
 )
 
 // FindAccount resolves a user, which is a name or a number with an optional :group, as a container engine does.
@@ -44,18 +51,18 @@ func findAccount(user, passwd, group string) (*Account, error) {
 	if name == "" || name == "root" { // also in an image without /etc/passwd
 		name = "0"
 	}
-	a := &Account{Home: "/"}
-	var found bool
-	var entry []string
-	if a.UID, entry, found = findID(name, passwd, userFields); !found {
+	uid, entry, found := findID(name, passwd, userFields)
+	if !found {
 		return nil, &startError{126, name, errors.New("there is no such user")}
 	}
+	a := &Account{UID: uid, Home: "/"}
 	if entry != nil {
 		a.GID, _ = parseID(entry[groupField])
 		a.Home = cmp.Or(entry[homeField], a.Home)
 	}
 	if groupName != "" {
-		if a.GID, _, found = findID(groupName, group, groupFields); !found {
+		a.GID, _, found = findID(groupName, group, groupFields)
+		if !found {
 			return nil, &startError{126, groupName, errors.New("there is no such group")}
 		}
 	}
