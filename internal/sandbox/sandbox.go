@@ -67,7 +67,6 @@ type Copier interface {
 // A Binder is a Sandbox that can open any port on its loopback, those below 1024 too, and serve it from the host.
 type Binder interface {
 	// ListenAt is Listen at an address of the caller's choice, such as "0.0.0.0:443" or "127.0.1.7:27000".
-	// A connection's LocalAddr is the address that was dialled inside.
 	ListenAt(ctx context.Context, address string) (net.Listener, error)
 	// ListenPacketAt opens a UDP port, such as "127.0.0.53:53".
 	ListenPacketAt(ctx context.Context, address string) (net.PacketConn, error)

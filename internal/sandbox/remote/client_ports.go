@@ -67,7 +67,7 @@ func (b *box) accept() {
 			found, ok := b.listeners.Load(readAddress(stream))
 			if ok {
 				select {
-				case found.(*listener).connections <- connection{stream, net.TCPAddrFromAddrPort(readAddress(stream))}:
+				case found.(*listener).connections <- connection{stream}:
 					return
 				case <-found.(*listener).closed:
 				}
@@ -77,7 +77,7 @@ func (b *box) accept() {
 	}
 }
 
-// readAddress reads one of the addresses that head a stream. It is zero if the stream has ended.
+// readAddress reads the address that heads a stream. It is zero if the stream has ended.
 func readAddress(stream io.Reader) netip.AddrPort {
 	text := make([]byte, addressBytes)
 	_, _ = io.ReadFull(stream, text)
@@ -110,12 +110,7 @@ func (l *listener) Accept() (net.Conn, error) {
 }
 
 // A connection is a stream whose Close, like a socket's, also ends reading.
-type connection struct {
-	*yamux.Stream
-	dialled net.Addr
-}
-
-func (c connection) LocalAddr() net.Addr { return c.dialled }
+type connection struct{ *yamux.Stream }
 
 func (c connection) Close() error {
 	_ = c.SetReadDeadline(time.Now())

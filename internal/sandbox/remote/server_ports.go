@@ -11,8 +11,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 )
 
-// addressBytes is the size of an address, padded with spaces. A connection's stream starts with
-// two: the listener's, and the one that was dialled.
+// addressBytes is the size of the listener's address, padded with spaces, that starts a connection's stream.
 const addressBytes = 64
 
 var errNoBinder = errors.New("the sandbox opens no ports at chosen addresses")
@@ -58,7 +57,7 @@ func (s *server) carry(conn net.Conn, address net.Addr) {
 		return
 	}
 	go func() {
-		_, _ = fmt.Fprintf(stream, "%-*s%-*s", addressBytes, address, addressBytes, conn.LocalAddr())
+		_, _ = fmt.Fprintf(stream, "%-*s", addressBytes, address)
 		_, _ = io.Copy(stream, conn)
 		_ = stream.Close() // which ends only this direction
 	}()

@@ -29,11 +29,11 @@ func (s suite) listenAt(t *testing.T) {
 		check(t, err)
 		go func() {
 			if conn, err := listener.Accept(); err == nil {
-				_, _ = fmt.Fprint(conn, conn.LocalAddr())
+				_, _ = fmt.Fprint(conn, c.address)
 				_ = conn.Close()
 			}
 		}()
-		box.Want(`cat </dev/tcp/`+c.dialled+`/443`, c.dialled+":443")
+		box.Want(`cat </dev/tcp/`+c.dialled+`/443`, c.address)
 		check(t, listener.Close())
 	}
 	taken, err := box.Listen(t.Context())
@@ -55,7 +55,7 @@ func (s suite) nameServer(t *testing.T) {
 	check(t, err)
 	defer func() { _ = conn.Close() }()
 	go answerLookups(conn, [4]byte{127, 0, 9, 1})
-	box.Want(`getent ahostsv4 data.example.org | grep -om1 '^[0-9.]*'`, "127.0.9.1")
+	box.Want(`getent ahosts data.example.org | grep -om1 '^[0-9.]*'`, "127.0.9.1")
 }
 
 // answerLookups answers every DNS query with one IPv4 address.
