@@ -115,6 +115,9 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox
 	if err != nil {
 		return nil, err
 	}
+	if err := users.TakeOwnGroup(dir.Path); err != nil {
+		return nil, errors.Join(err, dir.Release(scratch.RemoveTree))
+	}
 	return b.startIn(ctx, dir, spec)
 }
 
@@ -226,9 +229,10 @@ func (s *box) prepare() ([]sandbox.Mount, error) {
 	}
 	files := map[string]string{
 		"control/relay": string(program),
-		"hosts":         "127.0.0.1 localhost sandbox\n::1 localhost\n",
-		"filter.json":   s.who.filter(),
-		"empty":         "",
+
+		"hosts":       "127.0.0.1 localhost sandbox\n::1 localhost\n",
+		"filter.json": s.who.filter(),
+		"empty":       "",
 	}
 	for name, content := range files {
 		err = errors.Join(err, os.WriteFile(s.path(name), []byte(content), 0o755))

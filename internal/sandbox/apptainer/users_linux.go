@@ -44,6 +44,11 @@ func (s *box) prepareUsers() error {
 		return fmt.Errorf("apptainer cannot use the layer %s, which holds a comma or a colon; set REPRISE_CACHE to another folder",
 			s.spec.Owners)
 	}
+	for _, source := range s.writableSources(nil) {
+		if err := users.TakeOwnGroup(source); err != nil {
+			return err
+		}
+	}
 	upper := s.path("overlay/upper")
 	if _, err := os.Lstat(upper); err == nil || s.spec.Owners == "" { // an earlier container's has them
 		return nil
@@ -120,15 +125,20 @@ func (s *box) share() error {
 	return nil
 }
 
-// handBack makes the host's user the owner of what is in the writable mounts, except those that are kept. The container has ended.
-func (s *box) handBack(kept []sandbox.Mount) error {
-	var paths []string
+// writableSources returns the real paths behind the writable mounts, except the given ones.
+func (s *box) writableSources(except []sandbox.Mount) (paths []string) {
 	for _, m := range s.writable() {
 		source, err := binds.RealPath(m.Source)
-		if err == nil && !slices.Contains(kept, m) {
+		if err == nil && !slices.Contains(except, m) {
 			paths = append(paths, source)
 		}
 	}
+	return paths
+}
+
+// handBack makes the host's user the owner of what is in the writable mounts, except those that are kept. The container has ended.
+func (s *box) handBack(kept []sandbox.Mount) error {
+	paths := s.writableSources(kept)
 	if s.who != asSeveralUsers || len(paths) == 0 {
 		return nil
 	}

@@ -162,6 +162,11 @@ func (b *backend) start(ctx context.Context, spec sandbox.Spec, parent string, w
 	}
 	if config.HandBack {
 		s.writable = append(writableSources(config.Mounts), s.layers())
+		for _, path := range writableSources(config.Mounts) {
+			if err := users.TakeOwnGroup(path); err != nil {
+				return nil, err
+			}
+		}
 	}
 	defer time.AfterFunc(b.patience, s.first.giveUp).Stop()
 	detach := context.AfterFunc(ctx, s.first.kill)

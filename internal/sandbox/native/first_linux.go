@@ -36,7 +36,7 @@ type firstProcess struct {
 // startFirstProcess runs this program again in new namespaces. It then waits for its pid1.Config.
 // ids, if not nil, replaces the identity's own map.
 func startFirstProcess(who identity, ids *users.Map, scratch string) (*firstProcess, error) {
-	program, err := ownProgram(scratch)
+	program, err := ownProgram(who, scratch)
 	if err != nil {
 		return nil, fmt.Errorf("find reprise's own program: %w", err)
 	}
@@ -75,6 +75,9 @@ func startFirstProcess(who identity, ids *users.Map, scratch string) (*firstProc
 	}
 	if err := ids.Give(p.pid()); err != nil {
 		control.Close()
+		if who == asSpareIDs {
+			err = errNoIDMapping
+		}
 		return nil, errors.Join(err, p.end())
 	}
 	return p, nil
@@ -95,15 +98,15 @@ func explainStart(err error, who identity) error {
 // ownProgram returns a path to the running program. It cannot be /proc/self/exe,
 // which leads to a mount outside the sandbox's namespace where the first process
 // could not put it out of the reach of commands. If the program has been
-// replaced or removed since it started, it is copied to the scratch folder.
-func ownProgram(scratch string) (string, error) {
+// replaced or removed since it started, or who cannot reach it, it is copied to the scratch folder.
+func ownProgram(who identity, scratch string) (string, error) {
 	const self = "/proc/self/exe"
 	running, err := os.Stat(self)
 	if err != nil {
 		return "", err
 	}
 	if path, err := os.Executable(); err == nil {
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, running) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, running) && who.reaches(path) {
 			return path, nil
 		}
 	}

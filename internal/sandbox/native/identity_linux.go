@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -65,8 +66,14 @@ func (who identity) lateMap(p profile) (*users.Map, error) {
 
 // makeFolder makes a folder that belongs to the sandbox's root.
 func (who identity) makeFolder(name string) error {
-	if err := os.Mkdir(name, 0o700); err != nil || who != asSpareIDs {
+	if err := os.Mkdir(name, 0o700); err != nil {
 		return err
+	}
+	if who != asSpareIDs {
+		return users.TakeOwnGroup(name)
+	}
+	if !who.reaches(filepath.Dir(name)) {
+		return fmt.Errorf("the sandbox cannot reach %s, which lies in a closed folder of another user; set TMPDIR to another", name)
 	}
 	if os.Chown(name, users.FirstSpareID, users.FirstSpareID) != nil {
 		return errNoIDMapping
@@ -127,4 +134,21 @@ func (who identity) prepare(mounts []pid1.Mount, pid int) (trees []int, err erro
 		mounts[i].Prepared = true
 	}
 	return trees, nil
+}
+
+// reaches reports whether the first process can use a path before it has its ids. With spare ones, it is then
+// the host's root without rights over other users' files, such as a program in a closed home folder.
+func (who identity) reaches(path string) bool {
+	if who != asSpareIDs {
+		return true
+	}
+	for ; ; path = filepath.Dir(path) {
+		var stat unix.Stat_t
+		if unix.Stat(path, &stat) != nil || stat.Uid != 0 && stat.Mode&unix.S_IXOTH == 0 {
+			return false
+		}
+		if path == "/" {
+			return true
+		}
+	}
 }

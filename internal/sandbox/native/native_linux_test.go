@@ -130,8 +130,3 @@ func TestOnOlderKernel(t *testing.T) {
 func TestProgramsSeeOnlyTheirCores(t *testing.T) {
 	start(t, sandbox.Spec{Limits: sandbox.Limits{CPUs: 0.5}}).Want(`nproc`, "1")
 }
-
-// getent asks for addresses only of the families that the machine has, as curl -4 and Node do.
-func TestLoopbackCountsAsIPv4(t *testing.T) {
-	start(t, sandbox.Spec{}).Want(`getent ahostsv4 localhost | grep -om1 '^[0-9.]*'`, "127.0.0.1")
-}

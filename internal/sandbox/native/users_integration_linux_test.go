@@ -4,7 +4,9 @@ package native
 
 import (
 	"context"
+	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/sandboxtest"
 	"github.com/reprise-eval/reprise/internal/sandbox/users"
 	"github.com/reprise-eval/reprise/internal/sandbox/users/userstest"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // An imageBackend starts every sandbox in one image.
@@ -39,9 +42,52 @@ func TestIntegrationSeveralUsers(t *testing.T) {
 		})
 	})
 	sandboxtest.Start(t, backend, sandbox.Spec{User: "admin"}).Want(`sudo id -un; sudo -u solver id -un`, "root\nsolver")
+	t.Run("Sweep", func(t *testing.T) { testSweep(t, backend) })
+	t.Run("WithoutIDMapping", func(t *testing.T) { testWithoutIDMapping(t, backend) })
 	// The layer's files belong to other users, and must not keep it from being pruned.
 	check(t, os.RemoveAll(os.Getenv("REPRISE_CACHE")))
 	userstest.AsUser(t, userstest.WithIDs)
+}
+
+// testSweep leaves a scratch folder as a power cut would.
+func testSweep(t *testing.T, backend sandbox.Backend) {
+	started, err := backend.Start(t.Context(), sandbox.Spec{User: "solver"})
+	check(t, err)
+	_, err = started.Exec(t.Context(), sandbox.Shell(`mkdir -m 700 /tmp/private && touch /tmp/private/file`))
+	check(t, err)
+	dead := started.(*box)
+	check(t, dead.first.end())
+	check(t, dead.group.Remove())
+	check(t, dead.scratch.Release(func(string) error { return nil }))
+	start(t, sandbox.Spec{})
+	if exists(dead.scratch.Path) {
+		t.Errorf("%s is left", dead.scratch.Path)
+	}
+}
+
+func testWithoutIDMapping(t *testing.T, backend sandbox.Backend) {
+	if preferredIdentity() != asNobody {
+		t.Skip("only root needs ID mapping")
+	}
+	// No kernel maps the owners of procfs.
+	unmappable := sandbox.Mount{Source: "/proc/version", Target: "/version", ReadOnly: true}
+	box := sandboxtest.Start(t, backend, sandbox.Spec{User: "solver", Mounts: []sandbox.Mount{unmappable}})
+	box.Want(`stat -c %U ~/notes; id -un`, "solver\nsolver")
+	if !box.Downgrades().Has(downgrade.Isolation) {
+		t.Errorf("the downgrades are %q", box.Downgrades())
+	}
+}
+
+// Root runs a program that lies in a closed home folder, as under sudo.
+func TestIntegrationImageFromAnotherUsersHome(t *testing.T) {
+	if image := os.Getenv(roleVariable); image != "" {
+		start(t, sandbox.Spec{Image: image}).Want(`id -un`, "root")
+		return
+	}
+	cmd := again(t, "^"+t.Name()+"$", userstest.Unpack(t))
+	cmd.Path = copyProgram(t)
+	check(t, errors.Join(os.Chown(filepath.Dir(cmd.Path), 4242, 4242), os.Chmod(filepath.Dir(cmd.Path), 0o750)))
+	wantPass(t, cmd)
 }
 
 // testHostIsOutOfReach only asks whether the kernel's files are writable, and changes nothing if they are.

@@ -31,6 +31,9 @@ func Layer(ctx context.Context, image string) (string, error) {
 		if err := os.Mkdir(filepath.Join(dir, filepath.Dir(layer)), 0o700); err != nil {
 			return err
 		}
+		if err := TakeOwnGroup(filepath.Join(dir, filepath.Dir(layer))); err != nil {
+			return err
+		}
 		return errors.Join(makeLayer(ctx, image, filepath.Join(dir, layer), ids), cache.Describe(dir, "the file owners of "+entry))
 	})
 	return filepath.Join(dir, layer), err

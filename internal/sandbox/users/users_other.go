@@ -14,3 +14,6 @@ func Check() error { return errNotLinux }
 
 // Layer says that this system has no user namespaces.
 func Layer(context.Context, string) (string, error) { return "", errNotLinux }
+
+// TakeOwnGroup does nothing on this system.
+func TakeOwnGroup(string) error { return nil }

@@ -202,7 +202,7 @@ func applyLayers(ctx context.Context, image v1.Image, config *v1.ConfigFile, dir
 	if len(layers) != len(config.RootFS.DiffIDs) {
 		return errors.New("its layers are not those that its configuration lists")
 	}
-	tree, err := OpenTree(dir)
+	tree, err := OpenRootTree(dir)
 	if err != nil {
 		return err
 	}

@@ -2,11 +2,24 @@ package oci
 
 import (
 	"archive/tar"
+	"errors"
 	"io/fs"
 	"path/filepath"
 
 	"github.com/reprise-eval/reprise/internal/sandbox/users"
 )
+
+// OpenRootTree is OpenTree for a sandbox's root, whose files must have a group that the sandbox knows.
+func OpenRootTree(dir string) (*Tree, error) {
+	tree, err := OpenTree(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := users.TakeOwnGroup(dir); err != nil {
+		return nil, errors.Join(err, tree.Close())
+	}
+	return tree, nil
+}
 
 // noteOwner remembers a member's owner and mode, if the tree's own file does not show them.
 func (t *Tree) noteOwner(name string, header *tar.Header) {

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// raiseLoopback gives the loopback no second address, with which Open MPI 4 would refuse to use it.
 func raiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -18,18 +19,7 @@ func raiseLoopback() error {
 		return err
 	}
 	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	if err := unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request); err != nil {
-		return err
-	}
-	// With no address but 127.0.0.1, glibc concludes that there is no IPv4, and fails lookups that ask for it with AI_ADDRCONFIG.
-	alias, err := unix.NewIfreq("lo:0")
-	if err != nil {
-		return err
-	}
-	if err := alias.SetInet4Addr([]byte{127, 0, 0, 2}); err != nil {
-		return err
-	}
-	return unix.IoctlIfreq(fd, unix.SIOCSIFADDR, alias)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
 // listen hands the host a socket, which stays in the network namespace that made it.

@@ -62,13 +62,18 @@ func buildRoot(config Config, control *Conn) ([]int, error) {
 		return nil, err
 	}
 	if config.BecomeRoot {
-		if err := errors.Join(syscall.Setgroups(nil), syscall.Setresgid(0, 0, 0), syscall.Setresuid(0, 0, 0)); err != nil {
+		if err := errors.Join(syscall.Setresgid(0, 0, 0), syscall.Setresuid(0, 0, 0)); err != nil {
 			return nil, fmt.Errorf("become the sandbox's root: %w", err)
 		}
 	}
 	b := &builder{control: control, config: config}
 	if err := b.build(); err != nil {
 		return nil, err
+	}
+	if config.BecomeRoot { // only now, since the way to a mount's source may be open to one of them alone
+		if err := syscall.Setgroups(nil); err != nil {
+			return nil, fmt.Errorf("leave the host's groups: %w", err)
+		}
 	}
 	return b.writable, enterRoot(program)
 }

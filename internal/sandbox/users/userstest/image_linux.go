@@ -44,7 +44,7 @@ func solverLayer(t *testing.T, image string) *bytes.Buffer {
 // Unpack unpacks the test image with the solverLayer.
 func Unpack(t *testing.T) string {
 	image := filepath.Join(t.TempDir(), "root")
-	tree, err := oci.OpenTree(image)
+	tree, err := oci.OpenRootTree(image)
 	check(t, err)
 	defer func() { check(t, tree.Close()) }()
 	base, err := oci.OpenTar(Image(t))

@@ -2,10 +2,11 @@
 set -eu
 dir=$1 ranges=$2 program=$3
 shift 3
-user=4242
+user=4242 lab=4243
 
 mkdir "$dir/home"
-mkdir -m 1777 "$dir/tmp"
+# As on a cluster, the user works in a folder that is open only to a second group, and passes that on.
+install -d -m 2770 -g $lab "$dir/tmp"
 chown $user:$user "$dir/home"
 cp "$program" "$dir/program"
 cp /etc/passwd /etc/group "$dir"
@@ -23,5 +24,5 @@ if [ -n "${REPRISE_TEST_APPTAINER:-}" ]; then
 fi
 
 cd "$dir/home"
-exec setpriv --reuid $user --regid $user --clear-groups env HOME="$dir/home" TMPDIR="$dir/tmp" \
+exec setpriv --reuid $user --regid $user --groups $lab env HOME="$dir/home" TMPDIR="$dir/tmp" \
 	REPRISE_TEST_USERS_IMAGE="$dir/image.tar" "$dir/program" "$@"
