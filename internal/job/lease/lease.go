@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -76,21 +77,28 @@ func (h *Holder) Release(name string) {
 	if err != nil || holder != h.id || h.Check() != nil {
 		return
 	}
+	// A holder that was killed in the loop below left links that no chain leads to.
+	others, _ := os.ReadDir(h.path(leasesFolder))
+	for _, other := range others {
+		link := h.path(leasesFolder, other.Name())
+		if earlier, ok := strings.CutPrefix(other.Name(), name+"@"); ok && earlier != h.id && !slices.Contains(links, link) {
+			_ = os.Remove(link)
+		}
+	}
 	for _, link := range links { // the first is the one that frees it
 		_ = os.Remove(link)
 	}
 }
 
-// Names lists the leases that are taken, by the living or the dead.
+// Names lists the leases that are taken, by the living or the dead, or were only partly released.
 func (h *Holder) Names() map[string]bool { return h.names() }
 
 func (f folder) names() map[string]bool {
 	names := map[string]bool{}
 	links, _ := os.ReadDir(f.path(leasesFolder))
 	for _, link := range links {
-		if !strings.Contains(link.Name(), "@") {
-			names[link.Name()] = true
-		}
+		name, _, _ := strings.Cut(link.Name(), "@")
+		names[name] = true
 	}
 	return names
 }

@@ -199,3 +199,24 @@ func TestAHolderWhoseFolderWasRemovedDoesNotMakeItAgain(t *testing.T) {
 		t.Errorf("the folders of %v exist", ids)
 	}
 }
+
+func TestWhatAKillInAReleaseLeavesIsClearedByTheNext(t *testing.T) {
+	dir := t.TempDir()
+	for range 3 {
+		h := join(t, dir)
+		takes(t, h, "trial")
+		die(h)
+	}
+	h := join(t, dir)
+	defer die(h)
+	if err := os.Remove(h.path(leasesFolder, "trial")); err != nil {
+		t.Fatal(err)
+	}
+	if !h.Names()["trial"] || !takes(t, h, "trial") {
+		t.Fatal("the lease is not listed, or not free")
+	}
+	h.Release("trial")
+	if left, _ := os.ReadDir(h.path(leasesFolder)); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+}
