@@ -31,7 +31,7 @@ type Settings struct {
 	Args []string `json:"args,omitempty"`
 }
 
-// Needs are what a job asks for, all on one node. Zero leaves it to the cluster.
+// Needs are what a job asks for, all on one node. Zero cores or memory means a fair share, and zero time the partition's limit.
 type Needs struct {
 	CPUs     int
 	MemoryMB int64
@@ -75,11 +75,12 @@ func (s Settings) args(ctx context.Context, program, name, comment string, n Nee
 	if limit := timeLimit(ctx, effective); limit > 0 && (n.Time == 0 || n.Time > limit) {
 		n.Time = limit
 	}
+	n = n.withShareOf(smallestNode(ctx, effective, n.GPUs))
 	add(s.Account != "", "--account=%s", s.Account)
 	add(partition != "", "--partition=%s", partition)
-	add(n.CPUs > 0, "--cpus-per-task=%d", n.CPUs)
 	// Slurm refuses two ways of asking for one thing.
-	add(n.MemoryMB > 0 && s.value("--mem=", "--mem-per-") == "", "--mem=%dM", n.MemoryMB)
+	add(s.value("--cpus-per-gpu") == "", "--cpus-per-task=%d", n.CPUs)
+	add(s.value("--mem=", "--mem-per-") == "", "--mem=%dM", n.MemoryMB)
 	add(n.Time > 0, "--time=%d", int64(math.Ceil(n.Time.Minutes())))
 	args = append(args, s.Args...)
 	// Only the last --gres counts, so one for something else, such as a scratch disk, is joined to ours.
@@ -107,13 +108,17 @@ func timeLimit(ctx context.Context, partitions string) (shortest time.Duration) 
 	out, _ := run(ctx, nil, "sinfo", "--noheader", "--all", "--format=%P %l") // if it fails, so will what follows
 	for line := range strings.Lines(out) {
 		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
-		name, isDefault := strings.CutSuffix(name, "*")
-		chosen := slices.Contains(strings.Split(partitions, ","), name) || partitions == "" && isDefault
-		if limit := parseTime(text); chosen && limit > 0 && (shortest == 0 || limit < shortest) {
+		if limit := parseTime(text); isChosen(name, partitions) && limit > 0 && (shortest == 0 || limit < shortest) {
 			shortest = limit
 		}
 	}
 	return shortest
+}
+
+// isChosen reports whether a partition, as sinfo names it, is among some, or is the default one if there are none.
+func isChosen(name, partitions string) bool {
+	name, isDefault := strings.CutSuffix(name, "*")
+	return slices.Contains(strings.Split(partitions, ","), name) || partitions == "" && isDefault
 }
 
 var timePattern = regexp.MustCompile(`^(?:(?:(\d{1,4})-)?(\d{1,4}):)?(\d{1,4}):(\d\d)$`)

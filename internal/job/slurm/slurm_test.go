@@ -66,8 +66,13 @@ func TestTheUsersOptionsAndOursAgree(t *testing.T) {
 		{"sbatch", "--gres=gpu:a100:2 --mem-per-cpu=1G", "--time=10 --gres=gpu:a100:2 --mem-per-cpu=1G"},
 		{"sbatch", "--gpus-per-node=2", "--mem=9M --time=10 --gpus-per-node=2"},
 	} {
-		args := Settings{Args: strings.Fields(c.given)}.args(t.Context(), c.program, "n", "c", Needs{MemoryMB: 9, GPUs: 2, Time: time.Hour})
-		if got := strings.Join(args[4:], " "); got != c.want {
+		args := Settings{Args: strings.Fields(c.given)}.args(t.Context(), c.program, "n", "c", Needs{
+			CPUs:     1,
+			MemoryMB: 9,
+			GPUs:     2,
+			Time:     time.Hour,
+		})
+		if got := strings.Join(args[5:], " "); got != c.want {
 			t.Errorf("%s %s: got %s", c.program, c.given, got)
 		}
 	}
@@ -91,6 +96,33 @@ func TestOptionsThatWouldLoseTheJobsAreRefused(t *testing.T) {
 	} {
 		if err := (Settings{Args: []string{arg}}).CheckArgs(); (err != nil) != refused {
 			t.Errorf("%s: got %v", arg, err)
+		}
+	}
+}
+
+func TestCoresAndMemoryAreAlwaysStated(t *testing.T) {
+	dir := t.TempDir()
+	nodes := "#!/bin/sh\necho 'cpu* 64 250000 (null)'; echo 'tiny 1 2000 (null)'\n" +
+		"echo 'gpu 24 200000 gpu:a100:4(S:0-1),lscratch:800'; echo 'gpu 256 2000000 gpu:8'"
+	if err := os.WriteFile(filepath.Join(dir, "sinfo"), []byte(nodes), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir)
+	t.Setenv("SBATCH_PARTITION", "")
+	for _, c := range []struct {
+		partition string
+		needs     Needs
+		want      string
+	}{
+		{"", Needs{}, "--cpus-per-task=2 --mem=8192M"},
+		{"", Needs{CPUs: 5}, "--cpus-per-task=5 --mem=8192M"},
+		{"tiny", Needs{}, "--cpus-per-task=1 --mem=1800M"},
+		{"gpu", Needs{GPUs: 1}, "--cpus-per-task=6 --mem=45000M"},
+		{"gpu", Needs{GPUs: 8}, "--cpus-per-task=64 --mem=524288M"},
+	} {
+		args := Settings{Partition: c.partition}.args(t.Context(), "sbatch", "n", "c", c.needs)
+		if got := strings.Join(args, " "); !strings.Contains(got, c.want) {
+			t.Errorf("%+v on %q: got %s, want %s", c.needs, c.partition, got, c.want)
 		}
 	}
 }
