@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/reprise-eval/reprise/internal/sandbox/gpu/gputest"
 	"github.com/reprise-eval/reprise/internal/sandbox/kube/kubetest"
 )
 
@@ -62,7 +64,18 @@ func (cluster) rehearses(t *testing.T) {
 
 func (cluster) gpus(t *testing.T) {
 	// Only a pod without GPUs has the variable.
-	ran, said := runJob(t, append(lineJob(t, `[ -z "$NVIDIA_VISIBLE_DEVICES" ] || exit 1`, ""), "--gpus", "1", "--kube-gpu", "H100")...)
+	job := append(lineJob(t, `[ -z "$NVIDIA_VISIBLE_DEVICES" ] || exit 1`, ""), "--gpus", "1", "--kube-gpu", "H100")
+	if ran, said := runJob(t, job...); !strings.Contains(ran.Get("0.error.message").Str, "nvidia-smi") {
+		t.Errorf("in a pod with no driver: %s\n%s", ran.Raw, said)
+	}
+
+	// Mounts bring what a cluster's own runtime would.
+	devices, libraries := t.TempDir(), t.TempDir()
+	if err := errors.Join(gputest.Install(devices, "H100"), gputest.CompileDriver(libraries, devices)); err != nil {
+		t.Fatal(err)
+	}
+	ran, said := runJob(t, append(job, "--mount", devices+":"+devices, "--mount", devices+"/nvidia-smi:/usr/local/bin/nvidia-smi",
+		"--mount", libraries+"/libcuda.so."+gputest.Version+":/usr/lib/libcuda.so.1")...)
 	if ran.Get("0.verdict").Str != "reproduced" || ran.Get("0.spent.h100_hours").Num <= 0 {
 		t.Errorf("%s\n%s", ran.Raw, said)
 	}

@@ -67,12 +67,16 @@ func (o *options) subsetFlags(f *pflag.FlagSet) {
 }
 
 func (o *options) benchmarkFlags(f *pflag.FlagSet) {
+	under(f, sandboxHeading, func() {
+		f.StringSliceVar(&o.PassEnv, "pass-env", nil,
+			"give sandboxes this machine's variable `NAME`, and keep it out of the records (repeatable)")
+	})
 	under(f, benchmarkHeading, func() {
 		f.BoolVar(&o.CodeDev, "code-dev", false, "PaperBench: grade the code alone, and run nothing")
 		f.IntVar(&o.MaxDepth, "max-depth", 0, "PaperBench: judge each part of the rubric at level `N` as a whole")
 		f.BoolVar(&o.ResourcesProvided, "resources-provided", false, "PaperBench: give no weight to acquiring data and models")
 		f.BoolVar(&o.PythonRetries, "python-retries", false, "PaperBench: if the replay fails quickly, try it under other Python setups")
-		f.StringSliceVar(&o.PassEnv, "pass-env", nil, "Harbor: let tasks read this machine's variable `NAME` (repeatable)")
+
 		f.StringVar(&o.Keep, "keep-processes", "",
 			"Harbor: `WHICH` of the agent's processes keep running for the verifier: listeners (the default), none or all")
 		f.BoolVar(&o.Replay, "replay", false,
@@ -112,6 +116,12 @@ func (o *options) machineFlags(f *pflag.FlagSet) {
 	under(f, sandboxHeading, func() {
 		f.StringVar(&o.Image, "image", "", "run in `IMAGE` instead of the task's environment; host means this machine's system folders")
 		f.Var(optionalCount{&o.GPUs}, "gpus", "give each trial `N` GPUs, whatever its task asks for")
+		f.Float64Var(&o.CPUs, "cpus", 0, "give each trial `N` cores, whatever its task asks for")
+		f.Int64Var(&o.MemoryMB, "memory-mb", 0, "give each trial `N` MB of memory")
+		f.Int64Var(&o.SharedMemoryMB, "shm-mb", 0, "give each trial `N` MB of shared memory, in /dev/shm")
+		f.StringArrayVar(&o.Mounts, "mount", nil, "show a file or folder to every sandbox, read-only, given as `HOST:PATH` (repeatable)")
+		f.StringArrayVar(&o.AllowHosts, "allow-host", nil,
+			"let every sandbox, offline replays too, reach a server such as a licence server, given as `HOST:PORT` (repeatable)")
 		f.Float64Var(&o.ReplayTimeout, "replay-timeout", 0, "give each replay this many `SECONDS`, whatever its task says")
 	})
 }
@@ -163,7 +173,7 @@ func (o *options) jobFlags(f *pflag.FlagSet) {
 	o.slurmFlags(f)
 	f.IntVarP(&o.Concurrency, "concurrency", "n", o.Concurrency, "run `N` trials at once")
 	f.StringVar((*string)(&o.Until), "until", "", "stop after `STAGE`, to resume later: "+strings.Join(stage.Names(), ", "))
-	f.BoolVar(&o.DryRun, "dry-run", false, "estimate the cost; run and spend nothing")
+	f.BoolVar(&o.DryRun, "dry-run", false, "estimate the cost, and list what is missing here; run and spend nothing")
 	f.BoolVar(&o.exitStatus, "exit-status", false, "exit 1 unless every verdict is reproduced")
 	o.commonFlags(f)
 }

@@ -111,5 +111,11 @@ func printEstimate(w io.Writer, e result.Estimate) {
 		{"H100-hours", gpus},
 		{"Cost", dollars},
 	})
+	if len(e.Blockers) > 0 {
+		fmt.Fprintln(w, "\nThe job cannot run here yet:")
+	}
+	for _, blocker := range e.Blockers {
+		fmt.Fprintln(w, "  "+plaintext.Line(blocker, 2000))
+	}
 	fmt.Fprintln(w, "\nNothing was run or spent.")
 }

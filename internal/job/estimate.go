@@ -45,6 +45,7 @@ func (s *session) estimate(ctx context.Context) (*Result, error) {
 		total = total.Plus(one)
 		r.Trials = append(r.Trials, w.Plan.Pending())
 	}
+	total.Blockers = s.blockers(ctx)
 	r.Estimate = &total
 	return r, nil
 }

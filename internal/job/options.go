@@ -15,6 +15,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/environment"
 	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/task"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 // Options are a job's settings, and what matters to one call of the engine only.
@@ -49,6 +50,7 @@ func DefaultOptions() Options {
 	o := Options{Attempts: 1}
 	o.Sandbox = environment.Auto
 	o.GPUs = -1
+	o.Presets = true
 	o.Concurrency = 4
 	o.Votes = 1
 	return o
@@ -85,6 +87,9 @@ func (o *Options) checkNumbers() error {
 		{"at-hour", o.AtHour, 0},
 		{"timeout", o.Budget.Seconds, 0},
 		{"replay-timeout", o.ReplayTimeout, 0},
+		{"cpus", o.CPUs, 0},
+		{"memory-mb", float64(o.MemoryMB), 0},
+		{"shm-mb", float64(o.SharedMemoryMB), 0},
 		{"budget-tokens", float64(o.Budget.Tokens), 0},
 		{"budget-usd", o.Budget.USD, 0},
 		{"budget-h100-hours", o.Budget.H100Hours, 0},
@@ -133,7 +138,12 @@ func (o *Options) checkTaskOptions() error {
 	if err := checkChoice("keep-processes", o.Keep, KeepChoices); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(o.PassEnv, func(name string) bool { return strings.Contains(name, "=") }) {
+	for _, text := range o.AllowHosts {
+		if _, err := network.ParseService(text); err != nil {
+			return fmt.Errorf("--allow-host %w", err)
+		}
+	}
+	if slices.ContainsFunc(o.PassEnv, func(name string) bool { return !variableName().MatchString(name) }) {
 		return errors.New("--pass-env takes a name alone; set the value in your environment, so that it is not recorded")
 	}
 	return nil
@@ -151,6 +161,14 @@ func (o *Options) resolvePaths() (err error) {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return err
 		}
+	}
+	o.Mounts = slices.Clone(o.Mounts)
+	for i, text := range o.Mounts {
+		share, err := parseMount(text)
+		if err != nil {
+			return err
+		}
+		o.Mounts[i] = share.String()
 	}
 	if file, ok := strings.CutPrefix(o.Agent, "script:"); ok && file != "" {
 		file, err = filepath.Abs(file)

@@ -2,9 +2,11 @@ package job
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 // override applies the job's settings to a task. Each way in which they fall short of it is recorded as a downgrade.
@@ -16,11 +18,67 @@ func (s *Settings) override(t *task.Task) {
 	for i := range t.Steps {
 		t.Steps[i].TimeoutSeconds = cmp.Or(s.Budget.Seconds, t.Steps[i].TimeoutSeconds)
 	}
+	s.dropPresets(t)
+	s.overrideResources(t)
 	for _, env := range t.Environments() {
+		env.Mounts = s.mounts()
+		env.Services = s.services()
 		s.overrideGPUs(t, env)
-		s.overrideImage(t, env)
+		if !isVerifiersOwn(t, env) {
+			s.overrideImage(t, env)
+		}
 	}
 	s.overrideReplayTimeout(t)
+}
+
+// isVerifiersOwn reports whether an environment holds only a staged verifier's libraries, and none of the task's software.
+func isVerifiersOwn(t *task.Task, env *task.Environment) bool {
+	return slices.ContainsFunc(t.Verifiers(), func(v *task.Verifier) bool { return v.Staging != nil && v.Separate == env })
+}
+
+// services returns what --allow-host names. Check has refused those that cannot be read.
+func (s *Settings) services() (services []network.Service) {
+	for _, text := range s.AllowHosts {
+		service, _ := network.ParseService(text)
+		services = append(services, service)
+	}
+	return services
+}
+
+// dropPresets takes from a task what its benchmark gives by default, and this job began without.
+func (s *Settings) dropPresets(t *task.Task) {
+	env := &t.Environment
+	if !s.Presets {
+		env.Preset = task.Preset{}
+	}
+	if !t.GPUsOptional || env.Resources.GPUs == 0 {
+		return
+	}
+	if s.NoOptionalGPUs {
+		t.Downgrades.Add(downgrade.New(downgrade.FewerGPUs,
+			"There was no GPU, and the benchmark gives %d, so the score is not comparable with published ones.", env.Resources.GPUs))
+	}
+	if s.NoOptionalGPUs || !s.Presets {
+		env.Resources.GPUs = 0
+	}
+}
+
+// overrideResources applies --cpus, --memory-mb and --shm-mb to the task's own environment.
+func (s *Settings) overrideResources(t *task.Task) {
+	r := &t.Environment.Resources
+	overrideLimit(t, &r.CPUs, s.CPUs, downgrade.CPULimit, "cores")
+	overrideLimit(t, &r.MemoryMB, s.MemoryMB, downgrade.MemoryLimit, "MB of memory")
+	overrideLimit(t, &r.SharedMemoryMB, s.SharedMemoryMB, downgrade.SharedMemory, "MB of shared memory")
+}
+
+func overrideLimit[N int64 | float64](t *task.Task, limit *N, given N, kind downgrade.Kind, unit string) {
+	if given == 0 {
+		return
+	}
+	if given < *limit {
+		t.Downgrades.Add(downgrade.New(kind, "The task was given %v %s, and asks for %v.", given, unit, *limit))
+	}
+	*limit = given
 }
 
 // overrideGPUs gives the task's own environment exactly --gpus, and a verifier's at most that many.
@@ -43,11 +101,12 @@ func (s *Settings) overrideImage(t *task.Task, env *task.Environment) {
 	if s.Image == "" {
 		return
 	}
-	if env.Image != "" || env.Recipe != "" || env.Compose != "" {
+	if env.Image != "" || env.Recipe != "" || env.Compose != "" || env.Preset.Name != "" {
 		t.Downgrades.Add(downgrade.New(downgrade.EnvironmentReplaced, "The task's own environment was replaced by --image %s.", s.Image))
 	}
 	env.Image = s.Image
 	env.Recipe = ""
+	env.Preset = task.Preset{}
 	if s.Image == HostImage {
 		env.Image = ""
 		env.Container = env.Compose != "" || t.NeedsUsers(env)

@@ -1,12 +1,12 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/reprise-eval/reprise/internal/model"
-	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/stage"
 	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/internal/task"
@@ -38,10 +38,11 @@ func (s *session) chooseAgent() (err error) {
 }
 
 // preflight applies the settings to the tasks, and finds every reason not to start that needs no key, network or sandbox.
-func (s *session) preflight() error {
+func (s *session) preflight(ctx context.Context) error {
 	if err := s.describeModels(); err != nil {
 		return err
 	}
+	s.decideOnOptionalGPUs(ctx)
 	var problems []string
 	for _, t := range s.tasks() {
 		s.override(t)
@@ -57,7 +58,7 @@ func (s *session) preflight() error {
 			problems = append(problems, fmt.Sprintf("%s (%s): %s", t.Name, t.Path, problem))
 		}
 	}
-	s.warnOfIdleRehearsal()
+	s.warnOfIdleFlags()
 	return Refusal(problems)
 }
 
@@ -84,22 +85,14 @@ func (s *session) describeModels() error {
 	return nil
 }
 
-// warnOfIdleRehearsal names the tasks on which --rehearse can do nothing.
-func (s *session) warnOfIdleRehearsal() {
-	if !s.Rehearsal || s.agent == nil {
-		return
-	}
-	idle := slices.DeleteFunc(s.tasks(), func(t *task.Task) bool { return t.Replay != nil })
-	if len(idle) > 0 {
-		s.engine.warn(fmt.Sprintf("--rehearse does not apply to %s with no replay, such as %s",
-			plaintext.Count(len(idle), "task"), idle[0].Name))
-	}
-}
-
 // problems lists why a task cannot run under the session's settings.
 func (s *session) problems(t *task.Task) (problems []string) {
-	if len(t.Problems) > 0 {
-		return t.Problems
+	problems = slices.Clone(t.Problems)
+	if s.DryRun { // It reports as blockers what only this machine lacks.
+		problems = slices.DeleteFunc(problems, func(problem string) bool { return slices.Contains(t.Unmet, problem) })
+	}
+	if len(problems) > 0 {
+		return problems
 	}
 	if s.agent != nil {
 		if err := s.agent.Check(t); err != nil {

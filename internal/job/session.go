@@ -52,7 +52,7 @@ func (s *session) prepare(ctx context.Context) (err error) {
 	} else {
 		s.dir = s.job.Dir
 	}
-	if err := s.preflight(); err != nil || s.DryRun {
+	if err := s.preflight(ctx); err != nil || s.DryRun {
 		return err
 	}
 	if isNew {

@@ -48,6 +48,18 @@ type Settings struct {
 	GPUs          int     `json:"gpus"`
 	ReplayTimeout float64 `json:"replay_timeout_sec,omitempty"`
 	Concurrency   int     `json:"concurrency"`
+	// CPUs, MemoryMB and SharedMemoryMB, if set, replace the tasks' own.
+	CPUs           float64 `json:"cpus,omitempty"`
+	MemoryMB       int64   `json:"memory_mb,omitempty"`
+	SharedMemoryMB int64   `json:"shm_mb,omitempty"`
+	// Mounts (HOST:PATH) are shown read-only to every sandbox.
+	Mounts []string `json:"mounts,omitempty"`
+	// AllowHosts (HOST:PORT) can be reached from every sandbox.
+	AllowHosts []string `json:"allow_hosts,omitempty"`
+	// Presets gives tasks their benchmark's software and optional GPUs. The first release's jobs began without them.
+	Presets bool `json:"presets"`
+	// NoOptionalGPUs is set if there was no GPU when the job began, so that the tasks which can do without one do.
+	NoOptionalGPUs bool `json:"no_optional_gpus,omitempty"`
 
 	Judges  []string `json:"judges,omitempty"`
 	Votes   int      `json:"votes,omitempty"`
@@ -131,6 +143,9 @@ func ReadSettings(j *record.Job, s *Settings) error {
 	if len(j.Settings) == 0 || string(j.Settings) == "null" {
 		return fmt.Errorf("%s was imported, so it has no evidence to work on", j.Dir)
 	}
+	// The first release's jobs lack these keys.
+	s.Presets = false
+	s.ReplayHostTasks = true
 	if err := json.Unmarshal(j.Settings, s); err != nil {
 		return fmt.Errorf("the settings in %s are damaged: %w", j.Dir, err)
 	}

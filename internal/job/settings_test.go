@@ -86,7 +86,7 @@ func TestRehearsalOnATaskWithNoReplayIsNamed(t *testing.T) {
 	s := &session{engine: &Engine{Warn: func(m string) { warnings = append(warnings, m) }}, agent: agent.Named(nil)["nop"]}
 	s.Rehearsal = true
 	s.work = []Work{{Task: &task.Task{Name: "replayed", Replay: &task.Replay{}}}, {Task: &task.Task{Name: "verified"}}}
-	if err := s.preflight(); err != nil || len(warnings) != 1 ||
+	if err := s.preflight(t.Context()); err != nil || len(warnings) != 1 ||
 		!strings.HasSuffix(warnings[0], "1 task with no replay, such as verified") {
 		t.Errorf("got %q, %v", warnings, err)
 	}

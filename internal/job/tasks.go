@@ -55,6 +55,7 @@ func (e *Engine) Load(ctx context.Context, source string, o format.Options) (tas
 		return nil, "", err
 	}
 	tasks, err = format.Load(located, o, e.Loaders...)
+	passEnv(tasks, o.PassEnv)
 	return tasks, located.Pinned, err
 }
 

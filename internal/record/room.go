@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -41,6 +42,16 @@ func (j *Job) CheckRoom(dir string) error {
 		return fmt.Errorf("the job folder has no room left: %w", err)
 	}
 	return nil
+}
+
+// CheckRoomFor returns an error if nothing could be written in a folder that may not exist yet.
+func CheckRoomFor(dir string) error {
+	for {
+		if _, err := os.Stat(dir); err == nil || dir == filepath.Dir(dir) {
+			return probeRoom(dir)
+		}
+		dir = filepath.Dir(dir)
+	}
 }
 
 // probeRoom checks the free space in dir, and then writes a file there to test the quota.

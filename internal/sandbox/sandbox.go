@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
+	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 // ErrLost means that the sandbox itself died or stopped answering. It is a
@@ -105,6 +106,8 @@ type Spec struct {
 	// inherited from the host.
 	Env    []string
 	Limits Limits
+	// Services are ports outside that can be reached whatever the network's policy. Package machine serves them.
+	Services []network.Service
 	// Devices are passed in; no other accelerator is reachable.
 	Devices Devices
 }
@@ -150,6 +153,13 @@ const (
 type Devices struct {
 	// Nodes are the host's device files, shown at the same paths.
 	Nodes []string
+	// IDs are the UUIDs of the host's NVIDIA GPUs among them.
+	IDs []string
+	// Driver shows the driver's libraries and tools. Package machine adds these to the spec's mounts.
+	Driver []Mount
+	// Attach, if set, is called by package machine once a sandbox has the devices. fresh is set if nothing has run there yet.
+	// It returns variables (NAME=value) that every command needs.
+	Attach func(ctx context.Context, box Sandbox, fresh bool) (env []string, err error) `json:"-"`
 	// Env (NAME=value) tells programs which devices are theirs.
 	Env []string
 	// Order replaces Nodes and Env for a backend whose own scheduler assigns the GPUs.
@@ -161,24 +171,12 @@ type Devices struct {
 // An Order asks a cluster for GPUs.
 type Order struct {
 	GPUs int
-	// Filled is called when a sandbox that has them has started.
-	Filled func() `json:"-"`
 }
 
 // A Host is another machine that sees the same files.
 type Host struct {
 	// Serve returns the command that runs remote.Serve there, on its standard input and output.
 	Serve func() *exec.Cmd
-}
-
-// GPUIDs returns the UUIDs of the host's NVIDIA GPUs among the devices.
-func (d Devices) GPUIDs() []string {
-	for _, variable := range d.Env {
-		if ids, ok := strings.CutPrefix(variable, "CUDA_VISIBLE_DEVICES="); ok && ids != "" {
-			return strings.Split(ids, ",")
-		}
-	}
-	return nil
 }
 
 // A Command is one program to run.

@@ -1,5 +1,7 @@
 package task
 
+import "github.com/reprise-eval/reprise/internal/task/network"
+
 // Environment is the software and hardware, the same for attempt and replay.
 type Environment struct {
 	// Image is the name of a container image, or the absolute path of an archive that holds one. It wins over a Dockerfile.
@@ -33,7 +35,9 @@ type Environment struct {
 	// Inputs are large data, which are fetched once and never copied.
 	Inputs []Input
 	// Mounts are folders or files of the host that the user has shown, read-only, to every sandbox.
-	Mounts    []Share
+	Mounts []Share
+	// Services are servers that the user lets every sandbox reach.
+	Services  []network.Service
 	Resources Resources
 }
 

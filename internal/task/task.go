@@ -48,6 +48,8 @@ type Task struct {
 	SolutionEnv []string
 	// Secrets are values of the host that the user let in, which no record may hold.
 	Secrets []string
+	// Passed names the variables that the user has added to Environment.Env, and Masked those of them that are secrets.
+	Passed, Masked []string
 	// Private lists the host paths that no sandbox may show.
 	Private []string
 
@@ -89,6 +91,8 @@ type Task struct {
 
 	// Problems keep the task from running. Warnings do not.
 	Problems, Warnings []string
+	// Unmet holds those of the Problems that are this machine's and not the task's, such as a variable that is not set.
+	Unmet []string
 	// Downgrades are the ways in which this job departs from the task as written.
 	Downgrades downgrade.List
 }
@@ -104,6 +108,15 @@ type Report struct {
 
 // A Share is a host file or folder shown read-only in a sandbox.
 type Share struct{ Source, Target string }
+
+// String returns the share as --mount takes it.
+func (s Share) String() string { return s.Source + ":" + s.Target }
+
+// Unmetf records something that the task needs and this machine lacks.
+func (t *Task) Unmetf(format string, args ...any) {
+	t.Problemf(format, args...)
+	t.Unmet = append(t.Unmet, fmt.Sprintf(format, args...))
+}
 
 // Problemf records something that keeps the task from running.
 func (t *Task) Problemf(format string, args ...any) {

@@ -44,7 +44,13 @@ func makeAttempt(ctx context.Context, p *pass) (a *result.Attempt, err error) {
 		TaskDigest: p.task.Digest,
 		FirstEvent: p.history.journal.AttemptFrom,
 		Spent:      budget.Nothing(),
-		Conditions: result.Conditions{Resources: p.task.Environment.Resources},
+		Conditions: result.Conditions{Resources: p.task.Environment.Resources, PassEnv: p.task.Passed},
+	}
+	for _, mount := range p.task.Environment.Mounts {
+		a.Conditions.Mounts = append(a.Conditions.Mounts, mount.String())
+	}
+	for _, service := range p.task.Environment.Services {
+		a.Conditions.AllowHosts = append(a.Conditions.AllowHosts, service.String())
 	}
 	a.AddDowngrades(p.task.Downgrades...)
 	switch {

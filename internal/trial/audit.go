@@ -78,7 +78,9 @@ func auditorShell(ctx context.Context, p *pass, submission evidence.Snapshot) (s
 		return nil, err
 	}
 	dir := filepath.Join(p.scratch, "audit")
-	if err := p.store.Restore(ctx, submission, dir); err != nil {
+	// The auditor gets no secret: neither as a variable, nor in a file, as the pass's own store would restore it.
+	env.Spec.Env = slices.DeleteFunc(slices.Clone(env.Spec.Env), func(variable string) bool { return p.scrub(variable) != variable })
+	if err := p.folder.Job.Store.Restore(ctx, submission, dir); err != nil {
 		return nil, err
 	}
 	return env.Backend.Start(ctx, inFolder(env.Spec, dir, p.task.Inputs, env.Inputs))

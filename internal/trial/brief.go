@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/reprise-eval/reprise/internal/stage/agent"
 	"github.com/reprise-eval/reprise/internal/task"
@@ -23,6 +24,12 @@ func (t *try) brief(step *task.Step) string {
 	}
 	if t.gpus.wanted() && !t.gpusOnDemand {
 		text += fmt.Sprintf("\n- You hold %d GPUs, which are charged for the whole attempt.", now.Environment.Resources.GPUs)
+	}
+	if len(now.Passed) > 0 {
+		text += "\n- These variables are set for you: " + strings.Join(now.Passed, ", ") + "."
+	}
+	for _, mount := range now.Environment.Mounts {
+		text += "\n- You can read the files at " + mount.Target + "."
 	}
 	if t.hasRehearseCommand() {
 		text += "\n- The command `rehearse` replays your submission exactly as grading will, and shows the claims. Its time is charged."

@@ -28,6 +28,7 @@ type Forecast struct {
 // Trial estimates what is left of one trial.
 func (f Forecast) Trial(ctx context.Context, t *task.Task, plan record.Plan) (result.Estimate, error) {
 	e := result.Estimate{Trials: 1, H100Hours: new(0.0), USD: new(0.0)}
+	t = t.ForGrading()
 	known, err := f.evidence(ctx, t, plan)
 	if err != nil {
 		return e, err
@@ -52,11 +53,26 @@ func (f Forecast) Trial(ctx context.Context, t *task.Task, plan record.Plan) (re
 		}
 		e = e.Plus(judging)
 	}
+	for _, v := range t.Verifiers() {
+		e = e.Plus(f.ownJudge(v))
+	}
 	if f.Auditor != nil {
 		cost := audit.Estimate(t, *f.Auditor)
 		e = e.Plus(result.Estimate{AuditCalls: cost.Calls, AuditInputTokens: cost.InputTokens, H100Hours: new(0.0), USD: cost.USD})
 	}
 	return e, nil
+}
+
+// ownJudge is the least that a verifier's own calls to a model cost. Its dollars are unknown if its calls are.
+func (f Forecast) ownJudge(v *task.Verifier) result.Estimate {
+	e := result.Estimate{JudgeCalls: v.JudgeCalls, JudgeInputTokens: v.JudgeInputTokens, H100Hours: new(0.0)}
+	switch {
+	case v.JudgeCalls == 0 && !v.NeedsModel:
+		e.USD = new(0.0)
+	case v.JudgeCalls > 0 && len(f.Judges) > 0 && f.Judges[0].Price != nil:
+		e.USD = new(f.Judges[0].Price.Input * float64(v.JudgeInputTokens) / 1e6)
+	}
+	return e
 }
 
 // extraReplays is the most that probes and experiments can add. The reference is replayed

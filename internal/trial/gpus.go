@@ -4,11 +4,38 @@ import (
 	"context"
 	"slices"
 
+	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment"
+	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
 	"github.com/reprise-eval/reprise/internal/sandbox/gpu"
+	"github.com/reprise-eval/reprise/internal/sandbox/machine"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
+
+// tryGPUs makes sure that GPUs work in an environment, before an agent that takes them on demand has spent anything.
+// It holds them for a moment, once for each environment, and charges nobody.
+func (r *Runner) tryGPUs(ctx context.Context, env environment.Ready, resources task.Resources) error {
+	r.triedGPUs.Lock()
+	defer r.triedGPUs.Unlock()
+	if slices.Contains(r.triedGPUs.software, env.Software) {
+		return nil
+	}
+	const seconds = 300
+	lease, err := r.GPUs.Acquire(ctx, GPURequest(resources, seconds), nil)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	env.Spec.Devices = lease.Devices
+	m, err := machine.Start(ctx, env.Backend, machine.Spec{Spec: env.Spec, Gateway: gateway.Config{Trace: trace.Discard}})
+	if err != nil {
+		return err
+	}
+	r.triedGPUs.software = append(r.triedGPUs.software, env.Software)
+	return m.Close()
+}
 
 // A gpuHolder holds the task's GPUs for an attempt, and charges them to its meter.
 type gpuHolder struct {

@@ -46,7 +46,7 @@ func newPass(r *Runner, t *task.Task, folder record.TrialFolder) *pass {
 		runner:  r,
 		task:    t,
 		folder:  folder,
-		store:   folder.Job.Store,
+		store:   folder.Job.Store.Masking(maskedVariables(t)),
 		ledger:  newLedger(r.Meter),
 		scratch: folder.Work(),
 		stage:   stage.Attempt,
@@ -99,9 +99,7 @@ func (p *pass) provide(ctx context.Context, env task.Environment) (environment.R
 
 // gradingEnvironment readies the task's software without its Compose services, which only the attempt has.
 func (p *pass) gradingEnvironment(ctx context.Context) (environment.Ready, error) {
-	env := p.task.Environment
-	env.Compose = ""
-	return p.provide(ctx, env)
+	return p.provide(ctx, p.task.Environment.WithoutServices())
 }
 
 // withGPUs holds the task's GPUs during some work, and charges them to the grading.
@@ -162,6 +160,16 @@ func (p *pass) clearScratch() (err error) {
 		}
 	}
 	return err
+}
+
+// maskedVariables returns the secrets that the task's sandboxes are given.
+func maskedVariables(t *task.Task) (secrets []evidence.Secret) {
+	for _, variable := range sandbox.MergeEnv(t.Environment.Env) {
+		if name, value, _ := strings.Cut(variable, "="); slices.Contains(t.Masked, name) {
+			secrets = append(secrets, evidence.Secret{Name: name, Value: value})
+		}
+	}
+	return secrets
 }
 
 // secrets lists the values that no record may hold.

@@ -2,6 +2,7 @@ package trial
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/reprise-eval/reprise/internal/model"
@@ -39,6 +40,12 @@ type Runner struct {
 	Until stage.Name
 	// Status, if set, is told what each trial is doing.
 	Status func(id string, doing Activity)
+
+	// triedGPUs holds the software in which GPUs have been seen to work.
+	triedGPUs struct {
+		sync.Mutex
+		software []string
+	}
 }
 
 // A Model is where a model is served, and a client for it.

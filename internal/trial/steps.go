@@ -140,7 +140,7 @@ func (t *try) run(ctx context.Context) error {
 func (t *try) start(ctx context.Context, first *task.Step) error {
 	wanted := t.pass.task.Environment
 	if t.pass.task.InPlace == nil { // An attempt in a workspace has what its replay will have, and so no services.
-		wanted.Compose = ""
+		wanted = wanted.WithoutServices()
 	}
 	env, err := t.pass.provide(ctx, wanted)
 	if err != nil {

@@ -45,10 +45,14 @@ func (w *workspace) start(ctx context.Context, env environment.Ready, shares []t
 	if err := w.fill(ctx); err != nil {
 		return err
 	}
-	if w.try.gpus.wanted() && !w.try.gpusOnDemand {
-		if err := w.try.gpus.acquire(ctx, 0); err != nil {
-			return err
-		}
+	switch {
+	case w.try.gpusOnDemand:
+		err = w.try.pass.runner.tryGPUs(ctx, env, t.Environment.Resources)
+	case w.try.gpus.wanted():
+		err = w.try.gpus.acquire(ctx, 0)
+	}
+	if err != nil {
+		return err
 	}
 	w.spec.Spec = inFolder(env.Spec, w.dir, t.Paper, t.Inputs, shares)
 	w.spec.Devices = w.try.gpus.devices()

@@ -184,7 +184,7 @@ func (l *loader) readEnv(table *fields.Table, v *task.Verifier) (env []string) {
 		} else if value, ok := l.hostVariable(wanted); ok {
 			fallback = value
 		} else if !optional && (v == nil || !l.OwnGrading) {
-			table.Mistakef("%s asks for the host's %s; set it, and allow that with --pass-env %[2]s", name, wanted)
+			l.task.Unmetf("%s: %s asks for the host's %s; set it, and allow that with --pass-env %[3]s", table.Place, name, wanted)
 		}
 		env = append(env, name+"="+fallback)
 	}

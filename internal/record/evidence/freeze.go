@@ -162,19 +162,21 @@ func (f *freezer) entry(root *os.Root, base, name string) error {
 		return nil
 	}
 	omit := func(format string, args ...any) error {
-		f.add(Entry{Path: name, Type: Omitted, Reason: fmt.Sprintf(format, args...)})
+		f.add(Entry{Path: f.store.Mask(name), Type: Omitted, Reason: fmt.Sprintf(format, args...)})
 		return nil
 	}
 	f.seen++
 	switch {
 	case f.seen > MaxEntries:
 		return omit("this and all that follows is beyond the limit of %d entries", MaxEntries)
+	case f.store.Mask(name) != name:
+		return omit("its name holds a secret")
 	case len(name) > MaxPathLength:
 		return omit("its path is longer than %d bytes", MaxPathLength)
 	case info.Mode()&fs.ModeSymlink != 0:
 		target, err := root.Readlink(base)
 		if err == nil {
-			f.add(Entry{Path: name, Type: Link, Target: target})
+			f.add(Entry{Path: name, Type: Link, Target: f.store.Mask(target)})
 		}
 		return named(err, root, base)
 	case info.IsDir():

@@ -31,6 +31,7 @@ var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // Put stores what r holds, and returns its hash and size. Call Sync before recording the hash.
 func (s *Store) Put(ctx context.Context, r io.Reader) (sum string, size int64, err error) {
+	r = s.masked(r)
 	chunk := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(chunk)
 	n, err := io.ReadFull(r, chunk[:])

@@ -32,7 +32,7 @@ func (s *Store) Restore(ctx context.Context, snapshot Snapshot, dir string) erro
 		}
 	}
 	for _, e := range snapshot.Of(Link) {
-		if err := errors.Join(root.MkdirAll(path.Dir(e.Path), 0o755), root.Symlink(e.Target, e.Path)); err != nil {
+		if err := errors.Join(root.MkdirAll(path.Dir(e.Path), 0o755), root.Symlink(s.unmask(e.Target), e.Path)); err != nil {
 			return fmt.Errorf("restoring %s: %w", e.Path, err)
 		}
 	}
@@ -49,7 +49,7 @@ func (s *Store) restoreFile(ctx context.Context, root *os.Root, e Entry) error {
 	if err != nil {
 		return err
 	}
-	_, err = copySparse(ctx, f, content)
+	_, err = copySparse(ctx, f, s.unmasked(content))
 	return errors.Join(err, f.Close(), root.Chtimes(e.Path, e.Modified, e.Modified))
 }
 

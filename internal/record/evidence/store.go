@@ -21,7 +21,13 @@ type Store struct {
 	OnOpen func(sum string)
 
 	dir string
+	// secrets are masked in what is stored. See Masking.
+	secrets []Secret
+	*writes
+}
 
+// writes is what a store knows of its own writing. The stores that Masking returns share it.
+type writes struct {
 	swept    sync.Once
 	syncing  sync.Mutex
 	mu       sync.Mutex
@@ -29,7 +35,9 @@ type Store struct {
 }
 
 // NewStore returns the store in dir, which is made when first written to.
-func NewStore(dir string) *Store { return &Store{dir: dir, unsynced: map[string]bool{}} }
+func NewStore(dir string) *Store {
+	return &Store{dir: dir, writes: &writes{unsynced: map[string]bool{}}}
+}
 
 // IsHash reports whether s is a SHA-256 in lower-case hexadecimal.
 func IsHash(s string) bool {

@@ -33,6 +33,8 @@ type Estimate struct {
 	AuditInputTokens int64    `json:"audit_input_tokens"`
 	H100Hours        *float64 `json:"h100_hours"`
 	USD              *float64 `json:"usd"`
+	// Blockers say what would keep the job from running on this machine.
+	Blockers []string `json:"blockers"`
 }
 
 // Plus adds two estimates.

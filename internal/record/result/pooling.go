@@ -23,6 +23,9 @@ func Mismatches(trials []Trial) (found []string) {
 		{"budgets", func(t *Trial) string { return t.Conditions.Budget.String() }},
 		{"resource limits", func(t *Trial) string { return text(t.Conditions.Resources) }},
 		{"GPUs", func(t *Trial) string { return strings.Join(t.Conditions.GPUs, ", ") }},
+		{"variables passed in", func(t *Trial) string { return text(t.Conditions.PassEnv) }},
+		{"mounts", func(t *Trial) string { return text(t.Conditions.Mounts) }},
+		{"allowed servers", func(t *Trial) string { return text(t.Conditions.AllowHosts) }},
 		{"software", func(t *Trial) string { return t.Conditions.Software }},
 		{"checkpoints", func(t *Trial) string { return fmt.Sprint("hour ", t.Conditions.AtHour) }},
 	} {

@@ -129,6 +129,11 @@ type Conditions struct {
 	Resources task.Resources `json:"resources"`
 	// GPUs names the devices that the attempt held.
 	GPUs []string `json:"gpus,omitempty"`
+	// PassEnv names the host's variables that the sandboxes had, and Mounts (HOST:PATH) its files that they were shown.
+	PassEnv []string `json:"pass_env,omitempty"`
+	Mounts  []string `json:"mounts,omitempty"`
+	// AllowHosts (HOST:PORT) are the servers that the user let them reach.
+	AllowHosts []string `json:"allow_hosts,omitempty"`
 	// AgentVersion tells apart agents of one name.
 	AgentVersion string `json:"agent_version,omitempty"`
 	// ModelParams were sent with each of the agent's calls.

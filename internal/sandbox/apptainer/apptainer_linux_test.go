@@ -100,6 +100,7 @@ print(c.syscall({"x86_64": 250, "aarch64": 219}[platform.machine()], 0, -4, 1), 
 func (b onRoot) showsOnlyHeldGPUs(t *testing.T) {
 	held := sandbox.Devices{
 		Nodes: []string{"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia1"},
+		IDs:   []string{"GPU-1"},
 		Env:   []string{"CUDA_VISIBLE_DEVICES=GPU-1"},
 	}
 	box := sandboxtest.Start(t, b, sandbox.Spec{Devices: held, Env: []string{"LD_LIBRARY_PATH=/own"}})

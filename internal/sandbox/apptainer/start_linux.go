@@ -212,7 +212,7 @@ func (s *box) readyDevices(ctx context.Context) error {
 
 func (s *box) path(name string) string { return filepath.Join(s.scratch.Path, name) }
 
-func (s *box) hasGPUs() bool { return s.spec.Devices.GPUIDs() != nil }
+func (s *box) hasGPUs() bool { return s.spec.Devices.IDs != nil }
 
 // prepare fills the scratch folder, and returns all that is to be mounted.
 func (s *box) prepare() ([]sandbox.Mount, error) {

@@ -20,7 +20,7 @@ import (
 
 // Variables returns all that a sandbox's Compose file can read. GPU_ID names the GPUs that the sandbox holds.
 func Variables(spec sandbox.Spec) []string {
-	held := cmp.Or(strings.Join(spec.Devices.GPUIDs(), ","), "none")
+	held := cmp.Or(strings.Join(spec.Devices.IDs, ","), "none")
 	return sandbox.MergeEnv(spec.Compose.Env, []string{"GPU_ID=" + held})
 }
 

@@ -55,7 +55,8 @@ func TestGPUsAreRequestedByName(t *testing.T) {
 	var host container.HostConfig
 	err := New(Docker, "", nil).passDevices(&host, sandbox.Devices{
 		Nodes: []string{"/dev/nvidia1"},
-		Env:   []string{"CUDA_VISIBLE_DEVICES=GPU-a,GPU-b"},
+		IDs:   []string{"GPU-a", "GPU-b"},
+		Env:   []string{"CUDA_VISIBLE_DEVICES=0,1"},
 	})
 	want := []container.DeviceRequest{{Driver: "nvidia", DeviceIDs: []string{"GPU-a", "GPU-b"}, Capabilities: [][]string{{"gpu"}}}}
 	if err != nil || !reflect.DeepEqual(host.DeviceRequests, want) || host.Devices != nil {

@@ -158,7 +158,7 @@ func (b *box) root(original string) string {
 // one by one, so that a restart keeps none and they cannot break the tether.
 func (b *box) containerEnv() []string {
 	// CUDA images ask for all GPUs, which an engine with NVIDIA's runtime as its default would grant.
-	env := []string{"NVIDIA_VISIBLE_DEVICES=" + cmp.Or(strings.Join(b.spec.Devices.GPUIDs(), ","), "void")}
+	env := []string{"NVIDIA_VISIBLE_DEVICES=" + cmp.Or(strings.Join(b.spec.Devices.IDs, ","), "void")}
 	if b.spec.Entrypoint || b.spec.Compose.File != "" {
 		return sandbox.MergeEnv(b.spec.Env, b.spec.Devices.Env, env)
 	}
@@ -219,7 +219,7 @@ func (b *box) hostConfig(ctx context.Context) (*container.HostConfig, error) {
 
 // passDevices asks the engine for GPUs by name, so that it brings the driver's libraries too.
 func (e *Engine) passDevices(host *container.HostConfig, devices sandbox.Devices) error {
-	switch ids := devices.GPUIDs(); {
+	switch ids := devices.IDs; {
 	case ids != nil && e.isPodman():
 		request, err := podmanGPUs(e.version.Version, ids)
 		if err != nil {

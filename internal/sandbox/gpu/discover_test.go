@@ -45,8 +45,8 @@ func TestDiscover(t *testing.T) {
 	standIn(t, h100, a100)
 	got, err := Discover(t.Context(), nil)
 	want := []GPU{
-		{Index: 0, Name: h100, UUID: gputest.UUID(0), Multiplier: 1, Minor: 1},
-		{Index: 1, Name: a100, UUID: gputest.UUID(1), Multiplier: 0.32, Minor: 0},
+		{Index: 0, Name: h100, UUID: gputest.UUID(0), Multiplier: 1, Minor: 1, Driver: gputest.Version},
+		{Index: 1, Name: a100, UUID: gputest.UUID(1), Multiplier: 0.32, Minor: 0, Driver: gputest.Version},
 	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
@@ -76,9 +76,7 @@ func TestVisibleDevices(t *testing.T) {
 	if gpus, err := Discover(t.Context(), map[string]float64{"display card": 0.01}); err != nil || gpus[0].Multiplier != 0.01 {
 		t.Errorf("with an override: got %+v, %v", gpus, err)
 	}
-	t.Setenv("CUDA_VISIBLE_DEVICES", "MIG-1234")
-	_, err = Discover(t.Context(), nil)
-	wantError(t, err, "MIG slice")
+
 }
 
 func TestDiscoverWhenNvidiaSMIIsUnwell(t *testing.T) {
@@ -93,7 +91,7 @@ func TestDiscoverWhenNvidiaSMIIsUnwell(t *testing.T) {
 		"echo 0, A100":                       "not its usual XML",
 		"echo '<other/>'":                    "not its usual XML",
 		device("<minor_number>N/A</minor_number>"):                                                      "no minor number",
-		device("<minor_number>0</minor_number><mig_mode><current_mig>Enabled</current_mig></mig_mode>"): "split by MIG",
+		device("<minor_number>0</minor_number><mig_mode><current_mig>Enabled</current_mig></mig_mode>"): "MIG slices cannot be found",
 	} {
 		program := filepath.Join(standIn(t), "nvidia-smi")
 		err := os.WriteFile(program, []byte("#!/bin/sh\n"+script), 0o755)
@@ -117,7 +115,8 @@ func TestMultiplier(t *testing.T) {
 		h100: 1, "NVIDIA H100 PCIe": 0.76, "NVIDIA H100 NVL": 0.84, "NVIDIA H200": 1, "NVIDIA GH200 480GB": 1,
 		"NVIDIA B200": 2.27, "NVIDIA A100 80GB PCIe": 0.32, "NVIDIA A10": 0.13, "NVIDIA A10G": 0.13,
 		"NVIDIA L4": 0.12, "NVIDIA L40": 0.18, "NVIDIA L40S": 0.37,
-		"NVIDIA RTX A4000": 0, "NVIDIA RTX A1000": 0, "Tesla T4": 0, "": 0,
+		"Tesla T4": 65 / 989.0, "Tesla V100-PCIE-32GB": 112 / 989.0, "NVIDIA GeForce RTX 4090": 165.2 / 989,
+		"NVIDIA GeForce RTX 4090 Laptop GPU": 0, "NVIDIA RTX A1000": 0, "": 0,
 	} {
 		if got, err := Multiplier(name, nil); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q: got %v, %v; want %v", name, got, err, want)

@@ -4,14 +4,13 @@ package gpu
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// A GPU is one NVIDIA device.
+// A GPU is one NVIDIA device, or a MIG slice of one.
 type GPU struct {
 	// Index is the number that nvidia-smi shows.
 	Index int    `json:"index"`
@@ -21,7 +20,13 @@ type GPU struct {
 	Multiplier float64 `json:"multiplier"`
 	// Minor is the N of /dev/nvidiaN, which need not equal Index.
 	Minor int `json:"minor"`
+	// Driver is the driver's version.
+	Driver string `json:"driver,omitempty"`
+	// Capabilities, for a slice, are the N of the /dev/nvidia-caps/nvidia-capN of its GPU instance and its compute instance.
+	Capabilities [2]int `json:"capabilities,omitzero"`
 }
+
+func (g GPU) isSlice() bool { return g.Capabilities != [2]int{} }
 
 // A Request asks for GPUs.
 type Request struct {
@@ -39,25 +44,14 @@ type Request struct {
 type Pool interface {
 	// Check says why the pool can never serve the request, if it cannot.
 	Check(Request) error
-	// Acquire waits its turn, with the meter's clock stopped, and then charges the
-	// meter until the lease is released. A nil meter is not charged.
+	// Acquire waits its turn, with the meter's clock stopped. The lease charges the meter, which may be nil.
 	Acquire(ctx context.Context, request Request, meter *budget.Meter) (*Lease, error)
 }
 
-// A Lease is the exclusive use of some GPUs.
-type Lease struct {
-	GPUs []GPU
-	// Devices passes them into a sandbox.
-	Devices sandbox.Devices
-
-	release func()
-	once    sync.Once
-}
-
-// Release ends the charge and lets the next holder in, so first close the
-// sandbox that has the devices. It may be called twice.
-func (l *Lease) Release() {
-	if l.release != nil {
-		l.once.Do(l.release)
-	}
+// A Node is some GPUs of one machine, and what a sandbox needs in order to use them.
+type Node struct {
+	GPUs    []GPU           `json:"gpus"`
+	Devices sandbox.Devices `json:"devices"`
+	// WithoutCUDA is set for a stand-in that has no library.
+	WithoutCUDA bool `json:"without_cuda,omitempty"`
 }

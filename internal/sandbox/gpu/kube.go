@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox"
@@ -39,31 +38,15 @@ func (c KubePool) Check(request Request) error {
 	return err
 }
 
-// Acquire returns at once. The meter's clock is stopped, and nothing is charged, until a sandbox has the GPUs.
+// Acquire returns at once. The sandbox waits for its GPUs as it starts.
 func (c KubePool) Acquire(_ context.Context, request Request, meter *budget.Meter) (*Lease, error) {
 	if err := c.Check(request); err != nil || request.GPUs == 0 {
 		return &Lease{}, err
 	}
 	multiplier, _ := Multiplier(c.Name, c.Multipliers)
-	order := &sandbox.Order{GPUs: request.GPUs, Filled: func() {}}
-	lease := &Lease{
+	node := Node{
 		GPUs:    slices.Repeat([]GPU{{Name: c.Name, Multiplier: multiplier}}, request.GPUs),
-		Devices: sandbox.Devices{Order: order},
+		Devices: sandbox.Devices{Order: &sandbox.Order{GPUs: request.GPUs}},
 	}
-	if meter != nil {
-		var waited sync.Once
-		resume := meter.Pause()
-		endCharge := func() {}
-		order.Filled = func() {
-			waited.Do(func() {
-				resume()
-				endCharge = meter.Hold(multiplier * float64(request.GPUs))
-			})
-		}
-		lease.release = func() {
-			waited.Do(resume)
-			endCharge()
-		}
-	}
-	return lease, nil
+	return newLease(node, meter, func() {}), nil
 }

@@ -19,7 +19,7 @@ func TestClusterChargesOnlyWhileASandboxHasTheGPUs(t *testing.T) {
 		}
 		time.Sleep(5 * time.Hour) // in the cluster's queue
 		for range 2 {
-			lease.Devices.Order.Filled()
+			lease.charge()
 			time.Sleep(30 * time.Minute)
 		}
 		lease.Release()
@@ -31,10 +31,10 @@ func TestClusterChargesOnlyWhileASandboxHasTheGPUs(t *testing.T) {
 }
 
 func TestClusterRefusesWhatItCannotCharge(t *testing.T) {
-	for name, want := range map[string]string{"": "--kube-gpu", "A100": `type ["H100" "T4"]`, "T4": "no known speed"} {
+	for name, want := range map[string]string{"": "--kube-gpu", "A100": `type ["H100" "K80"]`, "K80": "no known speed"} {
 		if err := (KubePool{Name: name}).Check(Request{
 			GPUs:  1,
-			Types: []string{"H100", "T4"},
+			Types: []string{"H100", "K80"},
 		}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", name, err, want)
 		}

@@ -24,7 +24,10 @@ const pollInterval = 200 * time.Millisecond
 // Local is the Pool of this machine's own GPUs.
 type Local struct {
 	gpus            []GPU
+	standIn         bool
 	devDir, lockDir string
+	// driver returns the mounts of the driver's files.
+	driver func() []sandbox.Mount
 
 	mu      sync.Mutex
 	queue   []*Request
@@ -34,18 +37,30 @@ type Local struct {
 
 var _ Pool = (*Local)(nil)
 
-// NewLocal makes a pool of gpus. If REPRISE_DEV_DIR is set, that folder stands in
-// for /dev, and also holds the locks.
-func NewLocal(gpus []GPU) *Local {
-	standIn := os.Getenv("REPRISE_DEV_DIR")
-	if absolute, err := filepath.Abs(standIn); err == nil && standIn != "" {
-		standIn = absolute
+// standInDir returns the folder that REPRISE_DEV_DIR names, or "". It stands in for /dev, and also holds the locks.
+func standInDir() string {
+	dir := os.Getenv("REPRISE_DEV_DIR")
+	if absolute, err := filepath.Abs(dir); err == nil && dir != "" {
+		return absolute
 	}
+	return dir
+}
+
+// NewLocal makes a pool of gpus.
+func NewLocal(gpus []GPU) *Local {
+	standIn := standInDir()
 	return &Local{
-		gpus:   slices.Clone(gpus),
-		devDir: cmp.Or(standIn, "/dev"),
+		gpus:    slices.Clone(gpus),
+		standIn: standIn != "",
+		devDir:  cmp.Or(standIn, "/dev"),
 		// Not TMPDIR, which differs between the users and jobs that must see each other's locks.
 		lockDir: cmp.Or(standIn, "/tmp"),
+		driver: sync.OnceValue(func() []sandbox.Mount {
+			if len(gpus) == 0 {
+				return nil
+			}
+			return findDriver(gpus[0].Driver)
+		}),
 		held:    map[string]bool{},
 		changed: make(chan struct{}),
 	}
@@ -74,7 +89,7 @@ func (l *Local) Check(request Request) error {
 		}
 		return fmt.Errorf("the task needs %s, and this machine has %s: %q", wanted, plaintext.Count(len(l.gpus), "GPU"), names)
 	}
-	for _, node := range l.devices(suitable).Nodes {
+	for _, node := range l.deviceFiles(suitable) {
 		if _, err := os.Stat(node); err != nil {
 			return fmt.Errorf("a device file that CUDA needs is missing (`nvidia-modprobe -u -c 0` makes nvidia-uvm): %w", err)
 		}
@@ -82,8 +97,13 @@ func (l *Local) Check(request Request) error {
 	return nil
 }
 
+// accepts reports whether the GPU can serve the request. Slices cannot work together, and one is not the card that it is cut from.
 func (r Request) accepts(gpu GPU) bool {
-	return len(r.Types) == 0 || slices.ContainsFunc(r.Types, func(kind string) bool { return matches(gpu.Name, kind) })
+	if gpu.isSlice() && r.GPUs > 1 {
+		return false
+	}
+	isKind := func(kind string) bool { return matches(gpu.Name, kind) && (!gpu.isSlice() || matches(kind, "MIG")) }
+	return len(r.Types) == 0 || slices.ContainsFunc(r.Types, isKind)
 }
 
 func (l *Local) suitable(request Request) []GPU {
@@ -103,12 +123,7 @@ func (l *Local) Acquire(ctx context.Context, request Request, meter *budget.Mete
 	if err != nil {
 		return nil, err
 	}
-	endCharge := func() {}
-	if meter != nil {
-		endCharge = meter.Hold(rateOf(gpus))
-	}
-	release := func() {
-		endCharge()
+	free := func() {
 		l.update(func() {
 			unlockAll(locks)
 			for _, gpu := range gpus {
@@ -116,7 +131,7 @@ func (l *Local) Acquire(ctx context.Context, request Request, meter *budget.Mete
 			}
 		})
 	}
-	return &Lease{GPUs: slices.Clone(gpus), Devices: l.devices(gpus), release: release}, nil
+	return newLease(l.node(gpus), meter, free), nil
 }
 
 // await queues a request and waits, with the meter paused, until it has its devices and their locks.
@@ -180,18 +195,41 @@ func (l *Local) update(change func()) {
 	l.changed = make(chan struct{})
 }
 
-// devices returns the device files and variables that give a sandbox these GPUs.
-func (l *Local) devices(gpus []GPU) sandbox.Devices {
-	nodes := []string{filepath.Join(l.devDir, "nvidiactl"), filepath.Join(l.devDir, "nvidia-uvm")}
+// Describe returns all the GPUs of the pool.
+func (l *Local) Describe() Node { return l.node(l.gpus) }
+
+// node returns some of the GPUs, with the files and variables that give them to a sandbox.
+func (l *Local) node(gpus []GPU) Node {
+	devices := sandbox.Devices{Nodes: l.deviceFiles(gpus), Driver: l.driver()}
+	// CUDA numbers from 0 the devices that it can open. Slices share one device file, so a slice is named.
+	var visible []string
+	for number, gpu := range gpus {
+		devices.IDs = append(devices.IDs, gpu.UUID)
+		if gpu.isSlice() {
+			visible = append(visible, gpu.UUID)
+		} else {
+			visible = append(visible, strconv.Itoa(number))
+		}
+	}
+	devices.Env = []string{"CUDA_VISIBLE_DEVICES=" + strings.Join(visible, ","), "CUDA_DEVICE_ORDER=PCI_BUS_ID"}
+	hasCUDA := slices.ContainsFunc(devices.Driver, func(m sandbox.Mount) bool { return filepath.Base(m.Target) == cudaLibrary })
+	return Node{GPUs: slices.Clone(gpus), Devices: devices, WithoutCUDA: l.standIn && !hasCUDA}
+}
+
+// deviceFiles lists the files through which the GPUs are used.
+func (l *Local) deviceFiles(gpus []GPU) []string {
+	files := []string{filepath.Join(l.devDir, "nvidiactl"), filepath.Join(l.devDir, "nvidia-uvm")}
 	tools := filepath.Join(l.devDir, "nvidia-uvm-tools")
 	if _, err := os.Stat(tools); err == nil {
-		nodes = append(nodes, tools)
+		files = append(files, tools)
 	}
-	var uuids []string
 	for _, gpu := range gpus {
-		nodes = append(nodes, filepath.Join(l.devDir, "nvidia"+strconv.Itoa(gpu.Minor)))
-		uuids = append(uuids, gpu.UUID)
+		files = append(files, filepath.Join(l.devDir, "nvidia"+strconv.Itoa(gpu.Minor)))
+		if gpu.isSlice() {
+			for _, minor := range gpu.Capabilities {
+				files = append(files, filepath.Join(l.devDir, "nvidia-caps", "nvidia-cap"+strconv.Itoa(minor)))
+			}
+		}
 	}
-	// By UUID, because indexes are counted anew among the devices that a process can open.
-	return sandbox.Devices{Nodes: nodes, Env: []string{"CUDA_VISIBLE_DEVICES=" + strings.Join(uuids, ",")}}
+	return files
 }

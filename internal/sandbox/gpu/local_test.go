@@ -34,6 +34,7 @@ func ask(t *testing.T, pool *Local, request Request, meter *budget.Meter) <-chan
 	served := make(chan *Lease, 1)
 	go func() {
 		if lease, err := pool.Acquire(t.Context(), request, meter); err == nil {
+			lease.charge()
 			served <- lease
 		}
 	}()

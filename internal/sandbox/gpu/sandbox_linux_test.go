@@ -35,7 +35,7 @@ func TestSandboxGetsOnlyItsDevices(t *testing.T) {
 		t.Fatal(err)
 	}
 	uuid := gputest.UUID(0)
-	if want := "nvidia-uvm nvidia2 nvidiactl " + uuid + "\n" + uuid + "\n"; output.String() != want {
+	if want := "nvidia-uvm nvidia2 nvidiactl 0\n" + uuid + "\n"; output.String() != want {
 		t.Errorf("got %q, want %q", output.String(), want)
 	}
 }

@@ -26,15 +26,6 @@ type Slurm struct {
 
 var _ Pool = (*Slurm)(nil)
 
-// A Node is the GPUs that a process has been given.
-type Node struct {
-	GPUs    []GPU           `json:"gpus"`
-	Devices sandbox.Devices `json:"devices"`
-}
-
-// Describe returns all the GPUs of the pool, and what a sandbox needs to use them.
-func (l *Local) Describe() Node { return Node{l.gpus, l.devices(l.gpus)} }
-
 // Check accepts every request. Slurm itself refuses at once one that it can never grant.
 func (*Slurm) Check(Request) error { return nil }
 
@@ -55,11 +46,7 @@ func (s *Slurm) Acquire(ctx context.Context, request Request, meter *budget.Mete
 		return nil, errors.Join(context.Cause(ctx), fmt.Errorf("in Slurm job %s: %w", allocation.ID, err))
 	}
 	node.Devices.Host = &sandbox.Host{Serve: func() *exec.Cmd { return allocation.Step(context.Background(), s.Serve...) }}
-	endCharge := meter.Hold(rateOf(node.GPUs))
-	return &Lease{GPUs: node.GPUs, Devices: node.Devices, release: func() {
-		endCharge()
-		allocation.Release()
-	}}, nil
+	return newLease(node, meter, allocation.Release), nil
 }
 
 // describe lists an allocation's GPUs from inside it, and checks that they are those requested.

@@ -258,16 +258,13 @@ func (c onNode) outlivesAMemoryKill(t *testing.T) {
 }
 
 func (c onNode) queuesForGPUs(t *testing.T) {
-	filled := 0
-	spec := sandbox.Spec{Devices: sandbox.Devices{Order: &sandbox.Order{GPUs: 1, Filled: func() { filled++ }}}}
+	spec := sandbox.Spec{Devices: sandbox.Devices{Order: &sandbox.Order{GPUs: 1}}}
 	first := sandboxtest.Start(t, c, spec)
 	first.Want(`echo ${NVIDIA_VISIBLE_DEVICES-unset}`, "unset")
 	c.with(Config{Wait: 10 * time.Second}).refuses(t, spec, "Insufficient nvidia.com/gpu")
 	must(t, first.Close())
 	sandboxtest.Start(t, c, spec)
-	if filled != 2 {
-		t.Errorf("%d orders were filled", filled)
-	}
+
 }
 
 func (c onNode) mountsVolumes(t *testing.T) {

@@ -54,9 +54,7 @@ func (c *Backend) start(ctx context.Context, spec sandbox.Spec) (*box, error) {
 	if !stop() || err != nil {
 		return nil, errors.Join(cmp.Or(ctx.Err(), fmt.Errorf("start a pod: %w", err)), s.Close())
 	}
-	if order := spec.Devices.Order; order != nil {
-		order.Filled()
-	}
+
 	return s, nil
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/gateway"
 	"github.com/reprise-eval/reprise/internal/task"
 	"github.com/reprise-eval/reprise/internal/task/downgrade"
-	"github.com/reprise-eval/reprise/internal/task/network"
 )
 
 // ErrStart marks a sandbox that could not be started.
@@ -28,8 +27,6 @@ type Spec struct {
 	sandbox.Spec
 	// Gateway says what can be reached from inside. Its Trace also gets the commands.
 	Gateway gateway.Config
-	// Services are ports outside that can be reached whatever the gateway's policy.
-	Services []network.Service
 }
 
 // A Machine is a running sandbox. Exec and Run may be called concurrently with each other.
@@ -38,7 +35,9 @@ type Machine struct {
 	gateway *gateway.Gateway // nil when there is nothing to reach
 	// packageEnv leads package managers to the gateway's mirrors and cache.
 	packageEnv []string
-	trace      trace.Recorder
+	// deviceEnv leads programs to the driver of the sandbox's devices.
+	deviceEnv []string
+	trace     trace.Recorder
 	// user runs the commands that name none.
 	user string
 	// spec is that of the present sandbox.
@@ -61,11 +60,11 @@ type Machine struct {
 
 // Start starts a machine, which the caller must close.
 func Start(ctx context.Context, backend sandbox.Backend, spec Spec) (*Machine, error) {
-	box, err := backend.Start(ctx, spec.Spec)
+	m := &Machine{}
+	box, err := m.startWithDevices(ctx, backend.Start, spec.Spec, true)
 	if err != nil {
 		return nil, startError(ctx, err)
 	}
-	m := &Machine{}
 	if err := m.attach(ctx, box, spec); err != nil {
 		return nil, err
 	}
@@ -78,7 +77,7 @@ func (m *Machine) Restart(ctx context.Context, spec Spec) error {
 	m.restarting.Lock()
 	defer m.restarting.Unlock()
 	m.downgrades = m.Downgrades()
-	box, err := m.box.Restart(ctx, spec.Spec)
+	box, err := m.startWithDevices(ctx, m.box.Restart, spec.Spec, false)
 	if err != nil {
 		return startError(ctx, err)
 	}
@@ -142,6 +141,7 @@ func (m *Machine) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, 
 func (m *Machine) exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
 	if cmd.Service == "" {
 		cmd.User = cmp.Or(cmd.User, m.user)
+		cmd.Env = slices.Concat(m.deviceEnv, cmd.Env)
 	}
 	if m.gateway == nil || cmd.Service != "" {
 		exit, err := m.box.Exec(ctx, cmd)

@@ -50,7 +50,7 @@ func (p *program) Files(ctx context.Context, t *task.Task) (shares []task.Share,
 		return shares, nil
 	}
 	// Only a running sandbox knows which Python an image or a recipe has.
-	if t.Environment.Image == "" && t.Environment.Recipe == "" {
+	if t.Environment.Image == "" && t.Environment.Recipe == "" && t.Environment.Preset.Name == "" {
 		if version := systemPython(ctx); version != "" {
 			err = p.installWheels(ctx, version)
 		}

@@ -202,8 +202,9 @@ func (r Replayer) execute(ctx context.Context, req Request, repair task.Retry, w
 			Seconds:     done.Seconds,
 		}
 		if run.Failure() != "" {
-			run.OutputTail = lastLine(done.Output)
-			run.Hints = r.outputHints(done.Output)
+			output := r.Store.Mask(done.Output)
+			run.OutputTail = lastLine(output)
+			run.Hints = r.outputHints(output)
 		}
 		return m.Halt(ctx)
 	}
