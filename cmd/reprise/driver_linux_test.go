@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/reprise-eval/reprise/internal/sandbox/gpu/gputest"
+	"github.com/reprise-eval/reprise/internal/sandbox/registry/registrytest"
 )
 
 // standInDriver gives the test two stand-in GPUs and a compiled driver, and returns the folders of each.
@@ -48,7 +49,10 @@ END`
 			"--no-experiments")
 		return ran.Get("0.[status,replay.exit_code]").Raw, ran.Raw + said
 	}
-	image := os.Getenv("REPRISE_TEST_USERS_IMAGE")
+	registry := registrytest.Start(t)
+	registry.Push(t, "debian:test", registrytest.Image(t, os.Getenv("REPRISE_TEST_USERS_IMAGE")))
+	t.Setenv("REPRISE_REGISTRY_MIRROR", registry.URL)
+	const image = "debian:test"
 	if status, detail := run(t, "-i", image); status != `["scored",0]` {
 		t.Errorf("in an image: %s", detail)
 	}

@@ -26,6 +26,7 @@ func (e *Engine) Environments(s Settings) *environment.Local {
 func (s *session) newRunner(ctx context.Context) (r *trial.Runner, err error) {
 	r = &trial.Runner{
 		Environments: s.engine.Environments(s.Settings),
+		GPUChecks:    &trial.GPUChecks{},
 		Meter:        budget.NewMeter(s.Caps, nil),
 		Agent:        s.agent,
 		Rehearsal:    s.Rehearsal,

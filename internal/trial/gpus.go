@@ -3,6 +3,7 @@ package trial
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/reprise-eval/reprise/internal/record/trace"
 	"github.com/reprise-eval/reprise/internal/sandbox"
@@ -14,16 +15,22 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/budget"
 )
 
-// tryGPUs makes sure that GPUs work in an environment, before an agent that takes them on demand has spent anything.
+// GPUChecks remembers the software in which GPUs have been seen to work. Its zero value is ready to use.
+type GPUChecks struct {
+	mu     sync.Mutex
+	passed []string
+}
+
+// check makes sure that GPUs work in an environment, before an agent that takes them on demand has spent anything.
 // It holds them for a moment, once for each environment, and charges nobody.
-func (r *Runner) tryGPUs(ctx context.Context, env environment.Ready, resources task.Resources) error {
-	r.triedGPUs.Lock()
-	defer r.triedGPUs.Unlock()
-	if slices.Contains(r.triedGPUs.software, env.Software) {
+func (c *GPUChecks) check(ctx context.Context, pool gpu.Pool, env environment.Ready, resources task.Resources) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if slices.Contains(c.passed, env.Software) {
 		return nil
 	}
 	const seconds = 300
-	lease, err := r.GPUs.Acquire(ctx, GPURequest(resources, seconds), nil)
+	lease, err := pool.Acquire(ctx, GPURequest(resources, seconds), nil)
 	if err != nil {
 		return err
 	}
@@ -33,7 +40,7 @@ func (r *Runner) tryGPUs(ctx context.Context, env environment.Ready, resources t
 	if err != nil {
 		return err
 	}
-	r.triedGPUs.software = append(r.triedGPUs.software, env.Software)
+	c.passed = append(c.passed, env.Software)
 	return m.Close()
 }
 

@@ -2,7 +2,6 @@ package trial
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/reprise-eval/reprise/internal/model"
@@ -19,6 +18,8 @@ type Runner struct {
 	GPUs         gpu.Pool
 	// GPUsElsewhere is set if the pool's GPUs are on other machines.
 	GPUsElsewhere bool
+	// GPUChecks is needed if a task takes its GPUs on demand.
+	GPUChecks *GPUChecks
 	// Meter is the whole job's.
 	Meter *budget.Meter
 	// Tally, if set, adds to Meter what the job's other processes spend.
@@ -40,12 +41,6 @@ type Runner struct {
 	Until stage.Name
 	// Status, if set, is told what each trial is doing.
 	Status func(id string, doing Activity)
-
-	// triedGPUs holds the software in which GPUs have been seen to work.
-	triedGPUs struct {
-		sync.Mutex
-		software []string
-	}
 }
 
 // A Model is where a model is served, and a client for it.

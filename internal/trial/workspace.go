@@ -47,7 +47,7 @@ func (w *workspace) start(ctx context.Context, env environment.Ready, shares []t
 	}
 	switch {
 	case w.try.gpusOnDemand:
-		err = w.try.pass.runner.tryGPUs(ctx, env, t.Environment.Resources)
+		err = w.try.pass.runner.GPUChecks.check(ctx, w.try.gpus.pool, env, t.Environment.Resources)
 	case w.try.gpus.wanted():
 		err = w.try.gpus.acquire(ctx, 0)
 	}
