@@ -31,7 +31,7 @@ func (p *proxy) newFront(settings *mirror.Settings, failure *failure) *mirror.Fr
 		return t
 	})
 	return mirror.NewFront(p.ctx, mirror.Config{
-		Settings: settings, Policy: p.policy, Public: policed{p, transport}, Fail: failure.set,
+		Settings: settings, Policy: p.policy, Public: &policed{proxy: p, transport: transport}, Fail: failure.set,
 		Note: func(text string) { p.trace.Record(trace.Note{Topic: "packages", Text: text}) },
 	})
 }
@@ -40,12 +40,31 @@ func (p *proxy) newFront(settings *mirror.Settings, failure *failure) *mirror.Fr
 type policed struct {
 	*proxy
 	transport func() *http.Transport
+	// routes holds a recent route to each destination, which spares a lookup for each of a thousand small files.
+	routes sync.Map
 }
 
-func (t policed) RoundTrip(r *http.Request) (*http.Response, error) {
+// routeLifetime is how long such a route is used.
+const routeLifetime = time.Minute
+
+func (t *policed) routeTo(to destination) (route, error) {
+	plan := sync.OnceValues(func() (route, error) { return t.plan(t.ctx, to.scheme, to.host, to.port) })
+	current, earlier := t.routes.LoadOrStore(to, plan)
+	way, err := current.(func() (route, error))()
+	switch {
+	case earlier:
+	case err != nil:
+		t.routes.Delete(to)
+	default:
+		time.AfterFunc(routeLifetime, func() { t.routes.Delete(to) })
+	}
+	return way, err
+}
+
+func (t *policed) RoundTrip(r *http.Request) (*http.Response, error) {
 	to := destinationOf(r.URL)
 	to.url = "" // The path of a redirect may be signed.
-	way, err := t.plan(r.Context(), to.scheme, to.host, to.port)
+	way, err := t.routeTo(to)
 	if err != nil || !t.front.ServesHost(to.host) {
 		t.record(to, err)
 	}

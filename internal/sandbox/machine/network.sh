@@ -20,6 +20,7 @@ trust() {
 	shift
 	certificates=$(cat) || exit
 	umask 022
+	mkdir -p "${file%/*}"
 	(set -C && printf '%s\n' "$certificates" >"$file") || exit
 	for bundle; do
 		[ -f "$bundle" ] || continue

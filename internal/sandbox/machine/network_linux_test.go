@@ -46,8 +46,8 @@ func licenceServer(t *testing.T) network.Service {
 	return network.Service{Host: "licence.lab", Port: uint16(listener.Addr().(*net.TCPAddr).Port), Target: "127.0.0.1"}
 }
 
-func testService(t *testing.T, backend sandbox.Backend, image string) {
-	spec := Spec{Spec: sandbox.Spec{Image: image}}
+func testService(t *testing.T, backend sandbox.Backend, box sandbox.Spec) {
+	spec := Spec{Spec: box}
 	spec.Services = []network.Service{licenceServer(t)}
 	m, err := Start(t.Context(), backend, spec)
 	must(t, err)
@@ -60,16 +60,18 @@ func testService(t *testing.T, backend sandbox.Backend, image string) {
 	want(t, m, checkOut+`; echo ${HF_ENDPOINT-offline}`, "ready\nseat\noffline")
 }
 
-func TestAnOfflineSandboxReachesANamedService(t *testing.T) { testService(t, native.New(), "") }
+func TestAnOfflineSandboxReachesANamedService(t *testing.T) {
+	testService(t, native.New(), sandbox.Spec{})
+}
 
-func testWithoutProxy(t *testing.T, backend sandbox.Backend, image string) {
+func testWithoutProxy(t *testing.T, backend sandbox.Backend, box sandbox.Spec) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "mirrored") }))
 	defer server.Close()
 	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	t.Setenv("PIP_CERT", sandboxtest.Folder(t, map[string]string{"ca.pem": certificate})+"/ca.pem")
 	t.Setenv("REQUESTS_CA_BUNDLE", "")
 	t.Setenv(mirror.Variable, "only huggingface.co="+server.URL)
-	m, err := Start(t.Context(), backend, Spec{Spec: sandbox.Spec{Image: image}, Gateway: hubOnly})
+	m, err := Start(t.Context(), backend, Spec{Spec: box, Gateway: hubOnly})
 	must(t, err)
 	defer func() { must(t, m.Close()) }()
 	const get = `exec 3<>/dev/tcp/huggingface.co/80 && printf 'GET /a HTTP/1.0\r\nHost: huggingface.co\r\n\r\n' >&3 && tail -1 <&3`
@@ -82,7 +84,9 @@ func testWithoutProxy(t *testing.T, backend sandbox.Backend, image string) {
 	want(t, m, `getent hosts huggingface.co || echo unknown $HF_ENDPOINT $REQUESTS_CA_BUNDLE`, "unknown")
 }
 
-func TestProgramsNeedNoProxyVariables(t *testing.T) { testWithoutProxy(t, native.New(), "") }
+func TestProgramsNeedNoProxyVariables(t *testing.T) {
+	testWithoutProxy(t, native.New(), sandbox.Spec{})
+}
 
 func TestASandboxsOwnSettingsAreLeftAlone(t *testing.T) {
 	t.Setenv(mirror.Variable, "only")

@@ -262,7 +262,7 @@ func TestAMirrorsLoginIsLentOnlyForReadingIt(t *testing.T) {
 	var authorized []string
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password == "secret" {
-			authorized = append(authorized, r.Method+" "+r.URL.Path)
+			authorized = append(authorized, r.Method+" "+strings.TrimSuffix(r.URL.String(), "?key=secret"))
 		}
 		switch r.URL.Path {
 		case "/secret/simple/tiny/":
@@ -280,7 +280,7 @@ func TestAMirrorsLoginIsLentOnlyForReadingIt(t *testing.T) {
 	tr := newTrial(t, nil)
 	seen := fmt.Sprint(tr.Env(nil))
 	for _, address := range []string{
-		"pypi.org/simple/tiny/", "conda.anaconda.org/", "conda.anaconda.org/a/%2e%2e/%2e%2e/admin", "huggingface.co/api/whoami-v2",
+		"pypi.org/simple/tiny/", "conda.anaconda.org/?trace", "conda.anaconda.org/a/%2e%2e/%2e%2e/admin", "huggingface.co/api/whoami-v2",
 		"huggingface.co/api/models/lab/model/xet-write-token/main", "huggingface.co/api/models/lab/model",
 	} {
 		seen += tr.get(address)
@@ -296,6 +296,19 @@ func TestAMirrorsLoginIsLentOnlyForReadingIt(t *testing.T) {
 	want := "[GET /secret/simple/tiny/ GET /secret/conda/ GET /secret/hub/api/models/lab/model GET /secret/files/tiny-1.tar.gz]"
 	if got := fmt.Sprint(authorized); got != want {
 		t.Errorf("the login went with %s", got)
+	}
+}
+
+func TestAListsNextPageIsAtThePublicAddress(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Link", fmt.Sprintf(`<http://%s%s&cursor=2>; rel="next"`, r.Host, r.URL))
+	})
+	configure(t, nil, "HF_ENDPOINT="+server.URL+"/hub?key=secret")
+	resp, err := newTrial(t, nil).client.Get("http://huggingface.co/api/models?limit=1")
+	must(t, err)
+	must(t, resp.Body.Close())
+	if got := resp.Header.Get("Link"); got != `<http://huggingface.co/api/models?cursor=2&limit=1>; rel="next"` {
+		t.Errorf("got %s", got)
 	}
 }
 

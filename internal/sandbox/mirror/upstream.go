@@ -2,13 +2,16 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -31,9 +34,18 @@ func (s *Settings) transportTo(m *Mirror) *http.Transport {
 			}
 			return proxy(r.URL)
 		},
-		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout,
+		DialContext:     (&net.Dialer{Timeout: connectTimeout, Control: refuseLinkLocal}).DialContext,
+		TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout,
 		DisableCompression: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
 	}
+}
+
+// refuseLinkLocal keeps a mirror's redirects and links from leading to a cloud's metadata service.
+func refuseLinkLocal(_, address string, _ syscall.RawConn) error {
+	if to, err := netip.ParseAddrPort(address); err != nil || to.Addr().Unmap().IsLinkLocalUnicast() {
+		return errors.New("the address is link-local")
+	}
+	return nil
 }
 
 // authorize adds the user's login, if there is one.
@@ -67,7 +79,11 @@ func (f *Front) upstreamOf(public *url.URL) upstream {
 		u.client.Transport = f.Public
 		return u
 	}
-	u.address = m.at(below, public.RawQuery)
+	u.address = m.at(below, "")
+	// Only Hugging Face's API needs a query. To other mirrors one may be an order, such as to show their settings.
+	if public.Host == hubHost {
+		u.address = m.at(below, public.RawQuery)
+	}
 	u.client.Transport = f.transportTo(m)
 	m.authorize(u.header)
 	return u
@@ -147,9 +163,8 @@ func (f *Front) pass(w http.ResponseWriter, r *http.Request, u upstream) {
 		return
 	}
 	copyHeaders(w.Header(), resp.Header, slices.Concat(responseHeaders, outcomeHeaders))
-	if next, err := url.Parse(fetch.Reply{Header: resp.Header}.Next()); err == nil && next.RawQuery != "" {
-		page := url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host, Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: next.RawQuery}
-		w.Header().Set("Link", fmt.Sprintf(`<%s>; rel="next"`, &page))
+	if next := u.nextPage(r.URL, resp); next != "" {
+		w.Header().Set("Link", fmt.Sprintf(`<%s>; rel="next"`, next))
 	}
 	if u.mirror == nil {
 		copyHeaders(w.Header(), resp.Header, []string{"Location", "Www-Authenticate"})
@@ -158,6 +173,23 @@ func (f *Front) pass(w http.ResponseWriter, r *http.Request, u upstream) {
 	if _, err := io.Copy(w, resp.Body); err != nil {
 		panic(http.ErrAbortHandler) // so that the program does not take a part for the whole
 	}
+}
+
+// nextPage returns the public address of a list's next page, if there is one.
+func (u upstream) nextPage(public *url.URL, resp *http.Response) string {
+	next, err := url.Parse(fetch.Reply{Header: resp.Header}.Next())
+	if err != nil || next.RawQuery == "" {
+		return ""
+	}
+	query := next.Query()
+	if u.mirror != nil {
+		for name := range u.mirror.address.Query() {
+			query.Del(name)
+		}
+	}
+	page := *public
+	page.RawQuery = query.Encode()
+	return page.String()
 }
 
 // errorPageBytes is how much is passed on of a public host's explanation of an error.
