@@ -29,10 +29,6 @@ type Backend struct {
 	// patience is how long a sandbox may take over anything but a command.
 	patience time.Duration
 	sweep    sync.Once
-
-	probing sync.Mutex
-	// givesRoot says, once that has been tried, whether commands can be root of a user namespace.
-	givesRoot *bool
 }
 
 // New returns the backend that runs program, or if that is empty the apptainer on the PATH. It runs nothing yet.
@@ -68,11 +64,6 @@ func (b *Backend) command(ctx context.Context, temp string, args ...string) (*ex
 
 // run runs the program to its end, and returns what it printed.
 func (b *Backend) run(ctx context.Context, temp string, args ...string) (string, error) {
-	return b.runBy(ctx, (*exec.Cmd).Start, temp, args...)
-}
-
-// runBy is run with another way to start the program.
-func (b *Backend) runBy(ctx context.Context, start func(*exec.Cmd) error, temp string, args ...string) (string, error) {
 	cmd, err := b.command(ctx, temp, args...)
 	if err != nil {
 		return "", err
@@ -81,10 +72,7 @@ func (b *Backend) runBy(ctx context.Context, start func(*exec.Cmd) error, temp s
 	cmd.Stdout = output
 	cmd.Stderr = output
 	cmd.WaitDelay = time.Second
-	if err = start(cmd); err == nil {
-		err = cmd.Wait()
-	}
-	if err != nil {
+	if err := cmd.Run(); err != nil {
 		return "", cmp.Or(ctx.Err(), fmt.Errorf("%s %s: %w\n%s", b.program, args[0], err, explain(strings.TrimSpace(output.String()))))
 	}
 	return strings.TrimSpace(output.String()), nil

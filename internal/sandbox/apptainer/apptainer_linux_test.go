@@ -15,6 +15,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox"
 	"github.com/reprise-eval/reprise/internal/sandbox/apptainer/apptainertest"
 	"github.com/reprise-eval/reprise/internal/sandbox/sandboxtest"
+	"github.com/reprise-eval/reprise/internal/task/downgrade"
 )
 
 // onRoot is a backend whose sandboxes default to one image, and that tests can break.
@@ -66,6 +67,8 @@ func TestIntegrationApptainer(t *testing.T) {
 	t.Run("Conformance", func(t *testing.T) { sandboxtest.Run(t, backend) })
 	t.Run("KeepsTheUsersThingsOut", backend.keepsTheUsersThingsOut)
 	t.Run("ShowsOnlyHeldGPUs", backend.showsOnlyHeldGPUs)
+	t.Run("MovesFolders", backend.movesFolders)
+	t.Run("WithoutRoot", backend.withoutRoot)
 	t.Run("OutlivesKillAll", backend.outlivesKillAll)
 	t.Run("RefusesWeakerSettings", backend.refusesWeakerSettings)
 }
@@ -103,11 +106,35 @@ func (b onRoot) showsOnlyHeldGPUs(t *testing.T) {
 		IDs:   []string{"GPU-1"},
 		Env:   []string{"CUDA_VISIBLE_DEVICES=GPU-1"},
 	}
+	tools := t.TempDir()
+	if err := os.WriteFile(tools+"/nvidia-smi", []byte("#!/bin/sh\necho stand-in"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", os.Getenv("PATH")+":"+tools)
 	box := sandboxtest.Start(t, b, sandbox.Spec{Devices: held, Env: []string{"LD_LIBRARY_PATH=/own"}})
+	box.Want(`nvidia-smi`, "stand-in")
 	box.Want(`for node in /dev/nvidia*; do [ ! -c $node ] || echo $node $(head -c 3 $node | wc -c); done; `+
 		`echo $CUDA_VISIBLE_DEVICES $LD_LIBRARY_PATH`,
 		"/dev/nvidia-uvm 3\n/dev/nvidia1 3\n/dev/nvidiactl 3\nGPU-1 /own:"+driverDir)
 	box.Refuses(`unshare --user --map-root-user --mount python3 -c 'import ctypes; exit(ctypes.CDLL(None).umount(b"/dev/nvidia0"))'`)
+}
+
+// dpkg renames new folders into place, and pip removes those of the image.
+func (b onRoot) movesFolders(t *testing.T) {
+	sandboxtest.Start(t, b, sandbox.Spec{}).Want(
+		`rm -r /usr/share/perl5 && mkdir /usr/share/new && python3 -c 'import os; os.rename("/usr/share/new", "/usr/share/perl5")'`, "")
+}
+
+func (b onRoot) withoutRoot(t *testing.T) {
+	started, err := b.startWithoutRoot(t.Context(), sandbox.Spec{Image: b.root})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = started.Close() }()
+	exit, err := started.Exec(t.Context(), sandbox.Shell(`[ $UID = 4242 ] && grep -q 'CapEff:.0*$' /proc/self/status && touch /usr/new`))
+	if err != nil || exit.Code != 0 || !started.Downgrades().Has(downgrade.NotRoot) {
+		t.Errorf("got %+v, %v, with the downgrades %q", exit, err, started.Downgrades())
+	}
 }
 
 // An agent that tidies up too well must not turn its own result into a lost sandbox.

@@ -60,7 +60,7 @@ func (s *box) Restart(ctx context.Context, spec sandbox.Spec) (next sandbox.Sand
 		spec.Image = s.spec.Image
 		spec.Owners = s.spec.Owners
 		spec.SeveralUsers = s.spec.SeveralUsers
-		next, err = s.backend.startIn(ctx, s.scratch, spec)
+		next, err = s.backend.startIn(ctx, s.scratch, spec, s.who)
 	})
 	return next, err
 }

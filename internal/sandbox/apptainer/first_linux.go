@@ -35,8 +35,8 @@ type firstProcess struct {
 	answers *bufio.Reader
 }
 
-// startFirst runs apptainer and waits for the shell inside. Cutting the link kills it.
-func startFirst(cmd *exec.Cmd, who standing, link *guest.Link) (*firstProcess, error) {
+// startFirst runs apptainer by calling start, and waits for the shell inside. Cutting the link kills it.
+func startFirst(cmd *exec.Cmd, start func() error, link *guest.Link) (*firstProcess, error) {
 	// Unlike a pipe, a socket cannot be opened through /proc by the commands, and it says who sent a message.
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -56,7 +56,7 @@ func startFirst(cmd *exec.Cmd, who standing, link *guest.Link) (*firstProcess, e
 	cmd.Stderr = stderr
 	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = who.start(cmd)
+	err = start()
 	_ = theirs.Close()
 	if err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -22,6 +21,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/binds"
 	"github.com/reprise-eval/reprise/internal/sandbox/guest"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/cgroup"
+	"github.com/reprise-eval/reprise/internal/sandbox/native/pid1"
 	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
 	"github.com/reprise-eval/reprise/internal/sandbox/relay"
 	"github.com/reprise-eval/reprise/internal/sandbox/users"
@@ -36,22 +36,15 @@ const (
 	driverDir = "/.singularity.d/libs"
 )
 
-// deniedCalls returns the system calls that commands may not make.
-func (who standing) deniedCalls() []string {
-	// Clusters keep Kerberos tickets in the user's keyrings.
-	calls := []string{"keyctl", "add_key", "request_key"}
-	if who == asSeveralUsers { // whose first program has every capability
-		calls = append(calls, "mount", "umount", "umount2", "pivot_root", "setns", "open_by_handle_at",
-			"open_tree", "open_tree_attr", "move_mount", "fsopen", "fsconfig", "fsmount", "fspick", "mount_setattr")
-	}
-	return calls
-}
+// layersDir, in the scratch folder, is where a launcher builds the root.
+const layersDir = "layers"
 
-// filter returns the profile for Apptainer's --security seccomp.
-func (who standing) filter() string {
-	names, _ := json.Marshal(who.deniedCalls()) // they are plain text
-	return `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ` + string(names) + `, "action": "SCMP_ACT_ERRNO"}]}`
-}
+// keyringFilter keeps commands from the user's kernel keyrings, where clusters keep Kerberos tickets.
+const keyringFilter = `{"defaultAction": "SCMP_ACT_ALLOW", ` +
+	`"syscalls": [{"names": ["keyctl", "add_key", "request_key"], "action": "SCMP_ACT_ERRNO"}]}`
+
+// errNotStarted marks a container that never ran its first process.
+var errNotStarted = errors.New("it did not start")
 
 var errNoMounts = errors.New("apptainer left out a mount; its configuration needs `user bind control = yes`")
 
@@ -73,20 +66,15 @@ func (b *Backend) Ping(ctx context.Context) (about string, err error) {
 	if tooOld.MatchString(about) {
 		return "", fmt.Errorf("%s is too old; load 1.2 or later, or name it with --apptainer", about)
 	}
-	return about, b.try(ctx, asCaller)
+	return about, b.try(ctx, dir)
 }
 
 // try tries the namespaces on an image that holds only the relay, which ends at once for want of input.
-func (b *Backend) try(ctx context.Context, who standing) (err error) {
+func (b *Backend) try(ctx context.Context, dir *scratch.Dir) error {
 	program, err := relay.Program(runtime.GOARCH)
 	if err != nil {
 		return err
 	}
-	dir, err := scratch.Make(scratch.Parent())
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, dir.Release(scratch.RemoveTree)) }()
 	root := filepath.Join(dir.Path, "root")
 	for _, name := range []string{"dev", "proc", "sys", "etc"} {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(root, name), 0o755))
@@ -97,7 +85,7 @@ func (b *Backend) try(ctx context.Context, who standing) (err error) {
 	if err := errors.Join(err, os.WriteFile(root+"/relay", program, 0o755)); err != nil {
 		return err
 	}
-	_, err = b.runBy(ctx, who.start, dir.Path, append(isolation(who), root, "/relay")...)
+	_, err = b.run(ctx, dir.Path, append(isolation(), root, "/relay")...)
 	return err
 }
 
@@ -118,12 +106,29 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox
 	if err := users.TakeOwnGroup(dir.Path); err != nil {
 		return nil, errors.Join(err, dir.Release(scratch.RemoveTree))
 	}
-	return b.startIn(ctx, dir, spec)
+	who := asOnlyRoot
+	if spec.SeveralUsers {
+		who = asSeveralUsers
+	}
+	s, err := b.startIn(ctx, dir, spec, who)
+	if errors.Is(err, errNotStarted) && who == asOnlyRoot {
+		return b.startWithoutRoot(ctx, spec)
+	}
+	return s, err
+}
+
+// startWithoutRoot starts a box where no launcher works, and leaves the namespaces and the overlay to Apptainer.
+func (b *Backend) startWithoutRoot(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
+	dir, err := scratch.Make(scratch.Parent())
+	if err != nil {
+		return nil, err
+	}
+	return b.startIn(ctx, dir, spec, asCaller)
 }
 
 // startIn starts a box on the overlay that a scratch folder may hold. It releases the folder if that fails.
-func (b *Backend) startIn(ctx context.Context, dir *scratch.Dir, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	s := &box{backend: b, scratch: dir}
+func (b *Backend) startIn(ctx context.Context, dir *scratch.Dir, spec sandbox.Spec, who standing) (sandbox.Sandbox, error) {
+	s := &box{backend: b, scratch: dir, who: who}
 	s.main.Link = guest.NewLink(b.patience)
 	s.main.Launch = s.launch
 	s.main.Shell = guest.Bash
@@ -133,6 +138,24 @@ func (b *Backend) startIn(ctx context.Context, dir *scratch.Dir, spec sandbox.Sp
 		return nil, errors.Join(cmp.Or(ctx.Err(), fmt.Errorf("start an apptainer container: %w", err)), s.Close())
 	}
 	return s, nil
+}
+
+// startApptainer starts the first process.
+func (s *box) startApptainer(ctx context.Context, mounts []sandbox.Mount) error {
+	cmd, err := s.backend.command(context.WithoutCancel(ctx), s.path("temp"), s.arguments(mounts)...)
+	if err != nil {
+		return err
+	}
+	start := cmd.Start
+	if s.who != asCaller {
+		config, err := s.planRoot(mounts)
+		if err != nil {
+			return err
+		}
+		start = func() error { return s.startLauncher(cmd, config) }
+	}
+	s.first, err = startFirst(cmd, start, s.main.Link)
+	return err
 }
 
 func (s *box) start(ctx context.Context, spec sandbox.Spec) (err error) {
@@ -146,9 +169,6 @@ func (s *box) start(ctx context.Context, spec sandbox.Spec) (err error) {
 	if err := guest.CheckAlone(alone); err != nil {
 		return err
 	}
-	if s.who, err = s.backend.standingFor(ctx, s.spec); err != nil {
-		return err
-	}
 	if s.who == asSeveralUsers {
 		if err := s.prepareUsers(); err != nil {
 			return err
@@ -159,12 +179,8 @@ func (s *box) start(ctx context.Context, spec sandbox.Spec) (err error) {
 		return err
 	}
 	s.group = findCgroups().Make(s.spec.Limits)
-	cmd, err := s.backend.command(context.WithoutCancel(ctx), s.path("temp"), s.arguments(mounts)...)
-	if err != nil {
-		return err
-	}
-	if s.first, err = startFirst(cmd, s.who, s.main.Link); err != nil {
-		return err
+	if err := s.startApptainer(ctx, mounts); err != nil {
+		return fmt.Errorf("%w: %w", errNotStarted, err)
 	}
 	if err := s.confine(); err != nil {
 		return fmt.Errorf("set its limits: %w", err)
@@ -181,11 +197,6 @@ func (s *box) start(ctx context.Context, spec sandbox.Spec) (err error) {
 	}
 	if err := cmp.Or(proveOffline(), s.checkMounts(ctx, mounts)); err != nil {
 		return err
-	}
-	if s.who == asOnlyRoot {
-		if err := s.addStandIns(ctx); err != nil {
-			return err
-		}
 	}
 	return s.readyDevices(ctx)
 }
@@ -224,15 +235,14 @@ func (s *box) prepare() ([]sandbox.Mount, error) {
 		return nil, fmt.Errorf("apptainer cannot keep an overlay in %s, which holds a comma or a colon; set TMPDIR to another folder",
 			s.scratch.Path)
 	}
-	for _, dir := range []string{"overlay", "control", "temp"} {
+	for _, dir := range []string{"overlay", layersDir, "control", "temp"} {
 		err = errors.Join(err, os.MkdirAll(s.path(dir), 0o755))
 	}
 	files := map[string]string{
 		"control/relay": string(program),
-
-		"hosts":       "127.0.0.1 localhost sandbox\n::1 localhost\n",
-		"filter.json": s.who.filter(),
-		"empty":       "",
+		"hosts":         "127.0.0.1 localhost sandbox\n::1 localhost\n",
+		"filter.json":   keyringFilter,
+		"empty":         "",
 	}
 	for name, content := range files {
 		err = errors.Join(err, os.WriteFile(s.path(name), []byte(content), 0o755))
@@ -247,25 +257,11 @@ func (s *box) prepare() ([]sandbox.Mount, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkMountPoints(s.spec.Image, mounts); err != nil {
-		return nil, err
-	}
 	devices, err := s.deviceMounts()
 	if err != nil {
 		return nil, err
 	}
 	return slices.Concat(mounts, devices, kernelMounts()), nil
-}
-
-// checkMountPoints refuses a mount below a file of the image, which Apptainer would replace by a folder.
-func checkMountPoints(image string, mounts []sandbox.Mount) error {
-	for i, m := range mounts {
-		holds := func(earlier sandbox.Mount) bool { return binds.Within(m.Target, earlier.Target) }
-		if _, err := os.Lstat(image + m.Target); errors.Is(err, syscall.ENOTDIR) && !slices.ContainsFunc(mounts[:i], holds) {
-			return fmt.Errorf("show %s at %s: %w", m.Source, m.Target, syscall.ENOTDIR)
-		}
-	}
-	return nil
 }
 
 // deviceMounts shows the spec's devices, and covers the host's other GPUs. It also fills in s.deviceLinks.
@@ -307,25 +303,27 @@ func kernelMounts() (mounts []sandbox.Mount) {
 }
 
 // isolation returns the arguments that every container starts with.
-func isolation(who standing) []string {
+func isolation() []string {
 	args := []string{
-		"exec", "--containall", "--no-init", "--no-eval", "--no-umask", "--no-mount", "home,cwd,tmp,hostfs,bind-paths",
+		"exec", "--containall", "--no-init", "--no-eval", "--no-umask", "--no-privs", "--no-mount", "home,cwd,tmp,hostfs,bind-paths",
 		"--net", "--network", "none", "--hostname", "sandbox", "--pwd", "/",
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--userns", "--no-mount", "sys")
 	}
-	return append(args, who.options()...)
+	return args
 }
 
 // arguments returns the arguments of the apptainer that runs the sandbox.
 func (s *box) arguments(mounts []sandbox.Mount) []string {
-	args := append(isolation(s.who), "--security", "seccomp:"+s.path("filter.json"))
-	if s.spec.Owners != "" {
-		args = append(args, "--overlay", s.spec.Owners+":ro")
+	args := append(isolation(), "--security", "seccomp:"+s.path("filter.json"))
+	root := s.spec.Image
+	if s.who == asCaller {
+		args = append(args, "--overlay", s.path("overlay"))
+	} else {
+		root = pid1.RootIn(s.path(layersDir))
+		args = append(args, "--writable", "--add-caps", strings.Join(s.capabilities(), ","))
 	}
-	// Unless the writable overlay comes last, Apptainer mounts files of its own on /etc/passwd and /etc/group.
-	args = append(args, "--overlay", s.path("overlay"))
 	if s.hasGPUs() {
 		args = append(args, "--nv")
 	}
@@ -340,12 +338,11 @@ func (s *box) arguments(mounts []sandbox.Mount) []string {
 	}
 	first := slices.Concat(guest.Bash, []string{"-c", firstScript, "bash"})
 	if s.who == asSeveralUsers {
-		first = append(s.dropCapabilities(), first...)
 		for _, m := range s.writable() {
 			first = append(first, m.Target)
 		}
 	}
-	return slices.Concat(args, []string{s.spec.Image}, first)
+	return slices.Concat(args, []string{root}, first)
 }
 
 // confine limits the first process, from which all others inherit, and names what it cannot enforce.
@@ -388,13 +385,11 @@ func (s *box) noteDowngrades() error {
 	}
 	if s.who == asCaller {
 		s.downgrades.Add(downgrade.New(downgrade.NotRoot,
-			"Commands were not root, so apt-get and sudo could not work, because Apptainer has no user namespaces here."))
+			"Commands were not root, so apt-get and sudo could not work, because reprise could not mount an overlay in a user "+
+				"namespace here."))
 	}
 	status, readErr := os.ReadFile(s.first.path("status"))
 	if !s.who.hasOwnFilter(string(status)) {
-		if s.who == asSeveralUsers {
-			return errors.New("several users need an Apptainer that was built with seccomp; use --sandbox native")
-		}
 		s.downgrades.Add(downgrade.New(downgrade.Isolation,
 			"Commands could use the user's kernel keyrings, because this Apptainer has no seccomp support."))
 	}

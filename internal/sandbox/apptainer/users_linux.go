@@ -21,7 +21,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/sandbox/users"
 )
 
-// setpriv is the image's program that changes users and drops capabilities. No PATH finds it, since another user might add to that.
+// setpriv is the image's program that changes users. No PATH finds it, since another user might add to that.
 const setpriv = "/usr/bin/setpriv"
 
 // CheckUsers says why this user's containers cannot have several users.
@@ -32,38 +32,20 @@ func CheckUsers() error {
 	return users.Check()
 }
 
-// prepareUsers gives the folders in a new overlay the owners that the layer leaves to it.
+// prepareUsers checks that the spec's users can be had, and readies the writable mounts for them.
 func (s *box) prepareUsers() error {
-	if err := native.CheckCapabilities(s.spec.Capabilities); err != nil {
+	if err := cmp.Or(CheckUsers(), native.CheckCapabilities(s.spec.Capabilities)); err != nil {
 		return err
 	}
 	if _, err := os.Lstat(s.spec.Image + setpriv); err != nil {
 		return fmt.Errorf("several users need %s (util-linux) in the image; install it, or use --sandbox native", setpriv)
-	}
-	if strings.ContainsAny(s.spec.Owners, ",:") {
-		return fmt.Errorf("apptainer cannot use the layer %s, which holds a comma or a colon; set REPRISE_CACHE to another folder",
-			s.spec.Owners)
 	}
 	for _, source := range s.writableSources(nil) {
 		if err := users.TakeOwnGroup(source); err != nil {
 			return err
 		}
 	}
-	upper := s.path("overlay/upper")
-	if _, err := os.Lstat(upper); err == nil || s.spec.Owners == "" { // an earlier container's has them
-		return nil
-	}
-	return users.Seed(s.spec.Image, s.spec.Owners, upper)
-}
-
-// dropCapabilities returns the program that leaves the first process the capabilities of a container's root.
-// It is the image's, so what protects the host is the system call filter.
-func (s *box) dropCapabilities() []string {
-	kept := "-all"
-	for _, name := range slices.Concat(users.SeveralUsersCapabilities, s.spec.Capabilities) {
-		kept += ",+" + strings.ToLower(native.PlainCapability(name))
-	}
-	return []string{setpriv, "--inh-caps=-all", "--bounding-set=" + kept}
+	return nil
 }
 
 // execAsUser is Exec in a container with several users.

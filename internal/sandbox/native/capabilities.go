@@ -16,20 +16,19 @@ var capabilityNumbers = map[string]int{
 // CheckCapabilities says if one of the names in a Spec.Capabilities cannot be given.
 func CheckCapabilities(names []string) error {
 	for _, name := range names {
-		if _, known := capabilityNumbers[PlainCapability(name)]; !known {
+		if _, known := capabilityNumbers[plainCapability(name)]; !known {
 			return fmt.Errorf("only a container engine can give the capability %s; use --sandbox docker or podman", name)
 		}
 	}
 	return nil
 }
 
-// PlainCapability returns the name of a capability in capitals, without CAP_.
-func PlainCapability(name string) string { return strings.TrimPrefix(strings.ToUpper(name), "CAP_") }
+func plainCapability(name string) string { return strings.TrimPrefix(strings.ToUpper(name), "CAP_") }
 
 // capabilitySet returns one bit for each of the capabilities, which have been checked.
 func capabilitySet(names []string) (set uint32) {
 	for _, name := range names {
-		set |= 1 << capabilityNumbers[PlainCapability(name)]
+		set |= 1 << capabilityNumbers[plainCapability(name)]
 	}
 	return set
 }

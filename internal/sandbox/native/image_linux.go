@@ -15,24 +15,33 @@ import (
 // imageRoot is the rootSource that shows a spec's unpacked image.
 func imageRoot(spec sandbox.Spec) rootSource {
 	return func([]string) (pid1.Root, []string, error) {
-		root := pid1.Root{
-			Mounts: []pid1.Mount{{Source: spec.Image, Target: "/", Access: pid1.ThrowAway}},
-			Entries: []pid1.Entry{
-				{Path: "/tmp", Mode: unix.S_IFDIR | 0o1777},
-				{Path: "/root", Mode: unix.S_IFDIR | 0o700},
-				textFile("/etc/hosts", "127.0.0.1 localhost "+pid1.Hostname+"\n::1 localhost\n"),
-			},
-		}
 		env := []string{"PATH=" + searchPath}
-		if spec.SeveralUsers { // each of whom has a HOME
-			err := addOwners(&root, spec.Owners)
-			return root, env, err
+		if !spec.SeveralUsers { // each of whom would have a HOME
+			env = append(env, "HOME=/root")
 		}
-		for _, file := range users.StandIns(spec.Image) {
-			root.Entries = append(root.Entries, pid1.Entry{Path: file.Path, Mode: unix.S_IFREG | file.Mode, Content: file.Content})
-		}
-		return root, append(env, "HOME=/root"), nil
+		root, err := ImageRoot(spec)
+		return root, env, err
 	}
+}
+
+// ImageRoot describes the root of a sandbox in a spec's unpacked image.
+func ImageRoot(spec sandbox.Spec) (pid1.Root, error) {
+	root := pid1.Root{
+		Mounts: []pid1.Mount{{Source: spec.Image, Target: "/", Access: pid1.ThrowAway}},
+		Entries: []pid1.Entry{
+			{Path: "/tmp", Mode: unix.S_IFDIR | 0o1777},
+			{Path: "/root", Mode: unix.S_IFDIR | 0o700},
+			textFile("/etc/hosts", "127.0.0.1 localhost "+pid1.Hostname+"\n::1 localhost\n"),
+		},
+	}
+	if spec.SeveralUsers {
+		err := addOwners(&root, spec.Owners)
+		return root, err
+	}
+	for _, file := range users.StandIns(spec.Image) {
+		root.Entries = append(root.Entries, pid1.Entry{Path: file.Path, Mode: unix.S_IFREG | file.Mode, Content: file.Content})
+	}
+	return root, nil
 }
 
 // addOwners lays a users.Layer, if there is one, over the image.

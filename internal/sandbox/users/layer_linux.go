@@ -44,7 +44,7 @@ func makeLayer(ctx context.Context, image, layer string, ids Map) error {
 	if err != nil {
 		return err
 	}
-	c := newCopier(image, layer)
+	c := copier{from: image, to: layer, copies: map[uint64]string{}}
 	if err := os.Mkdir(layer, 0o755); err != nil {
 		return err
 	}
@@ -77,28 +77,6 @@ func makeLayer(ctx context.Context, image, layer string, ids Map) error {
 	return WriteList(ListBeside(layer), later)
 }
 
-// Seed makes upper, the new folder for an overlay's changes, and puts in it the owners that a Layer leaves to each sandbox.
-func Seed(image, layer, upper string) error {
-	owners, err := ReadList(ListBeside(layer))
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(upper, 0o755); err != nil {
-		return err
-	}
-	c := newCopier(image, upper)
-	for _, owner := range owners {
-		info, err := os.Lstat(filepath.Join(image, owner.Path))
-		if err != nil {
-			return err
-		}
-		if err := c.copy(owner.Path, info); err != nil {
-			return err
-		}
-	}
-	return chore{Dir: upper, Owners: owners}.run()
-}
-
 // Has reports whether the map has a user and a group.
 func (m Map) Has(uid, gid int) bool { return covers(m.UIDs, uid) && covers(m.GIDs, gid) }
 
@@ -120,15 +98,7 @@ type copier struct {
 	copies map[uint64]string
 }
 
-func newCopier(from, to string) copier {
-	return copier{from: from, to: to, copies: map[uint64]string{}}
-}
-
-// copy copies a file or a link, or makes a folder without its contents.
 func (c copier) copy(path string, info fs.FileInfo) error {
-	if info.IsDir() {
-		return c.makeFolder(path)
-	}
 	if err := c.makeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}

@@ -33,11 +33,11 @@ func (b *builder) mountImage(source int, detached bool) error {
 func (b *builder) overlay(lower, target string, own []string) error {
 	b.overlays++
 	upper := upperPrefix + strconv.Itoa(b.overlays)
-	work := "work" + strconv.Itoa(b.overlays)
 	if isDir(upper) { // an earlier sandbox's, whose links must not be followed here
 		own = nil
 	}
-	err := errors.Join(os.MkdirAll(upper, 0o755), os.Mkdir(work, 0o700))
+	work, err := os.MkdirTemp(".", "work") // the kernel refuses a volatile mount's work folder a second time
+	err = errors.Join(err, os.MkdirAll(upper, 0o755))
 	for _, dir := range own {
 		err = errors.Join(err, os.Mkdir(path.Join(upper, dir), 0o755))
 	}

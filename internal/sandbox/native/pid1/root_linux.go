@@ -87,11 +87,31 @@ func openProgram() ([]int, error) {
 	return openLineage(name)
 }
 
-// build assembles the root in the working directory.
-func (b *builder) build() error {
+// MountRoot mounts config.Root for another runtime, at RootIn(config.Scratch). Of config.Mounts it makes only the mount points.
+// The caller is root of user and mount namespaces of its own.
+func MountRoot(config Config) error {
+	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), os.Chdir(config.Scratch)); err != nil {
+		return fmt.Errorf("make the mounts private: %w", err)
+	}
+	defer unix.Umask(unix.Umask(0))
+	b := &builder{config: config}
+	if err := b.buildBase(); err != nil {
+		return err
+	}
+	for _, m := range config.Mounts {
+		if _, err := b.place(m.Target, isDir(m.Source)); err != nil {
+			return fmt.Errorf("show %s at %s: %w", m.Source, m.Target, err)
+		}
+	}
+	return os.Chdir("/")
+}
+
+// RootIn returns where the root is built in a scratch folder.
+func RootIn(scratch string) string { return path.Join(scratch, rootDir) }
+
+// buildBase assembles the Config's Root in the working directory.
+func (b *builder) buildBase() error {
 	config := b.config
-	unix.Umask(0)
-	defer unix.Umask(0o022)
 	if isDir(rootDir) { // an earlier sandbox's, in which commands may have changed them
 		config.Root.Owners = nil
 	}
@@ -114,6 +134,17 @@ func (b *builder) build() error {
 		if err := b.make(entry); err != nil {
 			return fmt.Errorf("make %s: %w", entry.Path, err)
 		}
+	}
+	return nil
+}
+
+// build assembles the whole root in the working directory.
+func (b *builder) build() error {
+	config := b.config
+	unix.Umask(0)
+	defer unix.Umask(0o022)
+	if err := b.buildBase(); err != nil {
+		return err
 	}
 	if err := b.mountKernel(config); err != nil {
 		return err
