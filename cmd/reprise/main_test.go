@@ -43,6 +43,7 @@ func runScripts(t *testing.T, dir string) {
 			env.Setenv("REPO", repo)
 			env.Setenv("FIXTURES", filepath.Join(repo, "cmd/reprise/testdata/fixtures"))
 			env.Setenv("REPRISE_BUILDER", "no-builder") // whatever this machine has
+			env.Setenv("CONTAINERS_REGISTRIES_CONF", filepath.Join(repo, "cmd/reprise/testdata/registries.conf"))
 			env.Setenv("REPRISE_CACHE", filepath.Join(env.WorkDir, ".cache"))
 			env.Setenv("REPRISE_TESTDATA", os.Getenv("REPRISE_TESTDATA"))
 			return nil

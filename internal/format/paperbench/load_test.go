@@ -76,7 +76,7 @@ func TestLoad(t *testing.T) {
 	one := load(t, root, Options{})[0]
 	if one.Name != "one" || one.Description != "A: B" || one.Problems != nil || one.Warnings != nil || one.JudgeNotes != "for the judge" ||
 		!slices.Equal(one.Blacklist, []string{"https://github.com/a/b"}) || one.Replay.Retries != nil ||
-		one.Environment.Resources.GPUs != 0 {
+		one.Environment.Resources.GPUs != 1 || !one.GPUsOptional || one.Environment.Preset.Name != "paperbench-cuda" {
 		t.Errorf("got %+v", one)
 	}
 	var targets []string

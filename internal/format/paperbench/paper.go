@@ -70,6 +70,8 @@ func loadPaper(dir string, options Options) *task.Task {
 	}
 	if !options.CodeDev {
 		t.Protocol = task.PaperBench
+		t.Environment.Resources.GPUs = 1
+		t.GPUsOptional = true
 		t.Replay = &task.Replay{
 			Dir: replayDir, Entrypoint: entrypoint, Remove: evidence.Patterns{"venv", ".venv"},
 			TimeoutSeconds: replaySeconds, Network: online, Repeats: 1,
@@ -79,6 +81,7 @@ func loadPaper(dir string, options Options) *task.Task {
 			t.Replay.RetryUnderSeconds = retryUnderSeconds
 		}
 	}
+	t.Environment.Preset = software.On(t.Environment.Resources)
 	if !exists(dir) {
 		t.Problemf("the split names this paper, but there is no folder %s", dir)
 		return t

@@ -75,7 +75,7 @@ func TestOptionsAndDigest(t *testing.T) {
 		t.Error("a BOM, CRLF or spacing changed the digest")
 	}
 	if dev := load(t, rows, Options{Split: "Validation"}); len(dev) != 1 || dev[0].Name != "2501.00002" ||
-		dev[0].Environment.Resources.GPUs != 0 {
+		dev[0].Environment.Resources.GPUs != 0 || dev[0].Environment.Preset.Name != "reclaim-cpu" {
 		t.Errorf("the dev split is %+v", dev)
 	}
 	replayed := load(t, rows, Options{Replay: true})[0]

@@ -82,6 +82,7 @@ func (r row) task(file string, pinned *claim.Claim, options Options) *task.Task 
 	if r.Hours == nil || *r.Hours > 0 {
 		t.Environment.Resources.GPUs = 1
 	}
+	t.Environment.Preset = software.On(t.Environment.Resources)
 	if options.Replay {
 		t.Replay = &task.Replay{
 			Dir: task.SubmissionDir, Entrypoint: "reproduce.sh", Outputs: evidence.Patterns{"outputs"},

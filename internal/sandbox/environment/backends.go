@@ -56,8 +56,6 @@ type Settings struct {
 	// Apptainer is the program to run, if it is not on the PATH.
 	Apptainer string       `json:"apptainer,omitempty"`
 	Kube      KubeSettings `json:"kube,omitzero"`
-	// Presets lets tasks have their formats' software. It is unset in a job that was started before there was any.
-	Presets bool `json:"presets,omitempty"`
 }
 
 // CheckBackend refuses settings that make no sense, and makes paths absolute. own lists a program's own backends.
