@@ -7,10 +7,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	"github.com/reprise-eval/reprise/internal/sandbox/native/scratch"
 	"github.com/reprise-eval/reprise/internal/sandbox/sandboxtest"
 	"github.com/reprise-eval/reprise/internal/sandbox/users"
 	"github.com/reprise-eval/reprise/internal/sandbox/users/userstest"
@@ -47,6 +49,25 @@ func TestIntegrationSeveralUsers(t *testing.T) {
 	// The layer's files belong to other users, and must not keep it from being pruned.
 	check(t, os.RemoveAll(os.Getenv("REPRISE_CACHE")))
 	userstest.AsUser(t, userstest.WithIDs)
+}
+
+// testReplayInImage runs a command as a large replay is run: observed, and on an overlay.
+func testReplayInImage(t *testing.T, backend sandbox.Backend) {
+	dir := sandboxtest.Folder(t, map[string]string{"base/old": "", "changes/.keep": ""})
+	check(t, users.TakeOwnGroup(dir))
+	t.Cleanup(func() { check(t, scratch.RemoveTree(dir)) }) // the kernel leaves a closed folder there
+	box := sandboxtest.Start(t, backend, sandbox.Spec{Mounts: []sandbox.Mount{{Source: dir, Target: "/work", Overlay: true}}})
+	var programs []string
+	cmd := sandbox.Shell(`echo new >>/work/old && chmod u+s /usr/bin/true && ! chmod u+s /work/old`)
+	cmd.Observe = func(a sandbox.Access) { programs = append(programs, a.Path) }
+	output, exit := box.Run(cmd)
+	if exit.Code != 0 || !slices.Contains(programs, "/usr/bin/chmod") {
+		t.Errorf("got %+v and %q, and saw %q", exit, output, programs)
+	}
+	check(t, box.Halt(t.Context()))
+	if text, err := os.ReadFile(dir + "/changes/old"); string(text) != "new\n" {
+		t.Errorf("the host read %q: %v", text, err)
+	}
 }
 
 // testSweep leaves a scratch folder as a power cut would.
@@ -135,5 +156,6 @@ func TestIntegrationImageWithOneUser(t *testing.T) {
 	box.Want(`sudo -u solver -- id -u`, "sudo: this sandbox has one user, so the command runs as root and not as solver\n0")
 	box.Want(`useradd --system service && install -o service -m 4555 /bin/true program && stat -c %a program && echo >>program`, "4555")
 	box.Want(`runuser -u service -- true`, "")
+	t.Run("Replay", func(t *testing.T) { testReplayInImage(t, backend) })
 	userstest.AsUser(t, userstest.WithoutIDs)
 }
