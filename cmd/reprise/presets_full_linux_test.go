@@ -55,13 +55,14 @@ set -ex
 cd /tmp
 printf '#include <Python.h>\nint main() {}' >a.cc; g++ $(python3-config --includes) a.cc; ./a.out
 git --version; ffmpeg -version; jupyter nbconvert --version; cmake --version
-sudo apt-get install -y tree || { apt-get update; sudo apt-get install -y tree; }; tree --version
+apt-get update; sudo apt-get install -y tree; tree --version
 pip install huggingface_hub safetensors numpy
 python - <<'END'
 import huggingface_hub, safetensors.numpy
 weights = safetensors.numpy.load_file(huggingface_hub.hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"))
 assert weights["embeddings.word_embeddings.weight"].shape == (30522, 384)
 END
+printf 'measured %s 8.5\n' result
 echo 'python -c "print(6 * 7)" | tee answer.txt' >/home/submission/reproduce.sh
 `
 
@@ -119,7 +120,7 @@ func TestFullDefaultEnvironments(t *testing.T) {
 	judge := judgetest.Script(func(string) bool { return true })
 	grader := modeltest.Start(t, func(call modeltest.Call) modeltest.Answer {
 		if audittest.Asks(call) {
-			return audittest.Auditor{}.Answer(call)
+			return audittest.Auditor{Label: "measured result"}.Answer(call)
 		}
 		return judge(call)
 	})
@@ -131,11 +132,11 @@ func TestFullDefaultEnvironments(t *testing.T) {
 		args         []string
 	}{
 		{"reclaim-cpu", "uv pip install iniconfig; python -m iniconfig.exceptions; uv venv; uv pip install six; git lfs version", row},
-		{"paperbench-cuda", "python -V | grep 3.12; python3.11 -m venv own; conda list conda; gfortran --version", paper},
+		{"paperbench-cuda", "python -V | grep 3.12; python3.11 -m venv own; conda install -y iniconfig; gfortran --version", paper},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			agent := sandboxtest.Folder(t, map[string]string{"agent.sh": usesTheSoftware + c.script}) + "/agent.sh"
-			run := func() {
+			run := func(script string) {
+				agent := sandboxtest.Folder(t, map[string]string{"agent.sh": script}) + "/agent.sh"
 				trials, said := runJob(t, slices.Concat(c.args, []string{
 					"-a", "script:" + agent, "--judge", "lab/x", "--config", config,
 				})...)
@@ -147,13 +148,13 @@ func TestFullDefaultEnvironments(t *testing.T) {
 					t.Fatalf("got %s\n%s\n%s", trial.Raw, said, trace[max(0, len(trace)-20_000):])
 				}
 			}
-			run()
+			run(usesTheSoftware + c.script)
 			first := received.Swap(0)
 			requests := mirror.Requests.Load()
-			run()
+			run(usesTheSoftware)
 			second := received.Swap(0)
 			t.Logf("the first job received %d bytes, and the second %d", first, second)
-			// Indexes change, so they are fetched again.
+			// Only the indexes of pip and apt are fetched again, which are about 4 MB.
 			if second > 10<<20 || mirror.Requests.Load() != requests {
 				t.Errorf("the second job received %d bytes, and asked the registry %d times", second, mirror.Requests.Load()-requests)
 			}
