@@ -20,6 +20,7 @@ type Staging struct {
 }
 
 // A Rerun is a command that runs offline, in a new sandbox with the task's own software and hardware.
+// Its user can write only to OutputDir, the logs and temporary folders.
 type Rerun struct {
 	// Command is run by bash, in Workdir. It is killed after TimeoutSeconds.
 	Command, User, Workdir string

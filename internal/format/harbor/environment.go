@@ -141,7 +141,7 @@ func (l *loader) describeHeaders(headers *fields.Table) string {
 			if value, ok := l.hostVariable(m[1]); ok {
 				l.task.Environment.Env = append(l.task.Environment.Env, m[1]+"="+value)
 			} else if m[2] == "" {
-				headers.Mistakef("%s asks for the host's %s; set it, and allow that with --pass-env %[2]s", name, m[1])
+				l.task.Unmetf("%s: %s asks for the host's %s; set it, and allow that with --pass-env %[3]s", headers.Place, name, m[1])
 			}
 		}
 	}

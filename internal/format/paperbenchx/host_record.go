@@ -72,8 +72,8 @@ func (r replayRecorder) record(ctx context.Context, staged evidence.Tree, ran ta
 }
 
 // inspectionComment keeps a reader of the record from taking docker_inspect.json for Docker's own word.
-const inspectionComment = "Written by reprise in Docker's terms. ReadonlyRootfs stands for a root that is discarded after the replay, " +
-	"in which the replay's user can write only to folders that are open to everyone, such as /tmp and /var/tmp."
+const inspectionComment = "Written by reprise in Docker's terms. ReadonlyRootfs stands for a root whose permissions " +
+	"keep the replay's user from writing, not for a read-only mount."
 
 // inventory maps the path of each file to its hash.
 func inventory(files evidence.Snapshot) map[string]string {

@@ -69,9 +69,13 @@ func Load(dir string, config *fields.Table, o harbor.Options, replay bool) *task
 	}
 	if o.OwnGrading {
 		gradeByReplay(t, config, onHost)
-	} else {
-		gradeByPackage(t, step.Verifier, onHost)
+		return t
 	}
+	// A verifier that finds no network device but loopback takes its replay to be offline, and sets up no firewall.
+	if !config.Table("verifier").Has("network_mode") {
+		step.Verifier.Network = network.Policy{Mode: network.None}
+	}
+	gradeByPackage(t, step.Verifier, onHost)
 	return t
 }
 
@@ -90,11 +94,6 @@ func gradeByPackage(t *task.Task, v *task.Verifier, onHost bool) {
 		if v.NeedsModel {
 			v.JudgeCalls, v.JudgeInputTokens = estimateJudging(t.Path, read)
 		}
-	}
-	// A verifier that finds no network device but loopback takes its replay to be offline, and sets up no firewall.
-	// So it must reach nothing but the judge. Those that need a licence server have no such check.
-	if compose, _ := fields.ReadFile(t.Environment.Compose); !bytes.Contains(compose, []byte("LICENSE")) {
-		v.Network = network.Policy{Mode: network.None}
 	}
 	if onHost {
 		verifyInSandbox(t, v, read)

@@ -76,6 +76,10 @@ func TestPublicRubricsCompile(t *testing.T) {
 				t.Errorf("by default it has the downgrades %v, the staging %v and %d calls", official.Downgrades, v.Staging, v.JudgeCalls)
 			}
 
+			if !v.Network.Offline() {
+				t.Error("its verifier, and so its replay, can reach the network")
+			}
+
 			ours := loadFiles(t, files, true)
 			if got := len(ours.Rubric.JudgedLeaves()); got != want.leaves {
 				t.Errorf("our judge gets %d leaves, want %d", got, want.leaves)

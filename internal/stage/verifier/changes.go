@@ -38,8 +38,10 @@ var notTheAgents = []string{"/proc", "/sys", "/dev", "/etc/resolv.conf", "/tmp/.
 // listScript prints the time of the last change to each path in every mount that can be written. Its arguments are tests of find.
 // A folder that root cannot read there is one of the host's, which no agent can have changed.
 const listScript = `set -f
-while read -r _ dir _ options _; do
-	case $options in rw*) [ -d "$dir" ] && writable="$writable $dir" ;; esac
+while read -r _ dir _; do
+	if [ ! -w "$dir" ]; then set -- -path "$dir" -prune -o "$@"
+	elif [ -d "$dir" ]; then writable="$writable $dir"
+	fi
 done </proc/self/mounts
 exec find ${writable:?} -xdev -ignore_readdir_race -type d ! -readable -prune -o "$@" -printf '%C@ %p\0'`
 

@@ -2,6 +2,7 @@ package verifier
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -69,8 +70,23 @@ func Rerun(ctx context.Context, c Config, env environment.Ready, r task.Rerun, s
 	return staged.With(added), site.Downgrades(), err
 }
 
+// closeRoot leaves an ordinary user nowhere to write but /tmp, /dev/shm, the logs and outputDir, as a read-only root would.
+func (s *Site) closeRoot(ctx context.Context, outputDir string) error {
+	cmd := machine.Script(`exec find / -xdev "$@" \( -type d -o -type f \) -perm -o+w -exec chmod o-w {} +`)
+	for _, dir := range append([]string{"/tmp", "/dev", "/proc", "/sys", task.VerifierLogsDir, outputDir}, s.mounted...) {
+		cmd.Args = append(cmd.Args, "-path", dir, "-prune", "-o")
+	}
+	if err := s.RunInternal(ctx, cmd); err != nil {
+		return fmt.Errorf("making the replay's root read-only: %w", err)
+	}
+	return nil
+}
+
 // rerun runs the command offline, and ends every process that it leaves.
 func (s *Site) rerun(ctx context.Context, r task.Rerun) (task.Ran, error) {
+	if err := s.closeRoot(ctx, r.OutputDir); err != nil {
+		return task.Ran{}, err
+	}
 	if err := s.Switch(ctx, r.User, gateway.Config{Trace: s.Trace}); err != nil {
 		return task.Ran{}, err
 	}

@@ -12,10 +12,16 @@ from typing import Any
 
 from harbor.models.job.config import JobConfig
 from harbor.models.job.result import JobResult
-from harbor.models.task.config import TaskConfig
-from harbor.models.task.verifier_mode import resolve_effective_verifier_env_config
+from harbor.models.task.config import TaskConfig, VerifierEnvironmentMode
+from harbor.models.task.paths import TaskPaths
+from harbor.models.task.verifier_mode import resolve_verifier_environment_definition
 from harbor.models.trajectories import Trajectory
-from harbor.models.trial.config import AgentConfig, EnvironmentConfig, TrialConfig
+from harbor.models.trial.config import (
+    AgentConfig,
+    EnvironmentConfig,
+    TrialConfig,
+    VerifierConfig,
+)
 from harbor.models.trial.result import TrialResult
 from harbor.trial import network_policy
 
@@ -36,25 +42,27 @@ def first(*values: Any) -> Any:
     return next(v for v in values if v is not None)
 
 
-def step(config: Any, s: Any) -> list[Any]:
-    own, apart = s or config, resolve_effective_verifier_env_config(config, s)
-    baseline = network_policy.resolve_agent_env_baseline(config, EnvironmentConfig())
+def step(config: Any, paths: Any, s: Any) -> list[Any]:
+    own = s or config
+    definition = resolve_verifier_environment_definition(config, paths, s)
+    apart = definition and definition.config
+    plan = network_policy.resolve_trial_network_plan(
+        config,
+        AgentConfig(),
+        EnvironmentConfig(),
+        VerifierConfig(),
+        s,
+        verifier_mode=VerifierEnvironmentMode("separate" if apart else "shared"),
+        env_config=apart,
+    )
     return [
         s.name if s else "",
         str(first(own.agent.user, config.agent.user, "")),
         first(own.agent.timeout_sec, config.agent.timeout_sec, 0),
-        policy(
-            network_policy.resolve_agent_phase_policy(
-                config, AgentConfig(), baseline, s
-            )
-        ),
+        policy(plan.agent_phase),
         str(first(own.verifier.user, config.verifier.user, "")),
         own.verifier.timeout_sec,
-        policy(
-            network_policy.resolve_verifier_phase_policy(
-                config, s, baseline=apart.resolve_baseline() if apart else baseline
-            )
-        ),
+        policy(plan.verifier_phase),
         len(config.verifier.collect) + (len(s.verifier.collect) if s else 0),
         apart and environment(apart),
     ]
@@ -69,7 +77,7 @@ def describe(file: Path) -> list[Any] | None:
     return [
         name,
         environment(config.environment),
-        [step(config, s) for s in config.steps or [None]],
+        [step(config, TaskPaths(file.parent), s) for s in config.steps or [None]],
     ]
 
 
