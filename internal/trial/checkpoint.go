@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -79,7 +80,7 @@ type checkpointer struct {
 }
 
 func newCheckpointer(w *workspace) *checkpointer {
-	store := evidence.NewStore(w.try.pass.keptPath(checkpointBlobs))
+	store := evidence.NewStore(w.try.pass.keptPath(checkpointBlobs)).Masking(maskedVariables(w.try.pass.task))
 	return &checkpointer{workspace: w, store: store, tracker: store.Track(w.dir)}
 }
 
@@ -152,6 +153,11 @@ func (c *checkpointer) save(ctx context.Context, state any) (err error) {
 	}
 	if next.Agent, err = json.Marshal(state); err != nil {
 		return err
+	}
+	// The conversation holds whatever commands printed. An agent that goes on from here can read the variable again.
+	for _, secret := range p.secrets() {
+		quoted, _ := json.Marshal(secret)
+		next.Agent = bytes.ReplaceAll(next.Agent, quoted[1:len(quoted)-1], []byte("[redacted]"))
 	}
 	next.NextEvent = p.trace.Next()
 	next.Spent = t.meter.Spent()
