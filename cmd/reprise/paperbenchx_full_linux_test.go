@@ -194,7 +194,8 @@ func (s *shapes) becomeUser() {
 func TestFullPaperBenchXShapesInDocker(t *testing.T) {
 	s := writeShapes(t)
 	s.useDocker()
-	s.wantOfficialRewards("docker")
+	// The packages' environments are alike. Built at the same time, they would be three images under one tag.
+	s.wantOfficialRewards("docker", "-n", "1")
 }
 
 func TestFullPaperBenchXShapesAsAnOrdinaryUser(t *testing.T) {
