@@ -194,8 +194,7 @@ func (s *shapes) becomeUser() {
 func TestFullPaperBenchXShapesInDocker(t *testing.T) {
 	s := writeShapes(t)
 	s.useDocker()
-	// The packages' environments are alike. Built at the same time, they would be three images under one tag.
-	s.wantOfficialRewards("docker", "-n", "1")
+	s.wantOfficialRewards("docker")
 }
 
 func TestFullPaperBenchXShapesAsAnOrdinaryUser(t *testing.T) {

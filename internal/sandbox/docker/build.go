@@ -24,12 +24,23 @@ import (
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox/binds"
+	"github.com/reprise-eval/reprise/internal/sandbox/mirror"
 )
 
 // A Build describes an image to make. Its paths are absolute.
 type Build struct {
 	Context, Dockerfile, Target string
 	Args                        map[string]string
+}
+
+// MirrorNotice returns a line that says that the build goes past the user's package mirrors, or "" if there are none.
+func (b Build) MirrorNotice() string {
+	settings, err := mirror.Load()
+	if err == nil && len(settings.Mirrors) == 0 {
+		return ""
+	}
+	return plaintext.Printable(b.Dockerfile) + " is built on the builder's own network, without your pip, conda and apt mirrors; " +
+		"if that cannot reach the public hosts, build it elsewhere with `reprise image build`\n"
 }
 
 // recipeName is the Dockerfile's name in the archive, since the file itself may be ignored or lie elsewhere.
@@ -65,36 +76,44 @@ func (e *Engine) Build(ctx context.Context, b Build) (Image, error) {
 			return Image{}, err
 		}
 		bases, needsBuildKit := scanDockerfile(recipe)
+		inputs := fmt.Sprintf("%x %q %q", contents.Sum(nil), b.Target, b.Args)
 		tag := func() string { // a base that was replaced under its name makes another image
-			inputs := fmt.Sprintf("%x %q %q", contents.Sum(nil), b.Target, b.Args)
+			inputs := inputs
 			for _, name := range bases {
 				base, _ := e.Find(ctx, name)
 				inputs += base.ID
 			}
 			return fmt.Sprintf("localhost/reprise-build:%.16x", sha256.Sum256([]byte(inputs)))
 		}
-		before := tag()
-		if image, err := e.Find(ctx, before); !errdefs.IsNotFound(err) {
-			return image, err
-		}
-		build := e.buildByAPI
-		if needsBuildKit && !e.isPodman() {
-			build = e.buildByProgram
-		}
-		mirrored, err := e.withMirroredBases(ctx, b, recipe)
-		if err != nil {
-			return Image{}, fmt.Errorf("build %s: %w", b.Dockerfile, err)
-		}
-		if err := build(ctx, b, mirrored, before); err != nil {
-			return Image{}, fmt.Errorf("build %s: %w", b.Dockerfile, err)
-		}
-		if after := tag(); after != before { // the build pulled its base
-			if _, err := e.api.ImageTag(ctx, client.ImageTagOptions{Source: before, Target: after}); err != nil {
-				return Image{}, err
-			}
-		}
-		return e.Find(ctx, before)
+		// Equal contexts in two folders must give one image, so the second waits for the first.
+		return e.once(ctx, inputs, func() (Image, error) { return e.buildUnlessKept(ctx, b, recipe, needsBuildKit, tag) })
 	})
+}
+
+// buildUnlessKept returns the image that has the tag, and builds it if there is none. The tag may change as the build pulls its base.
+func (e *Engine) buildUnlessKept(ctx context.Context, b Build, recipe []byte, needsBuildKit bool, tag func() string) (Image, error) {
+	before := tag()
+	if image, err := e.Find(ctx, before); !errdefs.IsNotFound(err) {
+		return image, err
+	}
+	build := e.buildByAPI
+	if needsBuildKit && !e.isPodman() {
+		build = e.buildByProgram
+	}
+	mirrored, err := e.withMirroredBases(ctx, b, recipe)
+	if err != nil {
+		return Image{}, fmt.Errorf("build %s: %w", b.Dockerfile, err)
+	}
+	fmt.Fprint(cmp.Or(e.progress, io.Discard), b.MirrorNotice())
+	if err := build(ctx, b, mirrored, before); err != nil {
+		return Image{}, fmt.Errorf("build %s: %w", b.Dockerfile, err)
+	}
+	if after := tag(); after != before {
+		if _, err := e.api.ImageTag(ctx, client.ImageTagOptions{Source: before, Target: after}); err != nil {
+			return Image{}, err
+		}
+	}
+	return e.Find(ctx, before)
 }
 
 // buildByAPI builds an image with the Engine API's own builder.

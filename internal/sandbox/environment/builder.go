@@ -86,6 +86,7 @@ func (l *Local) buildWithoutDaemon(ctx context.Context, b docker.Build, file str
 	if err := cmp.Or(err, os.WriteFile(settingsFile, settings, 0o600)); err != nil {
 		return err
 	}
+	fmt.Fprint(l.progress(), b.MirrorNotice())
 	step := progress.Start(l.progress(), "building "+b.Dockerfile)
 	defer step.Stop()
 	run := func(args ...string) error {

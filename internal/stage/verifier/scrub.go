@@ -1,14 +1,12 @@
 package verifier
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"os"
 	"strings"
 
-	"golang.org/x/text/transform"
-
+	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 )
 
@@ -58,41 +56,7 @@ func (s *Site) freezeScrubbed(ctx context.Context, freeze func(*evidence.Store) 
 // scrubbed returns a reader that replaces each secret by "[redacted]".
 func scrubbed(r io.Reader, secrets []string) io.Reader {
 	for _, secret := range secrets {
-		// The transformer's buffer is 4096 bytes, so a longer secret is found piece by piece.
-		for ; len(secret) > 2048; secret = secret[1024:] {
-			r = transform.NewReader(r, scrubber{secret: []byte(secret[:1024])})
-		}
-		r = transform.NewReader(r, scrubber{secret: []byte(secret)})
+		r = plaintext.Replace(r, secret, redacted)
 	}
 	return r
-}
-
-// A scrubber is a transform.Transformer that redacts one secret.
-type scrubber struct {
-	transform.NopResetter
-	secret []byte
-}
-
-func (s scrubber) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	for {
-		clean := bytes.Index(src[read:], s.secret)
-		found := clean >= 0
-		if !found {
-			clean = len(src) - read
-			if !atEOF { // the end may be the start of a secret
-				clean = max(0, clean-len(s.secret)+1)
-			}
-		}
-		n := copy(dst[written:], src[read:read+clean])
-		written, read = written+n, read+n
-		switch {
-		case n < clean || found && len(dst)-written < len(redacted):
-			return written, read, transform.ErrShortDst
-		case !found && read < len(src):
-			return written, read, transform.ErrShortSrc
-		case !found:
-			return written, read, nil
-		}
-		written, read = written+copy(dst[written:], redacted), read+len(s.secret)
-	}
 }
