@@ -24,23 +24,13 @@ import (
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox/binds"
-	"github.com/reprise-eval/reprise/internal/sandbox/mirror"
+	"github.com/reprise-eval/reprise/internal/sandbox/buildproxy"
 )
 
 // A Build describes an image to make. Its paths are absolute.
 type Build struct {
 	Context, Dockerfile, Target string
 	Args                        map[string]string
-}
-
-// MirrorNotice returns a line that says that the build goes past the user's package mirrors, or "" if there are none.
-func (b Build) MirrorNotice() string {
-	settings, err := mirror.Load()
-	if err == nil && len(settings.Mirrors) == 0 {
-		return ""
-	}
-	return plaintext.Printable(b.Dockerfile) + " is built on the builder's own network, without your pip, conda and apt mirrors; " +
-		"if that cannot reach the public hosts, build it elsewhere with `reprise image build`\n"
 }
 
 // recipeName is the Dockerfile's name in the archive, since the file itself may be ignored or lie elsewhere.
@@ -104,8 +94,12 @@ func (e *Engine) buildUnlessKept(ctx context.Context, b Build, recipe []byte, ne
 	if err != nil {
 		return Image{}, fmt.Errorf("build %s: %w", b.Dockerfile, err)
 	}
-	fmt.Fprint(cmp.Or(e.progress, io.Discard), b.MirrorNotice())
-	if err := build(ctx, b, mirrored, before); err != nil {
+	var host string
+	if e.isPodman() {
+		host = buildproxy.PodmanHost()
+	}
+	err = buildproxy.Build(ctx, mirrored, host, func(dockerfile []byte) error { return build(ctx, b, dockerfile, before) })
+	if err != nil {
 		return Image{}, fmt.Errorf("build %s: %w", b.Dockerfile, err)
 	}
 	if after := tag(); after != before {

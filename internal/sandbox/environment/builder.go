@@ -1,6 +1,7 @@
 package environment
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/reprise-eval/reprise/internal/fetch/progress"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/sandbox/buildproxy"
 	"github.com/reprise-eval/reprise/internal/sandbox/docker"
 	"github.com/reprise-eval/reprise/internal/sandbox/registry"
 	"github.com/reprise-eval/reprise/internal/task"
@@ -86,7 +88,7 @@ func (l *Local) buildWithoutDaemon(ctx context.Context, b docker.Build, file str
 	if err := cmp.Or(err, os.WriteFile(settingsFile, settings, 0o600)); err != nil {
 		return err
 	}
-	fmt.Fprint(l.progress(), b.MirrorNotice())
+
 	step := progress.Start(l.progress(), "building "+b.Dockerfile)
 	defer step.Stop()
 	run := func(args ...string) error {
@@ -107,17 +109,26 @@ func (l *Local) buildWithoutDaemon(ctx context.Context, b docker.Build, file str
 	}
 	// Docker's format keeps what a Dockerfile's SHELL sets. The host's proxy variables may hold a login.
 	idFile := filepath.Join(scratch, "id")
-	args := []string{
-		"build", "--format", "docker", "--http-proxy=" + fmt.Sprint(!proxyHasLogin()), "--iidfile", idFile, "--file",
-		b.Dockerfile,
-	}
+	recipeFile := filepath.Join(scratch, "Dockerfile")
+	args := []string{"build", "--format", "docker", "--iidfile", idFile, "--file", recipeFile}
 	if b.Target != "" {
 		args = append(args, "--target", b.Target)
 	}
 	for name, value := range b.Args {
 		args = append(args, "--build-arg", name+"="+value)
 	}
-	if err := run(append(args, b.Context)...); err != nil {
+	recipe, err := os.ReadFile(b.Dockerfile)
+	if err != nil {
+		return err
+	}
+	err = buildproxy.Build(ctx, recipe, buildproxy.PodmanHost(), func(dockerfile []byte) error {
+		if err := os.WriteFile(recipeFile, dockerfile, 0o600); err != nil {
+			return err
+		}
+		hostsProxy := bytes.Equal(dockerfile, recipe) && !proxyHasLogin()
+		return run(append(args, "--http-proxy="+fmt.Sprint(hostsProxy), b.Context)...)
+	})
+	if err != nil {
 		return err
 	}
 	written, err := os.ReadFile(idFile)

@@ -3,8 +3,12 @@
 package environment
 
 import (
+	"fmt"
 	"io"
 	"os"
+	"os/exec"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/reprise-eval/reprise/internal/sandbox/apptainer"
@@ -47,4 +51,35 @@ func TestFullBuildsInAnEngine(t *testing.T) {
 			wantError(t, localWith(Auto).Check(t.Context(), env), "reprise image build")
 		})
 	}
+}
+
+// A test's engine has a network of its own, so the test runs itself again in there.
+func TestFullEnginesBuildThroughMirrors(t *testing.T) {
+	const variable = "REPRISE_TEST_ENGINE"
+	if name, host, inside := strings.Cut(os.Getenv(variable), " "); inside {
+		t.Setenv("REPRISE_CACHE", t.TempDir())
+		testBuildUsesMirrors(t, localWith(name, docker.New(name, host, io.Discard)))
+		return
+	}
+	for _, name := range EngineNames {
+		host := dockertest.Start(t, name).Host
+		network := fmt.Sprintf("--net=/proc/%d/ns/net", listeningProcess(t, strings.TrimPrefix(host, "unix://")))
+		must(t, exec.Command("nsenter", network, "ip", "address", "add", "198.51.100.1/32", "dev", "lo").Run())
+		again := exec.Command("nsenter", network, os.Args[0], "-test.v", "-test.run", t.Name())
+		again.Env = append(os.Environ(), variable+"="+name+" "+host)
+		if printed, err := again.CombinedOutput(); err != nil || !strings.Contains(string(printed), "--- PASS") {
+			t.Errorf("%s: %v: %s", name, err, printed)
+		}
+	}
+}
+
+// listeningProcess returns the id of the process behind a socket.
+func listeningProcess(t *testing.T, socket string) int32 {
+	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	must(t, err)
+	defer func() { _ = syscall.Close(fd) }()
+	must(t, syscall.Connect(fd, &syscall.SockaddrUnix{Name: socket}))
+	peer, err := syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+	must(t, err)
+	return peer.Pid
 }

@@ -3,11 +3,15 @@
 package environment
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/reprise-eval/reprise/internal/sandbox"
+	packages "github.com/reprise-eval/reprise/internal/sandbox/mirror"
 	"github.com/reprise-eval/reprise/internal/sandbox/registry"
 	"github.com/reprise-eval/reprise/internal/sandbox/registry/registrytest"
 	"github.com/reprise-eval/reprise/internal/sandbox/sandboxtest"
@@ -84,6 +88,26 @@ func testPreset(t *testing.T, mirror *registrytest.Registry, local func() *Local
 	wantError(t, err, "named in "+registry.Variable)
 }
 
+// testBuildUsesMirrors has a Dockerfile's apt download a file from a mirror that needs a login, which the image must not keep.
+func testBuildUsesMirrors(t *testing.T, local *Local) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "canary" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_, _ = io.WriteString(w, "mirrored")
+	}))
+	defer server.Close()
+	t.Setenv(packages.Variable, "only deb.debian.org/debian=http://lab:canary@"+server.Listener.Addr().String())
+
+	base := registrytest.Start(t)
+	base.Push(t, "debian:apt", registrytest.Image(t, os.Getenv("REPRISE_TEST_USERS_IMAGE")))
+	t.Setenv(registry.Variable, base.URL)
+	dir := sandboxtest.Folder(t, map[string]string{"Dockerfile": "FROM debian:apt\n" +
+		"RUN /usr/lib/apt/apt-helper download-file http://deb.debian.org/debian/README /tmp/got && mv /tmp/got /got && env >/env\n"})
+	const script = `! grep -q canary /env && grep -q ^PIP_INDEX_URL= /env && echo $(</got) ${http_proxy:-unset}`
+	wantPrefix(t, output(t, local, task.Environment{Recipe: dir + "/Dockerfile"}, script), "mirrored unset ")
+}
+
 // describeService prints what the service of packageWithArguments has, once its command has run.
 const describeService = `until [ -s /began ]; do sleep 0.01; done
 setpriv --dump | grep -q 'bounding.*net_admin' && echo $A $B $GPU $(</word)`
@@ -103,5 +127,6 @@ func TestIntegrationBuildsWithoutAnEngine(t *testing.T) {
 		if onNode := output(t, localWith(Auto), packageWithArguments(t), describeService); onNode != built {
 			t.Errorf("a machine that shares the cache had %s, and not %s", onNode, built)
 		}
+		testBuildUsesMirrors(t, local)
 	})
 }

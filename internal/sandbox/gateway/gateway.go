@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"encoding/base64"
 	"io"
 	"log"
 	"net"
@@ -45,6 +46,8 @@ type Config struct {
 	Routes map[string]http.Handler
 	// Mirrors, if set, has packages and Hugging Face's files served from those mirrors and the shared cache, as far as Policy allows.
 	Mirrors *mirror.Settings
+	// ProxyNeedsToken is for a listener that others can reach: every request must then have the login of ProxyURL.
+	ProxyNeedsToken bool
 	// Services can be reached whatever the Policy.
 	Services []network.Service
 }
@@ -78,7 +81,11 @@ func serve(l net.Listener, c Config, out outside) *Gateway {
 		addr: l.Addr().String(), token: "reprise-" + rand.Text(), routes: c.Routes, stop: stop, failure: failure,
 		models: newModelService(ctx, c, failure), proxy: newProxy(ctx, c, out, failure),
 	}
-	g.server = g.newServer(ctx, g.handle)
+	handle := g.handle
+	if c.ProxyNeedsToken {
+		handle = g.handleWithToken
+	}
+	g.server = g.newServer(ctx, handle)
 	g.sites = g.newServer(ctx, g.proxy.serveSite)
 	g.handlers.Go(func() { _ = g.server.Serve(netutil.LimitListener(l, maxConnections)) })
 	return g
@@ -180,6 +187,27 @@ func (g *Gateway) handle(w http.ResponseWriter, r *http.Request) {
 	default:
 		g.models.ServeHTTP(w, r)
 	}
+}
+
+// proxyUser is the name in the login that ProxyURL has.
+const proxyUser = "reprise"
+
+// ProxyURL returns the value of http_proxy, with the token in it, for programs that reach the gateway at an address.
+func (g *Gateway) ProxyURL(address string) string {
+	return "http://" + proxyUser + ":" + g.token + "@" + address
+}
+
+// handleWithToken serves only requests that have the login of ProxyURL.
+func (g *Gateway) handleWithToken(w http.ResponseWriter, r *http.Request) {
+	_, offered, _ := strings.Cut(r.Header.Get("Proxy-Authorization"), " ")
+	login := base64.StdEncoding.EncodeToString([]byte(proxyUser + ":" + g.token))
+	if subtle.ConstantTimeCompare([]byte(offered), []byte(login)) != 1 {
+		w.Header().Set("Proxy-Authenticate", `Basic realm="reprise"`)
+		w.WriteHeader(http.StatusProxyAuthRequired)
+		return
+	}
+	r.Header.Del("Proxy-Authorization")
+	g.handle(w, r)
 }
 
 func (g *Gateway) authorized(r *http.Request) bool {
