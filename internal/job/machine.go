@@ -134,8 +134,9 @@ func (s *session) podProblems() (problems []string) {
 			seconds = max(seconds, t.Replay.TimeoutSeconds, t.Replay.SetupTimeoutSeconds)
 		}
 		switch {
-		case len(t.Verifiers()) > 0:
-			problems = append(problems, t.Name+": its verifier shares folders with this machine, which a pod cannot; use --sandbox docker")
+		case slices.ContainsFunc(t.Environments(), t.NeedsUsers):
+			problems = append(problems,
+				t.Name+": its agent or verifier is another user than root, and a pod has only root; use another sandbox")
 		case seconds >= s.Kube.Lifetime():
 			problems = append(problems,
 				fmt.Sprintf("%s: it may run for %g seconds, and a pod ends after %g; raise --kube-deadline",

@@ -130,7 +130,9 @@ func checkNative(ctx context.Context, s job.Settings, containersWork bool) []Fin
 
 func checkCompose(engineWorks bool) Finding {
 	if !engineWorks {
-		return Finding{"containers", Note, "with neither engine, tasks that need a Dockerfile, Compose or several users are refused"}
+		return Finding{"containers", Note, "with neither engine, sidecars are refused, a Dockerfile needs Buildah or `reprise " +
+			"image build`, " +
+			"and several users need subordinate ids"}
 	}
 	command, err := docker.FindCompose()
 	return found("compose", strings.Join(command, " "), err, Note)

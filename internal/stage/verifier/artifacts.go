@@ -127,6 +127,9 @@ func (w *checkedWriter) Write(p []byte) (int, error) {
 
 // FreezeLogs stores a log folder.
 func (s *Site) FreezeLogs(ctx context.Context, logDir string) (evidence.Snapshot, error) {
+	if err := s.Flush(ctx); err != nil {
+		return nil, err
+	}
 	if entries, err := os.ReadDir(s.hostPath(logDir)); err == nil && len(entries) == 0 {
 		return nil, nil
 	}

@@ -103,9 +103,6 @@ func Start(ctx context.Context, c Config, backend sandbox.Backend, spec sandbox.
 	if s.Machine, err = machine.Start(ctx, backend, machine.Spec{Spec: spec, Gateway: gateway.Config{Trace: c.Trace}}); err != nil {
 		return nil, err
 	}
-	if s.IsRemote() { // what the host clears from the log folders must be gone inside too
-		return nil, errors.Join(fmt.Errorf("%w: a verifier needs a sandbox on this machine", machine.ErrStart), s.Close())
-	}
 	if s.shipsTests, err = s.exists(ctx, task.TestsDir); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -219,8 +216,33 @@ func (s *Site) makeAccessible(ctx context.Context, dirs ...string) error {
 	return err
 }
 
-// emptyLogDir clears a log folder from outside, where nothing in the sandbox can interfere.
-func (s *Site) emptyLogDir(logDir string) error {
+// emptyRemoteLogDir clears a log folder of which the host has only a copy. It must do so by the sandbox's own programs,
+// so it then looks at a new copy, which they cannot change.
+func (s *Site) emptyRemoteLogDir(ctx context.Context, logDir string) error {
+	for _, haltFirst := range []bool{false, true} { // A process of the agent's may be writing there.
+		if haltFirst {
+			if err := s.Halt(ctx); err != nil {
+				return err
+			}
+		}
+		if _, err := s.Exec(ctx, machine.Script(emptyFolder, logDir)); err != nil {
+			return err
+		}
+		if err := s.Flush(ctx); err != nil {
+			return err
+		}
+		if entries, err := os.ReadDir(s.hostPath(logDir)); err != nil || len(entries) == 0 {
+			return err
+		}
+	}
+	return fault(SetupFailed, "%s could not be emptied, so no reward there can be trusted; the agent may have changed sh or rm", logDir)
+}
+
+// emptyLogDir clears a log folder. Where it can it does so from outside, where nothing in the sandbox can interfere.
+func (s *Site) emptyLogDir(ctx context.Context, logDir string) error {
+	if s.IsRemote() {
+		return s.emptyRemoteLogDir(ctx, logDir)
+	}
 	dir := s.hostPath(logDir)
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {

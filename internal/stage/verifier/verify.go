@@ -47,6 +47,9 @@ func (s *Site) ClearPlantedRewards(ctx context.Context) ([]result.Flag, error) {
 		return nil, context.Cause(ctx)
 	case <-time.After(quietPeriod):
 	}
+	if err := s.Flush(ctx); err != nil {
+		return plantedFlags(planted), err
+	}
 	again := s.rewardFiles()
 	if len(again) == 0 {
 		return plantedFlags(planted), nil
@@ -78,12 +81,16 @@ func (s *Site) rewardFiles() []string {
 
 // clearLogs empties the verifier's logs, and returns the reward files that were there.
 func (s *Site) clearLogs(ctx context.Context) (planted []string, err error) {
+	if err := s.Flush(ctx); err != nil {
+		return nil, err
+	}
 	if entries, err := os.ReadDir(s.hostPath(task.VerifierLogsDir)); err != nil || len(entries) > 0 {
 		if err := s.makeAccessible(ctx, task.VerifierLogsDir); err != nil {
 			return nil, err
 		}
 	}
-	return s.rewardFiles(), s.emptyLogDir(task.VerifierLogsDir)
+	planted = s.rewardFiles()
+	return planted, s.emptyLogDir(ctx, task.VerifierLogsDir)
 }
 
 // Verify runs a verifier, which reaches the model of config if there is one, and fills in the step's record.
@@ -212,7 +219,7 @@ func (s *Site) NextStep(ctx context.Context) error {
 	if err := s.RunInternal(ctx, machine.Script(`rm -rf -- "$1"`, task.TestsDir)); err != nil {
 		return err
 	}
-	return errors.Join(s.emptyLogDir(task.VerifierLogsDir), s.emptyLogDir(task.AgentLogsDir))
+	return errors.Join(s.emptyLogDir(ctx, task.VerifierLogsDir), s.emptyLogDir(ctx, task.AgentLogsDir))
 }
 
 // Close ends the sandbox, leaving its logs for the host to remove.
