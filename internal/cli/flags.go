@@ -55,6 +55,7 @@ func (o *options) filterFlags(f *pflag.FlagSet) {
 func (o *options) taskFlags(f *pflag.FlagSet) {
 	o.filterFlags(f)
 	o.subsetFlags(f)
+	o.passEnvFlag(f)
 	o.benchmarkFlags(f)
 	o.sideFileFlags(f)
 }
@@ -66,11 +67,23 @@ func (o *options) subsetFlags(f *pflag.FlagSet) {
 	})
 }
 
-func (o *options) benchmarkFlags(f *pflag.FlagSet) {
+func (o *options) passEnvFlag(f *pflag.FlagSet) {
 	under(f, sandboxHeading, func() {
 		f.StringSliceVar(&o.PassEnv, "pass-env", nil,
 			"give sandboxes this machine's variable `NAME`, and keep it out of the records (repeatable)")
 	})
+}
+
+// accessFlags let sandboxes reach more of this machine and its network.
+func (o *options) accessFlags(f *pflag.FlagSet) {
+	under(f, sandboxHeading, func() {
+		f.StringArrayVar(&o.Mounts, "mount", nil, "show a file or folder to every sandbox, read-only, given as `HOST:PATH` (repeatable)")
+		f.StringArrayVar(&o.AllowHosts, "allow-host", nil,
+			"let every sandbox, offline replays too, reach a server such as a licence server, given as `HOST:PORT` (repeatable)")
+	})
+}
+
+func (o *options) benchmarkFlags(f *pflag.FlagSet) {
 	under(f, benchmarkHeading, func() {
 		f.BoolVar(&o.CodeDev, "code-dev", false, "PaperBench: grade the code alone, and run nothing")
 		f.IntVar(&o.MaxDepth, "max-depth", 0, "PaperBench: judge each part of the rubric at level `N` as a whole")
@@ -113,15 +126,13 @@ func (o *options) gradingFlags(f *pflag.FlagSet) {
 
 func (o *options) machineFlags(f *pflag.FlagSet) {
 	o.backendFlags(f)
+	o.accessFlags(f)
 	under(f, sandboxHeading, func() {
 		f.StringVar(&o.Image, "image", "", "run in `IMAGE` instead of the task's environment; host means this machine's system folders")
 		f.Var(optionalCount{&o.GPUs}, "gpus", "give each trial `N` GPUs, whatever its task asks for")
 		f.Float64Var(&o.CPUs, "cpus", 0, "give each trial `N` cores, whatever its task asks for")
 		f.Int64Var(&o.MemoryMB, "memory-mb", 0, "give each trial `N` MB of memory")
 		f.Int64Var(&o.SharedMemoryMB, "shm-mb", 0, "give each trial `N` MB of shared memory, in /dev/shm")
-		f.StringArrayVar(&o.Mounts, "mount", nil, "show a file or folder to every sandbox, read-only, given as `HOST:PATH` (repeatable)")
-		f.StringArrayVar(&o.AllowHosts, "allow-host", nil,
-			"let every sandbox, offline replays too, reach a server such as a licence server, given as `HOST:PORT` (repeatable)")
 		f.Float64Var(&o.ReplayTimeout, "replay-timeout", 0, "give each replay this many `SECONDS`, whatever its task says")
 	})
 }

@@ -34,6 +34,10 @@ result that does not follow from its evidence. The record is never changed.`,
 				}
 			}
 			replayer := &job.Replayer{Engine: newEngine(cmd), TasksAt: o.TasksAt, Papers: o.Papers, Overrides: o.Overrides}
+			replayer.Runs = replay
+			replayer.PassEnv = o.PassEnv
+			replayer.Mounts = o.Mounts
+			replayer.AllowHosts = o.AllowHosts
 			if replay || o.TasksAt != "" {
 				checks.Task = replayer.Task
 			}
@@ -58,6 +62,8 @@ result that does not follow from its evidence. The record is never changed.`,
 	f := cmd.Flags()
 	f.StringVar(&keyFile, "key", "", "require on every trial a signature by the public key in the PEM `FILE`")
 	f.BoolVar(&replay, "replay", false, "also run each submission again, and name the claims whose outcome differs")
+	o.passEnvFlag(f)
+	o.accessFlags(f)
 	f.StringVar(&o.TasksAt, "tasks", "", "also hold the grades to these `TASKS` (default with --replay: where the job found them)")
 	o.sideFileFlags(f)
 	f.BoolVar(&o.json, "json", false, "print JSON")

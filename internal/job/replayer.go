@@ -20,6 +20,11 @@ type Replayer struct {
 	// TasksAt, Papers and Overrides, if set, are where those have moved since the job ran.
 	TasksAt, Papers, Overrides string
 
+	// Runs is set if Replay will be called. The sandboxes then get only what the next three name, and nothing that the record
+	// names: it may be a stranger's.
+	Runs                        bool
+	PassEnv, Mounts, AllowHosts []string
+
 	options Options
 	sources map[string][]*task.Task
 	runners map[*task.Task]*trial.Runner
@@ -54,6 +59,11 @@ func (r *Replayer) load(ctx context.Context, j *record.Job, source string) error
 	o.Caps = budget.Limits{}
 	o.Papers = cmp.Or(r.Papers, o.Papers)
 	o.Overrides = cmp.Or(r.Overrides, o.Overrides)
+	if r.Runs {
+		if err := r.replacePassedIn(&o); err != nil {
+			return err
+		}
+	}
 	tasks, err := r.Engine.reload(ctx, source, o.Options)
 	if err != nil {
 		return err
@@ -69,6 +79,26 @@ func (r *Replayer) load(ctx context.Context, j *record.Job, source string) error
 	r.options = o
 	r.sources[source] = tasks
 	return nil
+}
+
+// replacePassedIn replaces what the job passed into its sandboxes by what the user passes now.
+func (r *Replayer) replacePassedIn(o *Options) error {
+	for _, flag := range []struct {
+		name     string
+		recorded *[]string
+		given    []string
+	}{
+		{"pass-env", &o.PassEnv, r.PassEnv},
+		{"mount", &o.Mounts, r.Mounts},
+		{"allow-host", &o.AllowHosts, r.AllowHosts},
+	} {
+		if len(*flag.recorded) > 0 && len(flag.given) == 0 {
+			return fmt.Errorf("the job ran with --%s %.300q; if its code may have that here too, pass --%[1]s to verify",
+				flag.name, *flag.recorded)
+		}
+		*flag.recorded = flag.given
+	}
+	return cmp.Or(o.checkTaskOptions(), o.resolvePaths())
 }
 
 // Replay takes a trial whose attempt is on record through the later stages. t is what Task returned.
