@@ -9,9 +9,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -30,15 +32,21 @@ func PodmanHost() string {
 	return ""
 }
 
-// Build calls build with a Dockerfile whose commands use the user's mirrors, or with the same one if there are none.
+// A Recipe is a Dockerfile's text, and the arguments that it is built with.
+type Recipe struct {
+	Dockerfile []byte
+	Args       map[string]string
+}
+
+// Build calls build with a recipe whose commands use the user's mirrors, or with the same one if there are none.
 // host is what the builder's containers call this machine. Empty means one of its addresses.
-func Build(ctx context.Context, dockerfile []byte, host string, build func(dockerfile []byte) error) error {
+func Build(ctx context.Context, recipe Recipe, host string, build func(Recipe) error) error {
 	settings, err := mirror.Load()
 	if err != nil {
 		return err
 	}
 	if len(settings.Mirrors) == 0 {
-		return build(dockerfile)
+		return build(recipe)
 	}
 	if host == "" {
 		if host, err = ownAddress(); err != nil {
@@ -58,12 +66,32 @@ func Build(ctx context.Context, dockerfile []byte, host string, build func(docke
 		variables = append(variables, name+"="+g.ProxyURL(address))
 	}
 	variables = append(variables, "no_proxy=localhost,127.0.0.1", "NO_PROXY=localhost,127.0.0.1")
-	if err = build(withArguments(dockerfile, variables)); err != nil {
+	mirrored := Recipe{Dockerfile: withArguments(recipe.Dockerfile, variables), Args: recipe.withoutPublicHosts(variables)}
+	if err = build(mirrored); err != nil {
 		err = fmt.Errorf("%w\nIts commands were sent to your mirrors by way of %s. If a firewall keeps containers from that address, "+
 			"allow them, or set %s=only to use the public hosts", err, address, mirror.Variable)
 	}
 	// Some programs, such as apt-get update, go on after a mirror has failed them.
 	return cmp.Or(g.Err(), err)
+}
+
+// withoutPublicHosts returns the recipe's arguments, with ours in place of each that only spells out a public host.
+// Many recipes have PIP_INDEX_URL=https://pypi.org/simple, and a request in HTTPS would go past the mirror.
+func (r Recipe) withoutPublicHosts(variables []string) map[string]string {
+	args := map[string]string{}
+	maps.Copy(args, r.Args)
+	for _, variable := range variables {
+		name, ours, _ := strings.Cut(variable, "=")
+		place, isAddress := strings.CutPrefix(ours, "http://")
+		public := `"?https://` + regexp.QuoteMeta(place) + `/?"?\s*$`
+		value, given := r.Args[name]
+		spelled := given && regexp.MustCompile(`^`+public).MatchString(value) ||
+			!given && regexp.MustCompile(`(?m)^\s*(?i:ARG)\s+`+name+`=`+public).Match(r.Dockerfile)
+		if isAddress && spelled {
+			args[name] = ours
+		}
+	}
+	return args
 }
 
 // ownAddress returns an address of this machine that is not its loopback.

@@ -27,13 +27,30 @@ func TestEveryStageGetsTheArguments(t *testing.T) {
 	}
 }
 
+func TestAnArgumentThatSpellsOutThePublicIndexLeadsToTheMirror(t *testing.T) {
+	for _, c := range []struct{ dockerfile, given, want string }{
+		{"ARG INDEX=https://pypi.org/simple\n", "", "http://pypi.org/simple"},
+		{"ARG INDEX\n", "https://pypi.org/simple/", "http://pypi.org/simple"},
+		{"ARG INDEX=https://pypi.org/simple\n", "https://own.test/simple", "https://own.test/simple"},
+		{"ARG INDEX=https://own.test/simple\n", "", ""},
+	} {
+		r := Recipe{Dockerfile: []byte("FROM a\n" + c.dockerfile)}
+		if c.given != "" {
+			r.Args = map[string]string{"INDEX": c.given}
+		}
+		if got := r.withoutPublicHosts([]string{"INDEX=http://pypi.org/simple"})["INDEX"]; got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
 func TestOnlyTheBuildIsServed(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "mirrored ", r.URL.Path) }))
 	defer server.Close()
 	t.Setenv("REPRISE_CACHE", t.TempDir())
 	t.Setenv(mirror.Variable, "only deb.debian.org/debian="+server.URL)
-	err := Build(t.Context(), []byte("FROM a"), "127.0.0.1", func(dockerfile []byte) error {
-		proxy, err := url.Parse(regexp.MustCompile(`http_proxy="(.*)"`).FindStringSubmatch(string(dockerfile))[1])
+	err := Build(t.Context(), Recipe{Dockerfile: []byte("FROM a")}, "127.0.0.1", func(r Recipe) error {
+		proxy, err := url.Parse(regexp.MustCompile(`http_proxy="(.*)"`).FindStringSubmatch(string(r.Dockerfile))[1])
 		if err != nil {
 			return err
 		}

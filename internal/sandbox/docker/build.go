@@ -98,7 +98,10 @@ func (e *Engine) buildUnlessKept(ctx context.Context, b Build, recipe []byte, ne
 	if e.isPodman() {
 		host = buildproxy.PodmanHost()
 	}
-	err = buildproxy.Build(ctx, mirrored, host, func(dockerfile []byte) error { return build(ctx, b, dockerfile, before) })
+	err = buildproxy.Build(ctx, buildproxy.Recipe{Dockerfile: mirrored, Args: b.Args}, host, func(r buildproxy.Recipe) error {
+		b.Args = r.Args
+		return build(ctx, b, r.Dockerfile, before)
+	})
 	if err != nil {
 		return Image{}, fmt.Errorf("build %s: %w", b.Dockerfile, err)
 	}

@@ -114,18 +114,20 @@ func (l *Local) buildWithoutDaemon(ctx context.Context, b docker.Build, file str
 	if b.Target != "" {
 		args = append(args, "--target", b.Target)
 	}
-	for name, value := range b.Args {
-		args = append(args, "--build-arg", name+"="+value)
-	}
+
 	recipe, err := os.ReadFile(b.Dockerfile)
 	if err != nil {
 		return err
 	}
-	err = buildproxy.Build(ctx, recipe, buildproxy.PodmanHost(), func(dockerfile []byte) error {
-		if err := os.WriteFile(recipeFile, dockerfile, 0o600); err != nil {
+	own := buildproxy.Recipe{Dockerfile: recipe, Args: b.Args}
+	err = buildproxy.Build(ctx, own, buildproxy.PodmanHost(), func(r buildproxy.Recipe) error {
+		if err := os.WriteFile(recipeFile, r.Dockerfile, 0o600); err != nil {
 			return err
 		}
-		hostsProxy := bytes.Equal(dockerfile, recipe) && !proxyHasLogin()
+		for name, value := range r.Args {
+			args = append(args, "--build-arg", name+"="+value)
+		}
+		hostsProxy := bytes.Equal(r.Dockerfile, recipe) && !proxyHasLogin()
 		return run(append(args, "--http-proxy="+fmt.Sprint(hostsProxy), b.Context)...)
 	})
 	if err != nil {

@@ -102,9 +102,9 @@ func testBuildUsesMirrors(t *testing.T, local *Local) {
 	base := registrytest.Start(t)
 	base.Push(t, "debian:apt", registrytest.Image(t, os.Getenv("REPRISE_TEST_USERS_IMAGE")))
 	t.Setenv(registry.Variable, base.URL)
-	dir := sandboxtest.Folder(t, map[string]string{"Dockerfile": "FROM debian:apt\n" +
+	dir := sandboxtest.Folder(t, map[string]string{"Dockerfile": "FROM debian:apt\nARG PIP_INDEX_URL=https://pypi.org/simple\n" +
 		"RUN /usr/lib/apt/apt-helper download-file http://deb.debian.org/debian/README /tmp/got && mv /tmp/got /got && env >/env\n"})
-	const script = `! grep -q canary /env && grep -q ^PIP_INDEX_URL= /env && echo $(</got) ${http_proxy:-unset}`
+	const script = `! grep -q canary /env && grep -q ^PIP_INDEX_URL=http:// /env && echo $(</got) ${http_proxy:-unset}`
 	wantPrefix(t, output(t, local, task.Environment{Recipe: dir + "/Dockerfile"}, script), "mirrored unset ")
 }
 
