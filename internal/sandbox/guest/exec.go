@@ -28,8 +28,6 @@ func CheckAlone(spec sandbox.Spec) error {
 		return errors.New("it needs an image, and the task names none; pass --image")
 	case spec.Entrypoint || spec.Compose.File != "" || !sandbox.IsRoot(spec.User):
 		return errors.New("it has no entry point, sidecars or other users; use --sandbox docker or podman")
-	case len(spec.Capabilities) > 0:
-		return fmt.Errorf("it cannot be given the capabilities %v; use another sandbox", spec.Capabilities)
 	}
 	return nil
 }

@@ -33,6 +33,9 @@ func (c *Backend) start(ctx context.Context, spec sandbox.Spec) (*box, error) {
 	if err := cmp.Or(err, guest.CheckAlone(spec)); err != nil {
 		return nil, fmt.Errorf("start a pod: %w", err)
 	}
+	if len(spec.Capabilities) > 0 { // With NET_ADMIN, a pod could put itself back online.
+		return nil, fmt.Errorf("a pod cannot be given the capabilities %v; use another sandbox", spec.Capabilities)
+	}
 	if len(spec.Devices.Nodes) > 0 {
 		return nil, errors.New("a pod cannot be given this machine's devices")
 	}
