@@ -10,9 +10,6 @@ import (
 	"github.com/reprise-eval/reprise/internal/task"
 )
 
-// shortestSecret keeps values such as 1 or true from being blanked out of every log and result file.
-const shortestSecret = 8
-
 var (
 	variableName = plaintext.Pattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	secretName   = plaintext.Pattern(`(?i)token|key|secret|pass|credential|auth`)
@@ -47,7 +44,7 @@ func keepsFromAgent(t *task.Task, value string) bool {
 // isSecret reports whether a value is kept out of the records. A setting such as DATASET=imagenet is not: results are
 // read from the records, so blanking it out could change a score.
 func isSecret(name, value string, t *task.Task) bool {
-	if len(value) < shortestSecret {
+	if len(value) < task.ShortestSecret {
 		return false
 	}
 	return secretName().MatchString(name) || !wordOrNumber().MatchString(value) && !strings.Contains(t.Brief, value)

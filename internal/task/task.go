@@ -19,6 +19,10 @@ const (
 	SubmissionDir = "/home/submission"
 )
 
+// ShortestSecret is the length of the shortest value that is kept out of records.
+// Blanking out values such as 1 or 64000 would spoil every log and result file.
+const ShortestSecret = 8
+
 // Tiers say how much of the original work is released.
 var Tiers = []string{"run", "retrain", "reimplement"}
 

@@ -191,18 +191,15 @@ func (l *loader) readEnv(table *fields.Table, v *task.Verifier) (env []string) {
 	return env
 }
 
-// shortestSecret keeps values such as 1 or 64000 from being blanked out of every log and reward file.
-const shortestSecret = 8
-
 // hostVariable reads a variable that the user has allowed.
 func (l *loader) hostVariable(name string) (string, bool) {
 	if !slices.Contains(l.PassEnv, name) {
 		return "", false
 	}
 	value, ok := os.LookupEnv(name)
-	if len(value) >= shortestSecret && !slices.Contains(l.task.Secrets, value) {
+	if len(value) >= task.ShortestSecret && !slices.Contains(l.task.Secrets, value) {
 		l.task.Secrets = append(l.task.Secrets, value)
-	} else if value != "" && len(value) < shortestSecret {
+	} else if value != "" && len(value) < task.ShortestSecret {
 		l.task.Warnf("the value of %s is too short to be redacted, so it is recorded if a program prints it", name)
 	}
 	return value, ok
