@@ -17,6 +17,8 @@ func describeDiff(o claim.Outcome) string {
 		return "the same picture"
 	case o.Kind == claim.Figure:
 		return "not the same picture"
+	case d.Compared == 0:
+		return d.Note
 	case d.Status == claim.Differs && d.Differing == 0:
 		return "other rows or words"
 	}

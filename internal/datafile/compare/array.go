@@ -9,18 +9,22 @@ import (
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
-// An arrayPart is a NumPy array. A value's row is its index, and its column is 1 for an imaginary part.
+// An arrayPart is an array of NumPy or HDF5. A value's row is its index, and its column is 1 for an imaginary part.
 type arrayPart struct {
 	name  string
 	shape []int
 	span
 }
 
-func (d *Document) addArray(name string, data []byte) error {
+func (d *Document) addNPY(name string, data []byte) error {
 	array, err := datafile.ComplexNPY(data)
-	if err != nil {
-		return err
+	if err == nil {
+		d.addArray(name, array)
 	}
+	return err
+}
+
+func (d *Document) addArray(name string, array *datafile.Array) {
 	p := &arrayPart{name: name, shape: array.Shape, span: span{first: len(d.values)}}
 	d.parts = append(d.parts, p)
 	v := value{group: d.newGroup(true), role: roleOf(name), isSingle: array.Element.Kind == 'f' && array.Element.Size < 8}
@@ -40,7 +44,6 @@ func (d *Document) addArray(name string, data []byte) error {
 		}
 	}
 	p.end = len(d.values)
-	return nil
 }
 
 func (p *arrayPart) key() string { return "array " + p.name }

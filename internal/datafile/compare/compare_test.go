@@ -314,7 +314,7 @@ func TestKindOf(t *testing.T) {
 		{"notes.txt", "done"}:                             "no numbers",
 		{"time.txt", "elapsed 3.2"}:                       "but timings",
 		{"out/config.json", `{"lr": 0.1}`}:                "settings",
-		{"fit.rds", "1"}:                                  "cannot compare .rds",
+		{"fit.dta", "1"}:                                  "cannot compare .dta",
 		{"a.csv", "version https://git-lfs.github.com/1"}: "LFS",
 	} {
 		if kind, why := KindOf(file[0], []byte(file[1])); string(kind) != want && (kind != "" || !strings.Contains(why, want)) {

@@ -78,9 +78,11 @@ func Parse(name string, data []byte) (*Document, error) {
 	d := &Document{}
 	switch extension := strings.ToLower(path.Ext(name)); {
 	case extension == ".npy":
-		err = d.addArray("", data)
+		err = d.addNPY("", data)
 	case extension == ".npz":
 		err = d.addArchive(data)
+	case hdf5Formats[extension]:
+		err = d.addHDF5(data)
 	case extension == ".ipynb":
 		err = d.addNotebook(data)
 	case extension == ".json" || extension == ".jsonl" || extension == ".ndjson":
@@ -258,7 +260,7 @@ func (d *Document) addArchive(data []byte) error {
 			return err
 		}
 		room -= len(content)
-		if err := d.addArray(strings.TrimSuffix(file.Name, ".npy"), content); err != nil && !errors.Is(err, datafile.ErrNotNumbers) {
+		if err := d.addNPY(strings.TrimSuffix(file.Name, ".npy"), content); err != nil && !errors.Is(err, datafile.ErrNotNumbers) {
 			return fmt.Errorf("%s: %w", plaintext.Line(file.Name, 60), err)
 		}
 	}

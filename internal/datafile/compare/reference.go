@@ -18,8 +18,9 @@ type Reference struct {
 	name string
 	data []byte
 	// One of these is set.
-	document *Document
-	figure   *figure.Figure
+	document    *Document
+	figure      *figure.Figure
+	fingerprint *fingerprint
 }
 
 // ReadReference parses a reference, and refuses one against which any file would pass.
@@ -35,8 +36,15 @@ func ReadReference(ctx context.Context, kind claim.Kind, name string, data []byt
 		r.figure, err = figure.Read(ctx, data)
 		return r, err
 	}
-	r.document, err = r.parse(name, data)
+	isBinary := kind == claim.File && IsBinary(name)
+	if !isBinary || hdf5Formats[extensionOf(name)] {
+		r.document, err = r.parse(ctx, name, data)
+	}
 	switch {
+	case isBinary && (r.document == nil || err != nil):
+		r.document = nil
+		r.fingerprint, err = fingerprintOf(name, data)
+		return r, err
 	case err != nil:
 		return nil, err
 	case len(r.document.values) == 0:
@@ -47,9 +55,12 @@ func ReadReference(ctx context.Context, kind claim.Kind, name string, data []byt
 	return r, nil
 }
 
-func (r *Reference) parse(name string, data []byte) (*Document, error) {
-	if r.kind == claim.Table {
+func (r *Reference) parse(ctx context.Context, name string, data []byte) (*Document, error) {
+	switch {
+	case r.kind == claim.Table:
 		return parseTables(name, data)
+	case IsTypeset(r.name):
+		return parseReport(ctx, name, data)
 	}
 	return Parse(name, data)
 }
@@ -68,26 +79,29 @@ func (r *Reference) Layout() string {
 
 // A Regenerated is the file of one run, read for comparison with a reference.
 type Regenerated struct {
-	name      string
-	alignment *alignment
-	figure    *figure.Figure
+	name        string
+	alignment   *alignment
+	figure      *figure.Figure
+	fingerprint *fingerprint
 }
 
 // Read parses a regenerated file. An error is the file's fault, unless it is the context's.
 func (r *Reference) Read(ctx context.Context, name string, data []byte) (*Regenerated, error) {
 	got := &Regenerated{name: name, figure: r.figure}
 	format := name
-	if r.kind == claim.File && path.Ext(name) != ".gz" && path.Ext(r.name) != ".gz" {
+	if r.kind == claim.File && path.Ext(name) != ".gz" && path.Ext(r.name) != ".gz" && !IsTypeset(r.name) {
 		format = r.name
 	}
 	document := r.document
 	var err error
 	switch {
+	case r.IsOpaque():
+		got.fingerprint, err = fingerprintOf(r.name, data)
 	case bytes.Equal(data, r.data) && path.Ext(format) == path.Ext(r.name):
 	case r.kind == claim.Figure:
 		got.figure, err = figure.Read(ctx, data)
 	default:
-		document, err = r.parse(format, data)
+		document, err = r.parse(ctx, format, data)
 	}
 	if err == nil && document != nil {
 		got.alignment = align(r.document, document)
@@ -98,6 +112,10 @@ func (r *Reference) Read(ctx context.Context, name string, data []byte) (*Regene
 // Sample returns what one run gives for the claim.
 func (r *Reference) Sample(c claim.Claim, got *Regenerated) claim.Sample {
 	s := claim.Sample{Measure: r.Diff(c, []*Regenerated{got}, nil).Share()}
+	if r.IsOpaque() {
+		s.Curve = []claim.Point{got.fingerprint.point()}
+		return s
+	}
 	if got.figure == nil {
 		s.Curve = got.alignment.points()
 		return s
@@ -110,9 +128,12 @@ func (r *Reference) Sample(c claim.Claim, got *Regenerated) claim.Sample {
 
 // Diff compares the replays' files, of which there is at least one, with the reference. Reruns only tell noise from a miss.
 func (r *Reference) Diff(c claim.Claim, replays, reruns []*Regenerated) (d claim.Diff) {
-	if r.figure != nil {
+	switch {
+	case r.figure != nil:
 		d = r.diffFigures(replays, reruns)
-	} else {
+	case r.IsOpaque():
+		d = r.diffFingerprints(replays)
+	default:
 		d = diffNumbers(c, alignments(replays), alignments(reruns))
 	}
 	d.File = replays[0].name

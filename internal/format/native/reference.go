@@ -83,7 +83,7 @@ func readReferenceFile(dir, name string, c *claim.Claim) error {
 		return fmt.Errorf("%w; it must be a file under tests/", err)
 	}
 	c.ReferenceFile, c.ReferenceSHA256 = clean, fmt.Sprintf("%x", sha256.Sum256(data))
-	if c.Kind == claim.Figure && bytes.HasPrefix(data, []byte("%PDF-")) { // Drawing it would slow every command that lists tasks.
+	if c.Kind != claim.Table && bytes.HasPrefix(data, []byte("%PDF-")) { // Reading it would slow every command that lists tasks.
 		return nil
 	}
 	reference, err := compare.ReadReference(context.Background(), c.Kind, clean, data)

@@ -123,6 +123,9 @@ func (c Claim) DescribeDiff(d Diff) string {
 		}
 		return d.Note
 	}
+	if d.Compared == 0 { // Only its bytes were compared.
+		return d.Note
+	}
 	numbers := plaintext.Count(d.Compared, "number")
 	agree := fmt.Sprintf("all %s agree", numbers)
 	if d.Compared == 1 {
