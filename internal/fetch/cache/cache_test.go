@@ -66,11 +66,32 @@ func TestOnlyUnusedEntriesAreRemoved(t *testing.T) {
 				t.Errorf("in use %v: %+v was removed: %v, %v", used, item, removed, err)
 			}
 		}
-		if lock, held := inUse.LoadAndDelete(dir); held { // as when this process ends
-			lock.(*disk.Lock).Unlock()
+		if u := inUse.entries[dir]; u != nil { // as when this process ends
+			u.lock.Unlock()
+			delete(inUse.entries, dir)
 		}
 	}
 	if items, _ := List(); len(items) > 0 {
 		t.Errorf("%v is left", items)
+	}
+}
+
+func TestOnlyWhatThisProcessMadeIsDiscarded(t *testing.T) {
+	root := t.TempDir()
+	t.Setenv("REPRISE_CACHE", root)
+	if err := os.MkdirAll(filepath.Join(root, "kind", "older"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string][2]bool{"new": {true, false}, "older": {true, true}} {
+		var dir string
+		for range want {
+			dir, _ = Entry("kind", name, func(string) error { return nil })
+		}
+		for i, stays := range want {
+			err := Discard(dir)
+			if _, missing := os.Stat(dir); err != nil || (missing == nil) != stays {
+				t.Errorf("%s, after %d of its 2 callers discarded it: %v, %v", name, i+1, missing, err)
+			}
+		}
 	}
 }

@@ -21,8 +21,19 @@ const (
 	fillPrefix = ".fill-"
 )
 
-// inUse maps each entry that this process was given to its shared lock, which is held until the process ends.
-var inUse sync.Map
+// inUse holds the entries that this process was given, by their folders.
+var inUse = struct {
+	sync.Mutex
+	entries map[string]*usage
+}{entries: map[string]*usage{}}
+
+// A usage is this process's hold on an entry. It lasts until the process ends, or each caller that was given the entry discards it.
+type usage struct {
+	lock    *disk.Lock
+	callers int
+	// filled is set if this process made the entry.
+	filled bool
+}
 
 // Entry is EntryContext for a fill that is short.
 func Entry(kind, name string, fill func(dir string) error) (string, error) {
@@ -68,7 +79,29 @@ func EntryContext(ctx context.Context, kind, name string, fill func(dir string) 
 			return "", err
 		}
 	}
+	inUse.Lock()
+	defer inUse.Unlock()
+	inUse.entries[dir].filled = true
 	return dir, nil
+}
+
+// Discard gives back an entry that EntryContext returned, and that has proved useless. It is removed if this process made it,
+// and nobody else has asked for it.
+func Discard(dir string) error {
+	inUse.Lock()
+	u := inUse.entries[dir]
+	if u != nil {
+		u.callers--
+	}
+	if u == nil || u.callers > 0 || !u.filled {
+		inUse.Unlock()
+		return nil
+	}
+	u.lock.Unlock()
+	delete(inUse.entries, dir)
+	inUse.Unlock()
+	_, err := Remove(Item{Path: dir})
+	return err
 }
 
 // beside returns the path of one of an entry's lock files.
@@ -91,11 +124,8 @@ var (
 	sharedReadOnly = disk.LockOptions{Shared: true, Flag: os.O_RDONLY}
 )
 
-// use marks an entry as in use until the process ends, and records the time.
+// use marks an entry as in use, and records the time.
 func use(ctx context.Context, dir string) error {
-	if _, held := inUse.Load(dir); held {
-		return nil
-	}
 	name := beside(dir, usePrefix)
 	lock, err := waitLock(ctx, name, shared)
 	if err != nil {
@@ -107,9 +137,14 @@ func use(ctx context.Context, dir string) error {
 		}
 	}
 	_ = os.Chtimes(name, time.Now(), time.Now()) // only its owner may
-	if _, held := inUse.LoadOrStore(dir, lock); held {
+	inUse.Lock()
+	defer inUse.Unlock()
+	if inUse.entries[dir] == nil {
+		inUse.entries[dir] = &usage{lock: lock}
+	} else {
 		lock.Unlock()
 	}
+	inUse.entries[dir].callers++
 	return nil
 }
 

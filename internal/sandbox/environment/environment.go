@@ -28,4 +28,6 @@ type Ready struct {
 	Inputs []task.Share
 	// Software identifies what was resolved, for the record. It is empty for the host's own.
 	Software string
+	// Packages is the cache's entry that holds what a list of packages installed, if there is one.
+	Packages string
 }

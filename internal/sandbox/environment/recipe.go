@@ -119,6 +119,7 @@ func (r *recipe) provide(ctx context.Context, base Ready, env task.Environment, 
 	if err != nil {
 		return Ready{}, err
 	}
+	base.Packages = dir
 	base.Spec.Mounts = []sandbox.Mount{{Source: filepath.Join(dir, "software"), Target: filepath.Dir(prefix), ReadOnly: true}}
 	base.Spec.Env = sandbox.MergeEnv(base.Spec.Env, variablesIn(string(activated)))
 	if base.Software != "" {
