@@ -31,7 +31,7 @@ func Repositories(w io.Writer, trials []result.Trial, certificates map[string]st
 		if path := certificates[t.ID]; path != "" {
 			certificate = path + ".html"
 		}
-		rows = append(rows, []string{t.Task, Outcome(t), agreeing(t), t.Finding.Text(), certificate, plaintext.Line(obstacle(t), 160)})
+		rows = append(rows, []string{t.Task, verdictSoFar(t), agreeing(t), t.Finding.Text(), certificate, plaintext.Line(obstacle(t), 160)})
 	}
 	Columns(w, rows)
 }
@@ -40,7 +40,41 @@ func agreeing(t result.Trial) string {
 	if len(t.Claims) == 0 {
 		return "-"
 	}
-	return fmt.Sprintf("%d of %d", len(t.Claims)-len(unmet(t)), len(t.Claims))
+	text := fmt.Sprintf("%d of %d", len(t.Claims)-len(unmet(t)), len(t.Claims))
+	if n := waiting(t); n > 0 {
+		text += fmt.Sprintf(", %d to sign off", n)
+	}
+	return text
+}
+
+// waiting counts the claims that keep a trial from its verdict until a person has signed them off.
+func waiting(t result.Trial) (n int) {
+	for _, o := range t.Claims {
+		if o.AwaitsSignOff && t.Status != result.Scored {
+			n++
+		}
+	}
+	return n
+}
+
+// verdictSoFar is a trial's verdict, or what its sign-offs can still make of it.
+func verdictSoFar(t result.Trial) string {
+	if waiting(t) == 0 {
+		return Outcome(t)
+	}
+	worst, best := t.VerdictsAfterSignOff()
+	if worst == best {
+		return fmt.Sprintf("%s, however it is signed off", best)
+	}
+	return fmt.Sprintf("%s or %s, by its sign-off", best, worst)
+}
+
+// describeWaiting says what code has found in a trial that awaits a sign-off.
+func describeWaiting(t result.Trial) string {
+	open := waiting(t)
+	missed := len(unmet(t)) - open
+	return fmt.Sprintf("Of its %s, %d agreed and %d did not. It is unscored until a person has signed off the other %d.",
+		plaintext.Count(len(t.Claims), "result"), len(t.Claims)-open-missed, missed, open)
 }
 
 // unmet lists a trial's claims that are not met, the gravest first.
@@ -84,11 +118,14 @@ func howMade(t result.Trial, o claim.Outcome) string {
 }
 
 func writeRepository(w io.Writer, t result.Trial) {
-	fmt.Fprintf(w, "%s: %s", plaintext.Line(t.Task, 200), Outcome(t))
+	fmt.Fprintf(w, "%s: %s", plaintext.Line(t.Task, 200), verdictSoFar(t))
 	if t.Finding != "" {
 		fmt.Fprintf(w, " (%s)", t.Finding.Text())
 	}
 	fmt.Fprintln(w)
+	if waiting(t) > 0 {
+		fmt.Fprintln(w, describeWaiting(t))
+	}
 	if len(t.Claims) > 0 {
 		rows := [][]string{{"RESULT", "AGREES", "MADE"}}
 		met := slices.DeleteFunc(slices.Clone(t.Claims), func(o claim.Outcome) bool { return !o.Met })
@@ -105,7 +142,10 @@ func writeRepository(w io.Writer, t result.Trial) {
 	for _, part := range []struct {
 		title string
 		lines []string
-	}{{"What it took to run", note.Needed}, {"What to mend", note.Mend}, {"Flags", explainFlags(t)}} {
+	}{
+		{"What it took to run", note.Needed}, {"What to mend", note.Mend},
+		{"Not compared", firstLines(t.Derived.Uncompared)}, {"Flags", explainFlags(t)},
+	} {
 		if len(part.lines) > 0 {
 			fmt.Fprintf(w, "\n%s:\n", part.title)
 		}
@@ -117,6 +157,15 @@ func writeRepository(w io.Writer, t result.Trial) {
 		fmt.Fprintf(w, "\n%s", note.Patch)
 	}
 	writeDowngrades(w, []result.Trial{t})
+}
+
+// firstLines shortens a list that the certificate has in full.
+func firstLines(lines []string) []string {
+	const most = 5
+	if len(lines) <= most {
+		return lines
+	}
+	return append(lines[:most:most], "... and more, in the certificate")
 }
 
 // An AuthorsNote is the part of a certificate that a reviewer can send to the author.
@@ -146,8 +195,8 @@ func NoteForAuthor(t result.Trial) *AuthorsNote {
 	if t.Status == result.Scored && len(t.Claims) == 0 {
 		n.Mend = append(n.Mend, "Commit the results that the code writes or prints, so that a run can be compared with them.")
 	}
-	missed := unmet(t)
-	if t.Finding == result.CodeFailed { // That it left results unwritten needs no saying.
+	missed := slices.DeleteFunc(unmet(t), func(o claim.Outcome) bool { return o.AwaitsSignOff }) // Those may need no mending.
+	if t.Finding == result.CodeFailed {                                                          // That it left results unwritten needs no saying.
 		missed = slices.DeleteFunc(missed, func(o claim.Outcome) bool { return o.Diff == nil })
 	}
 	for _, o := range missed[:min(len(missed), most)] {

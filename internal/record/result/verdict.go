@@ -94,6 +94,19 @@ func (g *Grade) Decide(runs []Run) Decision {
 	return d
 }
 
+// VerdictsAfterSignOff returns the worst and the best verdict that a derived task's trial can come to by the sign-offs that it awaits.
+func (t *Trial) VerdictsAfterSignOff() (worst, best Verdict) {
+	some := func(holds func(claim.Outcome) bool) bool { return slices.ContainsFunc(t.Claims, holds) }
+	worst, best = NotReproduced, Partial
+	if some(func(o claim.Outcome) bool { return o.Met }) {
+		worst = Partial
+	}
+	if t.Finding == NeedsSignOff && t.Derived.Shortfall() == "" && some(func(o claim.Outcome) bool { return o.Met && o.SignedOffBy == "" }) {
+		best = Reproduced
+	}
+	return worst, best
+}
+
 // NothingToReplay reports whether a submission is unverifiable, whatever else it holds.
 func NothingToReplay(protocol task.Protocol, runs []Run) bool {
 	return protocol.NeedsCleanReplay && len(runs) > 0 && runs[0].Skipped != ""
