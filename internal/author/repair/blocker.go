@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/author/dependencies"
+	"github.com/reprise-eval/reprise/internal/author/repository"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
@@ -39,7 +40,7 @@ func (f Failure) Blocker(read []string) string {
 		}
 	}
 	module, _, isPart := strings.Cut(lastGroup(noModule().FindAllStringSubmatch(line, -1)), ".")
-	program := lastGroup(noProgram().FindAllStringSubmatch(line, -1))
+	program := f.absentProgram()
 	missing := f.MissingPath()
 	switch name := path.Join(f.folder(), missing); {
 	case needsNetwork().MatchString(f.Output):
@@ -55,6 +56,8 @@ func (f Failure) Blocker(read []string) string {
 		return because("the Python module %s could not be installed", module)
 	case noRPackage().MatchString(line), noJulia().MatchString(line), noLibrary().MatchString(line), noLaTeX().MatchString(f.Output):
 		return because("a package that it needs could not be installed")
+	case f.step().ExecutesNotebook() && strings.Contains(f.Output, "NoSuchKernel"):
+		return because("it is a notebook in %s, and only the kernels for Python and R are installed", r.Notebook(f.step().Main()).Language)
 	case program != "" && !slices.ContainsFunc(r.Files, func(file string) bool { return path.Base(file) == program }):
 		return because("it needs the program %s, which could not be installed", program)
 	case changedInterface().MatchString(line) && f.Setup.hasLaterVersions():
@@ -76,6 +79,7 @@ func (s Setup) hasLaterVersions() bool { return s.List.CondaAsOf.After(s.List.As
 // isMadeHere reports whether a missing file is one that the repository has somewhere, or that its code should have written.
 func (f Failure) isMadeHere(missing string) bool {
 	r := f.Repository
-	return r.AnyWrites(r.Programs(), missing) ||
+	mayWrite := func(program string) bool { return !repository.IsInput(missing) && r.MayWrite(program, missing) }
+	return r.AnyWrites(r.Programs(), missing) || slices.ContainsFunc(r.Programs(), mayWrite) ||
 		slices.ContainsFunc(r.Files, func(file string) bool { return path.Base(file) == path.Base(missing) })
 }

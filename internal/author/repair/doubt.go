@@ -61,7 +61,7 @@ func (f Failure) Doubt() string {
 	case name != "" && f.step().Basis != workflow.Stated && f.definer(name) != "":
 		return because("it may be meant to run after %s, in one session", f.definer(name))
 	case missing == "" && name == "" && lacksSomething().MatchString(f.message()):
-		return because("it asks for something that it was not given")
+		return "it asks for something that it was not given: " + f.request()
 	case missing != "", ofItsOwn().MatchString(line) && !f.isInLibrary(), f.isRaisedOnPurpose():
 		return ""
 	case !f.Setup.hasAuthorsVersions(), changedInterface().MatchString(line):
@@ -76,6 +76,12 @@ func (f Failure) message() string {
 		return f.Error()
 	}
 	return f.Output[max(len(f.Output)-1500, 0):]
+}
+
+// request quotes the first line in which the step says what it lacks.
+func (f Failure) request() string {
+	lines := strings.Split(f.message(), "\n")
+	return plaintext.Line(lines[max(slices.IndexFunc(lines, lacksSomething().MatchString), 0)], 400)
 }
 
 // definer returns a script that the step does not reach, and that sets a name, or "".
@@ -121,6 +127,10 @@ func (s Setup) hasAuthorsVersions() bool {
 // It returns "" if they may not.
 func (s Setup) DoubtsDifference(r *repository.Repository, step workflow.Step) string {
 	switch {
+	case len(s.Unfinished) > 0:
+		return s.Unfinished[0]
+	case s.Caveat != "":
+		return s.Caveat
 	case step.IsOurBuild():
 		return "nothing says how the program was compiled"
 	case standsInForMATLAB(r, step):

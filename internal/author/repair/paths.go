@@ -17,6 +17,7 @@ var (
 	// noFile captures the path that Python, R, Julia, Octave, Fortran or a shell could not open.
 	noFile = plaintext.AnyOf(
 		`No such file or directory: b?['"](.+?)['"]`,
+		`can't open file '(.+?)': \[Errno 2\]`,
 		`non-existent directory: '(.+?)'`,
 		`(?:[Cc]annot|could not|unable to) (?:open|find) (?:compressed )?(?:file|directory|the file) ['‘"](.+?)['’"]`,
 		`File b?'?(.+?)'? does not exist`,

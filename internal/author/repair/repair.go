@@ -23,8 +23,10 @@ type Setup struct {
 	Namesakes []string
 	// PinsGivenUp is set if some version that the repository names could not be had.
 	PinsGivenUp bool
-	// LeftOut says why steps were left out.
-	LeftOut []string
+	// Caveat, if set, says how else a repair may have changed the results.
+	Caveat string
+	// LeftOut says why steps were left out, and Unfinished why others stop early.
+	LeftOut, Unfinished []string
 	// Edits holds the new content of each source file that was changed.
 	Edits map[string]string
 }
@@ -64,6 +66,7 @@ func (s Setup) With(r Repair) Setup {
 	s.Workflow = s.Workflow.Clone()
 	s.Namesakes = slices.Clone(s.Namesakes)
 	s.LeftOut = slices.Clone(s.LeftOut)
+	s.Unfinished = slices.Clone(s.Unfinished)
 	s.Edits = maps.Clone(s.Edits)
 	s.Deviations = append(slices.Clone(s.Deviations), r.Deviation)
 	r.change(&s)
@@ -118,11 +121,17 @@ func (f Failure) reached() []string { return f.Repository.Reached(f.step().Progr
 // Error quotes the error that the step printed.
 func (f Failure) Error() string { return plaintext.ErrorLine(f.Output, 400) }
 
+// absentProgram returns the program that the step could not start, or "".
+func (f Failure) absentProgram() string {
+	return lastGroup(noProgram().FindAllStringSubmatch(f.Error(), -1))
+}
+
 // ForRun returns the repairs to try for a step that failed, the likeliest first.
 func ForRun(f Failure) (repairs []Repair) {
 	for _, rule := range []func() []Repair{
-		f.colab, f.missingModule, f.missingRPackage, f.missingProgram, f.missingLibrary, f.interactiveCode, f.installsPackages,
-		f.scriptMode, f.desktop, f.noGit, f.missingPath, f.missingStep, f.download, f.oneSession, f.brokenJupyter, f.tooNew,
+		f.colab, f.missingModule, f.missingRPackage, f.otherCompiler, f.missingProgram, f.missingLibrary, f.strictCompiler,
+		f.interactiveCode, f.plainPlots, f.pressEnter, f.installsPackages, f.scriptMode, f.desktop, f.noGit, f.missingPath, f.missingStep,
+		f.download, f.oneSession, f.brokenJupyter, f.tooNew,
 	} {
 		repairs = append(repairs, rule()...)
 	}

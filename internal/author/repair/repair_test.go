@@ -144,6 +144,15 @@ func TestForRun(t *testing.T) {
 		"its own package": {
 			files{"main.py": "", "src/own/a.py": ""}, "ModuleNotFoundError: No module named 'own'", `PYTHONPATH="$PWD"/src`,
 		},
+		"a compiler that is not here":       {files{"Makefile": "all:"}, "make: ifort: No such file or directory", ">/tmp/compilers/ifort"},
+		"a compiler that has become strict": {files{"Makefile": "all:"}, "a.f:3:9:\n\nError: Rank mismatch in argument", "-std=legacy"},
+		"labels in LaTeX": {
+			files{"main.py": ""}, "matplotlib/texmanager.py\nRuntimeError: Failed to process string with tex because latex could not be found",
+			"sitecustomize.py",
+		},
+		"sources that compute what a script draws": {
+			files{"main.py": "", "a.f90": "program a\nopen(7, file='x.dat')"}, noFile + "'x.dat'", "(gfortran -O2",
+		},
 		"Python 2": {files{"main.py": ""}, "NameError: name 'xrange' is not defined", "[python=2.7]"},
 		"too new": {
 			files{"main.py": "import numpy"}, "AttributeError: module 'numpy' has no attribute 'float'", "[python=3.9 numpy] 2021",
@@ -295,5 +304,12 @@ func TestForBuildNamesEveryPinThatItGivesUp(t *testing.T) {
 				t.Errorf("%s gave %s", r.Change, got)
 			}
 		})
+	}
+}
+
+func TestANotebookInAnotherLanguageIsNotRunAsPython(t *testing.T) {
+	f := failure(t, files{"main.ipynb": `{"metadata": {"language_info": {"name": "julia"}}}`}, "NoSuchKernel: No such kernel named julia")
+	if !strings.Contains(f.step().Command, "julia") || !strings.Contains(f.Blocker(nil), "a notebook in julia") {
+		t.Errorf("%s: %s", f.step().Command, f.Blocker(nil))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/author/workflow"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/sandbox/environment/software"
+	"github.com/reprise-eval/reprise/internal/task"
 )
 
 // changeList returns a change to the list of software. The list then takes the place of a Dockerfile.
@@ -126,7 +127,7 @@ var noProgram = plaintext.AnyOf(
 )
 
 func (f Failure) missingProgram() []Repair {
-	program := lastGroup(noProgram().FindAllStringSubmatch(f.Error(), -1))
+	program := f.absentProgram()
 	const format = "The commands run %s, which is not listed; it was added."
 	mend := "Say that " + program + " is needed."
 	switch {
@@ -169,6 +170,8 @@ func (f Failure) missingLibrary() []Repair {
 
 var (
 	python2Syntax = plaintext.Pattern(`Missing parentheses in call to|name '(xrange|unicode|raw_input|basestring)' is not defined`)
+	// ofOwnModules matches the errors of importing that no library's version causes.
+	ofOwnModules = plaintext.Pattern(`relative import|circular import|\(` + task.SubmissionDir + `/`)
 	// changedInterface matches the errors of code that meets a later version of a library or a language.
 	changedInterface = plaintext.AnyOf(
 		`AttributeError|ImportError|unexpected keyword argument|positional argument`,
@@ -181,7 +184,7 @@ var (
 // brokenJupyter takes Jupyter from PyPI, if conda's fails before it has run any cell.
 func (f Failure) brokenJupyter() []Repair {
 	if _, inConda := f.Setup.List.CondaVersion("nbconvert"); !inConda || !f.step().ExecutesNotebook() ||
-		strings.Contains(f.Output, "executing the following cell") {
+		strings.Contains(f.Output, "executing the following cell") || strings.Contains(f.Output, "NoSuchKernel") {
 		return nil
 	}
 	return []Repair{New(changeList(func(l *software.List) {
@@ -199,7 +202,8 @@ func (f Failure) tooNew() []Repair {
 		}
 	case python2Syntax().MatchString(f.Error()):
 		return []Repair{toPython2}
-	case changedInterface().MatchString(f.Error()) && !noModule().MatchString(f.Error()) && f.namesake() == "":
+	case changedInterface().MatchString(f.Error()) && !noModule().MatchString(f.Error()) && f.namesake() == "" &&
+		!ofOwnModules().MatchString(f.Error()):
 		return f.earlierDates()
 	}
 	return nil

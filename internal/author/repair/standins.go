@@ -19,6 +19,10 @@ var (
 	colabModule string
 	//go:embed standins/screen.py
 	screenBackend string
+	//go:embed standins/plain_plots.py
+	plainPlots string
+	//go:embed standins/installers.sh
+	installersScript string
 	//go:embed standins/screen.R
 	screenProfile string
 	//go:embed standins/installed.R
@@ -76,6 +80,34 @@ func (f Failure) colab() []Repair {
 		"A stand-in took the place of google.colab: an upload gives the repository's own files, and a download does nothing.")}
 }
 
+var needsDesktop = plaintext.AnyOf(
+	`latex could not be found|latex was not able to process|No such file or directory: '(latex|dvipng)'`,
+	`Cannot load backend|Failed to import any.*Qt binding|no display name|No module named '(_macosx|PyQt\d|PySide\d)`,
+)
+
+// plainPlots overrules code that has Matplotlib use LaTeX or a window.
+func (f Failure) plainPlots() []Repair {
+	if !strings.Contains(f.Output, "matplotlib") || !needsDesktop().MatchString(f.Output) {
+		return nil
+	}
+	return []Repair{New(withModule("sitecustomize.py", plainPlots), "",
+		"Matplotlib drew without LaTeX and without a window, although the code asks for one.").guessed()}
+}
+
+// pressEnter answers a step's questions as a person who only presses Enter would.
+func (f Failure) pressEnter() []Repair {
+	if !needsPerson().MatchString(f.Error()) || f.step().ExecutesNotebook() || strings.ContainsAny(f.step().Command, "<|") {
+		return nil
+	}
+	answer := func(s *Setup) {
+		first("yes '' | head -n 100 >/tmp/enter")(s)
+		s.Workflow.Steps[f.Step].Command += " </tmp/enter"
+		s.Caveat = "the code's questions were answered with Enter"
+	}
+	const format = "Enter was pressed where this waits for a person: %s."
+	return []Repair{New(answer, "Have the code run without a person.", format, f.step().Summary()).guessed()}
+}
+
 var (
 	opensWindow = plaintext.Pattern(`data viewer|browseURL|X11|View\(|could not find function "(windows|win\.graph|quartz)"|in quartz\(`)
 	typesetter  = plaintext.Pattern(`^((pdf|xe|lua)?latex|latexmk|bibtex|biber)$`)
@@ -88,7 +120,7 @@ func (f Failure) desktop() []Repair {
 	case opensWindow().MatchString(f.Error()) && slices.ContainsFunc(f.reached(), isR):
 		return []Repair{New(withProfile(desktopProfile), "Take out the calls that open windows.",
 			"R's calls that open windows opened none.")}
-	case typesetter().MatchString(lastGroup(noProgram().FindAllStringSubmatch(f.Error(), -1))):
+	case typesetter().MatchString(f.absentProgram()):
 		skip := first(`mkdir -p /tmp/no-tex && export PATH=$PATH:/tmp/no-tex`,
 			`for name in latex pdflatex xelatex lualatex latexmk bibtex biber; do ln -s /bin/true /tmp/no-tex/$name; done`)
 		return []Repair{New(skip, "", "The paper was not typeset, since there is no LaTeX here.").guessed()}
@@ -120,12 +152,25 @@ var pauses = plaintext.Pattern(`(?m)^\s*pause\s*(\(\s*\))?\s*[;,]?\s*(%.*)?$`)
 
 var restoresPackages = plaintext.Pattern(`\brenv::(restore|install|init|activate)\(`)
 
+var makesEnvironment = plaintext.Pattern(`\bpip3?\)? install|\(PIP\)|-m venv|\bvirtualenv |\b(conda|mamba) (env|activate|run|create)|` +
+	`\b(uv|poetry|pipenv) (run|sync|install)`)
+
+var noEnvironments = New(first(installersScript), "",
+	"The commands that make, fill or enter an environment were left without effect, since its packages were installed before.")
+
 // Foreseen returns the repairs that are made before any run, since without them a run may seem to succeed, or wait for minutes.
 func Foreseen(r *repository.Repository, s Setup) []Repair {
 	repairs := lineEnds(r, s)
 	code := s.Workflow.Script()
+	commands := ""
 	for _, name := range r.Reached(append(s.Workflow.Programs(), ".Rprofile")...) {
 		code += "\n" + r.Code(name)
+		if language := r.Language(name); language == repository.Shell || language == repository.Workflow {
+			commands += "\n" + r.Code(name)
+		}
+	}
+	if makesEnvironment().MatchString(commands) && s.Dockerfile == "" {
+		repairs = append(repairs, noEnvironments)
 	}
 	if restoresPackages().MatchString(code) {
 		repairs = append(repairs, noInstalling)

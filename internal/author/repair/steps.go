@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/author/dependencies"
 	"github.com/reprise-eval/reprise/internal/author/repository"
 	"github.com/reprise-eval/reprise/internal/author/workflow"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/sandbox/environment/software"
 )
 
 // oneSession runs scripts of R in one session, as their author did, if one uses what another has set or loaded.
@@ -48,22 +50,41 @@ func (f Failure) oneSession() []Repair {
 		"These were run in one session of R, since one uses what another sets: %s.", strings.Join(joined.Programs, ", ")).guessed()}
 }
 
-// missingStep first runs the program that writes a file which the step cannot find.
+// missingStep first runs the programs that may write a file which the step cannot find.
 func (f Failure) missingStep() []Repair {
 	r, missing := f.Repository, f.MissingPath()
 	if missing == "" {
 		return nil
 	}
 	reached := r.Reached(f.Setup.Workflow.Programs()...)
-	for _, program := range workflow.Standalone(r) {
-		if r.Writes(program, missing) && !slices.Contains(reached, program) {
-			add := func(s *Setup) {
-				s.Workflow.Steps = slices.Insert(s.Workflow.Steps, f.Step, workflow.Steps(r, program)...)
-			}
-			return []Repair{New(add, "Say that it must be run.", "%s was run too, since it writes %s.", program, missing).guessed()}
+	var repairs []Repair
+	for _, writes := range []func(program, name string) bool{r.Writes, r.MayWrite} {
+		steps := workflow.Further(r, f.Setup.Workflow, func(main string, code []string) bool {
+			return !slices.Contains(reached, main) && slices.ContainsFunc(code, func(program string) bool { return writes(program, missing) })
+		})
+		if len(steps) > 0 {
+			add := func(s *Setup) { s.AddSteps(r, f.Step, steps[0]) }
+			const format = "%s was run too, since it writes %s."
+			repairs = append(repairs, New(add, "Say that it must be run.", format, steps[0].Main(), missing).guessed())
 		}
 	}
-	return nil
+	return repairs
+}
+
+// AddSteps inserts steps before the one at a place, and adds the software that they need.
+func (s *Setup) AddSteps(r *repository.Repository, place int, steps ...workflow.Step) {
+	if len(steps) == 0 {
+		return
+	}
+	added := workflow.Workflow{Steps: slices.Clone(steps)}
+	needs := dependencies.Find(r, added)
+	if s.List.IsEmpty() && s.Dockerfile == "" && needs.HasOnlyPython() {
+		needs.UseOwnPython(&added)
+	}
+	s.Workflow.Steps = slices.Insert(s.Workflow.Steps, place, added.Steps...)
+	s.List.AddConda(needs.List.Conda...)
+	s.List.Pip = software.Add(s.List.Pip, needs.List.Pip...)
+	s.List.R = software.Add(s.List.R, needs.List.R...)
 }
 
 var noHistory = plaintext.Pattern(`(?i)not a git repository|InvalidGitRepository|No root directory found|Project root not found`)
@@ -93,4 +114,13 @@ func LeaveOut(place int, why string) Repair {
 		s.Workflow.Steps = slices.Delete(s.Workflow.Steps, place, place+1)
 		s.LeftOut = append(s.LeftOut, why)
 	}, "Say how each program is run.", "Left out: %s", why)
+}
+
+// LetFail returns the repair that keeps a step although it fails, for the results that it or the others write all the same.
+func (f Failure) LetFail() Repair {
+	why := fmt.Sprintf("%s fails here: %s", f.step().Summary(), f.Error())
+	return New(func(s *Setup) {
+		s.Workflow.Steps[f.Step].MayFail = true
+		s.Unfinished = append(s.Unfinished, why)
+	}, "", "What was written was compared, although %s", why)
 }

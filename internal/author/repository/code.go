@@ -30,7 +30,7 @@ const (
 var languages = map[string]Language{
 	".py": Python, ".smk": Python, ".r": R, ".rmd": R, ".jl": Julia, ".m": MATLAB, ".do": Stata, ".sh": Shell, ".bash": Shell,
 	".c": C, ".cc": CPP, ".cpp": CPP, ".cxx": CPP, ".f": Fortran, ".for": Fortran, ".f90": Fortran, ".f95": Fortran,
-	".gp": Gnuplot, ".gnuplot": Gnuplot, ".plt": Gnuplot, ".mk": Workflow,
+	".f03": Fortran, ".f08": Fortran, ".gp": Gnuplot, ".gnu": Gnuplot, ".gnuplot": Gnuplot, ".plt": Gnuplot, ".mk": Workflow,
 }
 
 var (

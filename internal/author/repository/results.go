@@ -2,6 +2,7 @@ package repository
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,9 @@ var (
 		`(?i)(\b(out|output)\s*=|set output)\s*[^,]*$`,
 		`(\s>>?|\btee)\s*["']?[\w./${}-]*$`,
 	)
+	// opensFile matches the same in Fortran and C++, which open a file for either use unless readingMode says otherwise.
+	opensFile   = plaintext.Pattern(`(?is)\bopen\s*\(.*\bfile\s*=|\.open\s*\(`)
+	readingMode = plaintext.Pattern(`(?i)["'](old|read)["']|ios(_base)?::in\b|\b(in|fin|input|infile|ifs)\w*\.open`)
 	writingMode = plaintext.Pattern(`^["')\s]*(,\s*(mode\s*=\s*)?["']w[b+]?["']|\.write_)`)
 	// notWriting matches a call that the file's name belongs to instead, within one that writes.
 	notWriting = plaintext.Pattern(`(?i)(read|load|source|\bprint|cat|message)[\w.]*\s*\([^()]*$`)
@@ -71,13 +75,15 @@ func (r *Repository) Writes(program, name string) bool {
 	if !strings.Contains(code, base) {
 		return false
 	}
+	isCompiled := r.Language(program) == Fortran || r.Language(program) == CPP
 	var statement string
 	for line := range strings.Lines(code) {
 		statement += line
 		if HasWord(line, base) {
 			at := strings.LastIndex(statement, base)
 			before, after := statement[:at], statement[at+len(base):]
-			if writingMode().MatchString(after) || writingCall().MatchString(before) && !notWriting().MatchString(before) {
+			opens := isCompiled && opensFile().MatchString(before) && !readingMode().MatchString(statement)
+			if opens || writingMode().MatchString(after) || writingCall().MatchString(before) && !notWriting().MatchString(before) {
 				return true
 			}
 		}
@@ -87,6 +93,29 @@ func (r *Repository) Writes(program, name string) bool {
 	}
 	return false
 }
+
+var (
+	firstWord   = plaintext.Pattern(`^\pL{3,}`)
+	writesFiles = plaintext.Pattern(`(?i)save|writ|dump|export|ofstream|fprintf|\bto_\w+\(|\b(png|pdf|svg|jpeg)\(`)
+)
+
+// MayWrite reports whether a program Writes a file, or may put its name together as it runs: it writes files of that type, and has
+// a text that begins like the file's name or that names its folder of results. That is reason to run it, and no more.
+func (r *Repository) MayWrite(program, name string) bool {
+	code := r.Code(program)
+	if HasWord(code, path.Base(name)) {
+		return r.Writes(program, name)
+	}
+	has := func(before, text, after string) bool {
+		pattern := before + regexp.QuoteMeta(text) + after
+		return text != "" && text != "." && strings.Contains(code, text) && regexp.MustCompile(pattern).MatchString(code)
+	}
+	return has(`[}"'\w]`, path.Ext(name), `["']`) && writesFiles().MatchString(code) &&
+		(has(`["'/]`, firstWord().FindString(path.Base(name)), ``) || has(`["'/]`, path.Base(ResultFolder(name)), `["'/]`))
+}
+
+// TimeStamp matches a date in a file's name, with the time of day if that follows.
+var TimeStamp = plaintext.Pattern(`20\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?:[-_T ]{0,2}[0-2]\d(?:[-_:.hm]?[0-5]\d){1,2})?`)
 
 // AnyWrites reports whether any of some programs Writes a file.
 func (r *Repository) AnyWrites(programs []string, name string) bool {

@@ -27,3 +27,17 @@ func TestWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestMayWrite(t *testing.T) {
+	for code, want := range map[string]bool{
+		`d.to_csv(f"fit_{n}.csv")`:                    true,
+		`write.csv(d, paste0("results/", n, ".csv"))`: true,
+		`d.to_csv(f"other_{n}.csv")`:                  false,
+		`save(f"fit_{n}.png")`:                        false,
+		`save(read("fit_8.csv"), "fit_9.csv")`:        false,
+	} {
+		if r := repositorytest.New(t, "", files{"a.py": code}); r.MayWrite("a.py", "results/fit_8.csv") != want {
+			t.Errorf("%s: want %t", code, want)
+		}
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/reprise-eval/reprise/internal/author/repair"
+	"github.com/reprise-eval/reprise/internal/fetch/cache"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/record/result"
@@ -37,13 +38,17 @@ type attempt struct {
 	setup repair.Setup
 	// unbuilt says why the software could not be installed. Nothing ran then.
 	unbuilt error
-	ran     bool
+	// packages is the cache's entry that holds the software.
+	packages string
+	ran      bool
 	// limit, if set, is the shorter time that it had.
 	limit float64
 	run   result.Run
 	// written holds the files that the run made, changed or wrote again.
 	written  evidence.Snapshot
 	failures []repair.Failure
+	// inVain says why further steps, which may have regenerated more, could not be added.
+	inVain string
 }
 
 func (a attempt) succeeded() bool { return a.ran && a.run.Failure() == "" }
@@ -63,6 +68,10 @@ func (d *deriver) try(ctx context.Context, setup repair.Setup, how trying) (a at
 	ready, a.setup, a.unbuilt = d.build(ctx, setup)
 	if a.unbuilt != nil {
 		return a, context.Cause(ctx)
+	}
+	a.packages = ready.Packages
+	if a.packages != "" {
+		d.built = append(d.built, a.packages)
 	}
 	files, err := d.workspace(ctx, a.setup, how.without)
 	if err != nil {
@@ -113,6 +122,18 @@ func (d *deriver) build(ctx context.Context, setup repair.Setup) (ready environm
 		d.sayf("%s", next.Change)
 		setup = setup.With(next)
 	}
+}
+
+// discardSoftwareBut removes from the cache what was installed for other attempts than one. Each may be gigabytes, and a repository
+// may go through a dozen.
+func (d *deriver) discardSoftwareBut(kept attempt) {
+	d.built = slices.DeleteFunc(d.built, func(entry string) bool {
+		if entry == kept.packages {
+			return false
+		}
+		_ = cache.Discard(entry) // What stays can be pruned.
+		return true
+	})
 }
 
 // workspace returns the repository with a setup's edits, and without some files. Their folders stay.

@@ -1,17 +1,16 @@
 package reproduce
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/reprise-eval/reprise/internal/author/dependencies"
 	"github.com/reprise-eval/reprise/internal/author/repair"
 	"github.com/reprise-eval/reprise/internal/author/repository"
 	"github.com/reprise-eval/reprise/internal/author/workflow"
-	"github.com/reprise-eval/reprise/internal/sandbox/environment/software"
 )
 
 // leastExtraSeconds is the time that added steps get, if the author's own are quick.
@@ -35,15 +34,34 @@ func (d *deriver) complete(ctx context.Context, last attempt) (attempt, error) {
 			if err != nil {
 				return last, err
 			}
-			if more := d.findResults(ctx, next); next.succeeded() && more.regenerated() > found.regenerated() {
+			if more := d.findResults(ctx, next); next.succeeded() && d.isGain(ctx, last, found, next, more) {
 				last, found = next, more
 				break
 			}
 			d.sayf("that did not help")
+			last.inVain = cmp.Or(last.inVain, d.whyInVain(next))
 		}
 	}
 	last.limit = 0
 	return last, nil
+}
+
+// whyInVain says how an attempt with more steps failed, if it did.
+func (d *deriver) whyInVain(a attempt) string {
+	if len(a.failures) == 0 {
+		return d.blocker(a)
+	}
+	f := a.failures[0]
+	return a.setup.Workflow.Steps[f.Step].Summary() + " fails: " + f.Error()
+}
+
+// isGain reports whether a run with more steps regenerates more results than the last, and puts none in doubt. While none is
+// regenerated, new files are a gain too, since a later step may draw from them.
+func (d *deriver) isGain(ctx context.Context, last attempt, found results, next attempt, more results) bool {
+	if more.regenerated() == 0 && found.regenerated() == 0 {
+		return len(next.setup.Workflow.Steps) > len(last.setup.Workflow.Steps) && len(more.unpaired) > len(found.unpaired)
+	}
+	return more.regenerated() > found.regenerated() && d.checkable(ctx, next, more) >= d.checkable(ctx, last, found)
 }
 
 // left lists the committed files that are results, or may be, and that the run did not write.
@@ -78,7 +96,13 @@ func (d *deriver) builtPrograms(last attempt, found results) []repair.Repair {
 	var names []string
 	for _, e := range last.written {
 		isProgram := e.Executable && slices.Contains([]string{"", ".exe", ".x", ".out"}, repository.Extension(e.Path))
-		step := workflow.Step{Dir: ".", Command: "./" + workflow.Word(e.Path), Programs: last.setup.Workflow.Programs()}
+		dir := "."
+		for _, build := range last.setup.Workflow.Steps { // It is started from where it was built.
+			if strings.HasPrefix(e.Path, build.Dir+"/") {
+				dir = build.Dir
+			}
+		}
+		step := workflow.Step{Dir: dir, Command: "./" + workflow.Word(workflow.Relative(dir, e.Path)), Programs: last.setup.Workflow.Programs()}
 		if isProgram && !incidental().MatchString(e.Path) && !workflow.WaitsForTyping(d.repo, step) {
 			steps = append(steps, step)
 			names = append(names, e.Path)
@@ -93,52 +117,53 @@ func (d *deriver) builtPrograms(last attempt, found results) []repair.Repair {
 
 // forgottenSteps runs the programs that write, or may write, the committed results which the steps left as they were.
 func (d *deriver) forgottenSteps(last attempt, found results) []repair.Repair {
-	started := last.setup.Workflow.Programs()
-	reached := d.repo.Reached(started...)
-	writesStored := func(program string) bool {
-		return slices.ContainsFunc(found.stored, func(name string) bool { return d.repo.Writes(program, name) })
-	}
-	unchecked := slices.Collect(maps.Keys(found.unchecked))
+	wasReached := d.repo.Reached(last.setup.Workflow.Programs()...)
+	unwritten := slices.Concat(found.missing, slices.Collect(maps.Keys(found.unchecked)))
 	if found.regenerated() == 0 {
-		unchecked = append(unchecked, found.possible...)
+		unwritten = append(unwritten, found.possible...)
 	}
-	mayMake := func(program, name string) bool {
-		return name == program || slices.Contains(workflow.Renderings(d.repo, program), name) || d.repo.Writes(program, name) ||
-			repository.MayBePlot(name) && !workflow.IsNotebook(program) && d.repo.Draws(program)
-	}
-	forgotten := slices.DeleteFunc(workflow.Standalone(d.repo), func(program string) bool {
-		isNew := !slices.Contains(reached, program)
-		writesMissing := slices.ContainsFunc(found.missing, func(name string) bool {
-			return d.repo.Writes(program, name) || isNew && d.repo.Names(program, name)
-		})
-		makesUnchecked := isNew && slices.ContainsFunc(unchecked, func(name string) bool { return mayMake(program, name) })
-		return slices.Contains(started, program) || !writesMissing && !writesStored(program) && !makesUnchecked
+	steps := workflow.Further(d.repo, last.setup.Workflow, func(main string, code []string) bool {
+		if slices.Contains(wasReached, main) { // It has been imported, which may not have started it.
+			return slices.ContainsFunc(slices.Concat(found.missing, found.stored), func(name string) bool { return d.repo.Writes(main, name) })
+		}
+		code = slices.DeleteFunc(slices.Clone(code), func(name string) bool { return slices.Contains(wasReached, name) })
+		return d.mayWriteAny(code, found.stored) || d.mayWriteAny(code, unwritten) ||
+			slices.ContainsFunc(found.missing, func(name string) bool { return d.repo.Names(main, name) }) ||
+			slices.ContainsFunc(unwritten, func(name string) bool { return d.mayShow(main, code, name) })
 	})
-	if len(forgotten) == 0 || len(forgotten) > workflow.MaxGuessedSteps {
+	if len(steps) == 0 || len(steps) > workflow.MaxGuessedSteps {
 		return nil
 	}
-	added := workflow.Workflow{Steps: workflow.Steps(d.repo, forgotten...)}
-	needs := dependencies.Find(d.repo, added)
+	// What writes a result that the author's steps read goes before them.
+	var before, after []workflow.Step
+	var names []string
+	for _, step := range steps {
+		names = append(names, step.Main())
+		if d.mayWriteAny(step.Programs, found.stored) {
+			before = append(before, step)
+		} else {
+			after = append(after, step)
+		}
+	}
 	add := func(s *repair.Setup) {
-		if s.List.IsEmpty() && s.Dockerfile == "" && needs.HasOnlyPython() {
-			needs.UseOwnPython(&added)
-		}
-		// What writes a result that the author's steps read goes before them.
-		var before, after []workflow.Step
-		for _, step := range added.Steps {
-			if writesStored(step.Programs[0]) {
-				before = append(before, step)
-			} else {
-				after = append(after, step)
-			}
-		}
-		s.Workflow.Steps = slices.Concat(before, s.Workflow.Steps, after)
-		s.List.AddConda(needs.List.Conda...)
-		s.List.Pip = software.Add(s.List.Pip, needs.List.Pip...)
-		s.List.R = software.Add(s.List.R, needs.List.R...)
+		s.AddSteps(d.repo, 0, before...)
+		s.AddSteps(d.repo, len(s.Workflow.Steps), after...)
 	}
 	const format = "These were run too, since they may write committed results: %s."
-	return []repair.Repair{repair.New(add, "Say that they must be run.", format, strings.Join(forgotten, ", "))}
+	return []repair.Repair{repair.New(add, "Say that they must be run.", format, strings.Join(names, ", "))}
+}
+
+func (d *deriver) mayWriteAny(programs, names []string) bool {
+	return slices.ContainsFunc(programs, func(program string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return d.repo.MayWrite(program, name) })
+	})
+}
+
+// mayShow reports whether a committed file may come from a program that does not name it: it is the notebook itself, the document's
+// rendering, or a plot that the program's code may draw.
+func (d *deriver) mayShow(main string, code []string, name string) bool {
+	return name == main || slices.Contains(workflow.Renderings(d.repo, main), name) ||
+		repository.MayBePlot(name) && !workflow.IsNotebook(main) && d.repo.Draws(code...)
 }
 
 // variants tries the README's other ways to start a program, if the first has regenerated nothing.

@@ -37,6 +37,8 @@ type deriver struct {
 	files   evidence.Snapshot
 	// runs counts the runs so far.
 	runs int
+	// built has the cache's entry of each run's software.
+	built []string
 	// readings holds what read has read.
 	readings map[string]reading
 	// draws reports whether any of the repository's programs draws. It and packedInputs work their answers out once.
@@ -75,6 +77,7 @@ func (s *session) derive(ctx context.Context, arg, dir string) (err error) {
 			return fmt.Errorf("%s: %w", d.name, err)
 		}
 	}
+	d.discardSoftwareBut(last)
 	return d.write(last, d.withdrawDoubtful(ctx, last, found))
 }
 
@@ -128,7 +131,7 @@ func (d *deriver) survey() (setup repair.Setup) {
 	}
 	for i, step := range slices.Backward(setup.Workflow.Steps) {
 		if step.Basis != workflow.Stated && workflow.WaitsForTyping(d.repo, step) {
-			setup = setup.With(repair.LeaveOut(i, step.Programs[len(step.Programs)-1]+" waits for a person to type, and nothing says what"))
+			setup = setup.With(repair.LeaveOut(i, step.Main()+" waits for a person to type, and nothing says what"))
 		}
 	}
 	if len(setup.Workflow.Steps) > 0 {
@@ -154,7 +157,7 @@ func (d *deriver) getItToRun(ctx context.Context, setup repair.Setup) (last atte
 			return last, err
 		}
 	}
-	if last, err = d.leaveOutFailed(ctx, last, attempt.isFailedGuess); err != nil {
+	if last, err = d.getPastFailures(ctx, last); err != nil {
 		return last, err
 	}
 	if last.succeeded() && d.Command == "" {
@@ -172,6 +175,9 @@ func (d *deriver) write(last attempt, found results) error {
 	if unfinished != "" { // It is not replayed, since its failure would be taken for the code's.
 		setup.Deviations = append(setup.Deviations, task.Deviation{Change: "It was not run to its end: " + unfinished})
 		setup.Workflow.Steps = nil
+	}
+	if last.inVain != "" {
+		setup.Deviations = append(setup.Deviations, task.Deviation{Change: plaintext.Line("More steps were tried, but "+last.inVain, 1000)})
 	}
 	if len(found.byLikeness) > 0 {
 		setup.Deviations = append(setup.Deviations, task.Deviation{

@@ -10,18 +10,50 @@ import (
 	"github.com/reprise-eval/reprise/internal/author/repair"
 	"github.com/reprise-eval/reprise/internal/author/scaffold"
 	"github.com/reprise-eval/reprise/internal/author/workflow"
+	"github.com/reprise-eval/reprise/internal/datafile/compare"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
 // This file keeps reprise's own guesses from counting against a repository. A result that agrees bears out every guess that led to it.
 // A failure or a difference counts only if no guess can explain it.
 
+// getPastFailures saves what can be saved of a run whose failures are not held against the repository. Guessed steps that fail are left
+// out. If that loses results, or others fail for a doubtful reason, the steps stay and may fail, so that what they write is compared.
+func (d *deriver) getPastFailures(ctx context.Context, failed attempt) (attempt, error) {
+	rest, err := d.leaveOutFailed(ctx, failed, attempt.isFailedGuess)
+	if err != nil || len(failed.failures) == 0 {
+		return rest, err
+	}
+	saved := 0
+	if rest.succeeded() {
+		saved = d.findResults(ctx, rest).regenerated()
+	} else if len(rest.failures) > 0 && !d.isDoubtful(rest) {
+		return rest, nil
+	}
+	if !d.isDoubtful(failed) || d.findResults(ctx, failed).regenerated() <= saved {
+		return rest, nil
+	}
+	setup := failed.setup
+	for _, f := range failed.failures {
+		r := f.LetFail()
+		d.sayf("%s", r.Change)
+		setup = setup.With(r)
+	}
+	return d.try(ctx, setup, trying{})
+}
+
+// isDoubtful reports whether a run's failure may be reprise's doing: it chose the steps that fail, or their error is in doubt.
+func (d *deriver) isDoubtful(a attempt) bool {
+	isAuthors := func(f repair.Failure) bool { return a.setup.Workflow.Steps[f.Step].Basis != workflow.Guessed }
+	return !slices.ContainsFunc(a.failures, isAuthors) || d.blocker(a) == "" && a.failures[0].Doubt() != ""
+}
+
 // leaveOutFailed does without the steps that fail and that pass a test, and runs the rest, until none of those fails.
 func (d *deriver) leaveOutFailed(ctx context.Context, last attempt, chosen func(attempt, repair.Failure) bool) (attempt, error) {
 	setup := last.setup
 	for _, f := range slices.Backward(last.failures) {
 		if chosen(last, f) {
-			step := workflow.Workflow{Steps: last.setup.Workflow.Steps[f.Step : f.Step+1]}
+			step := last.setup.Workflow.Steps[f.Step]
 			r := repair.LeaveOut(f.Step, fmt.Sprintf("%s, which nothing says how to run, fails as it is: %s", step.Summary(), f.Error()))
 			d.sayf("%s", r.Change)
 			setup = setup.With(r)
@@ -60,25 +92,51 @@ func (d *deriver) withdrawDoubtful(ctx context.Context, last attempt, found resu
 		return why != ""
 	})
 	found.redrawn = slices.DeleteFunc(found.redrawn, func(name string) bool { return found.unchecked[name] != "" })
+	for _, r := range found.claimed {
+		if scaffold.IsTypesetReport(d.repo, r.Committed) {
+			found.unchecked["the tables and figures of "+r.Committed] = "only what its code printed can be read back"
+		}
+	}
+	if len(found.unchecked) == 0 && len(last.setup.Unfinished) > 0 {
+		found.unchecked["the rest of the run"] = last.setup.Unfinished[0]
+	}
 	return found
+}
+
+// checkable counts the results that a run regenerated, and that would be held against the committed ones.
+func (d *deriver) checkable(ctx context.Context, a attempt, found results) (n int) {
+	for _, r := range found.claimed {
+		if found.wrote(r) && d.doubtAbout(ctx, a, found, r) == "" {
+			n++
+		}
+	}
+	return n
 }
 
 // doubtAbout says why a claim that the run would miss is not held against the repository. It returns "" if it is, or would be met.
 func (d *deriver) doubtAbout(ctx context.Context, last attempt, found results, r scaffold.Result) string {
-	_, wrote := last.written.Find(r.Regenerated)
+	wrote := found.wrote(r)
 	switch {
 	case !last.ran && len(last.setup.Workflow.Steps) == 0:
 		return "no step was run that writes it"
-	case !last.ran, !last.succeeded() && !wrote && r.Regenerated != claim.Stdout: // The failure is the reason, and is weighed itself.
+	case !last.ran, !last.succeeded() && !wrote: // The failure is the reason, and is weighed itself.
 		return ""
+	case !wrote && len(last.setup.Unfinished) > 0:
+		return "it was not written, but " + last.setup.Unfinished[0]
 	case slices.Contains(found.missing, r.Committed):
 		return d.doubtMissing(last, found, r.Committed)
-	case !wrote && r.Regenerated != claim.Stdout:
+	case !wrote:
 		return "the notebook did not show it again"
 	}
 	why := d.doubtDifference(last, r)
 	if slices.Contains(found.byLikeness, r.Committed) {
 		why = "the two were paired only by their looks"
+	}
+	if slices.Contains(found.byName, r.Committed) {
+		why = cmp.Or(why, "it was paired with "+r.Regenerated+" only by its name")
+	}
+	if compare.IsBinary(r.Committed) && d.isOpaque(ctx, r) {
+		why = cmp.Or(why, "reprise cannot read its numbers, and they may differ by rounding error alone")
 	}
 	isRendering := slices.ContainsFunc(last.setup.Workflow.Programs(), func(program string) bool {
 		return slices.Contains(workflow.Renderings(d.repo, program), r.Committed)
@@ -107,12 +165,18 @@ func (d *deriver) doubtAbout(ctx context.Context, last attempt, found results, r
 	return ""
 }
 
+// isOpaque reports whether only a result's bytes can be compared.
+func (d *deriver) isOpaque(ctx context.Context, r scaffold.Result) bool {
+	reference, err := d.reference(ctx, r)
+	return err == nil && reference.IsOpaque()
+}
+
 // doubtMissing says why a result that a successful run did not write may need no more than another step or another name.
 func (d *deriver) doubtMissing(last attempt, found results, name string) string {
 	w := last.setup.Workflow
 	reached := d.repo.Reached(w.Programs()...)
 	for _, program := range d.repo.Programs() {
-		if d.repo.Names(program, name) && !slices.Contains(reached, program) {
+		if (d.repo.Names(program, name) || d.repo.MayWrite(program, name)) && !slices.Contains(reached, program) {
 			return "it may be made by " + program + ", which was not run"
 		}
 	}
@@ -134,6 +198,8 @@ func (d *deriver) doubtDifference(last attempt, r scaffold.Result) string {
 	if len(writers) == 0 {
 		writers = all
 	}
+	// A program that reprise compiled may have computed what they read.
+	writers = append(writers, slices.DeleteFunc(slices.Clone(all), func(s workflow.Step) bool { return !s.IsOurBuild() })...)
 	for _, step := range writers {
 		if why := last.setup.DoubtsDifference(d.repo, step); why != "" {
 			return why
@@ -187,6 +253,8 @@ func doubtAboutRun(last attempt, found results) string {
 		return last.failures[0].Doubt()
 	case len(found.claimed) > 0:
 		return ""
+	case len(last.setup.Unfinished) > 0:
+		return "no committed result could be checked, and " + last.setup.Unfinished[0]
 	case len(last.setup.Workflow.Steps) > 0:
 		name := slices.Concat(slices.Sorted(maps.Keys(found.unchecked)), found.possible, found.stored, found.missing)[0]
 		return "it runs, but no committed result could be checked; " + name + ": " + cmp.Or(found.unchecked[name], found.uncompared[name])

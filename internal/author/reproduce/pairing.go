@@ -32,8 +32,11 @@ func (m *matcher) isFree(name string) bool {
 	return !m.taken[name] && !m.isInput(name) && !repository.IsCode(name) && !incidental().MatchString(name)
 }
 
-// foldedBase returns a file's name as the author's disk may have seen it, without letter case.
-func foldedBase(name string) string { return strings.ToLower(path.Base(name)) }
+// foldedBase returns a file's name as the author's disk may have seen it, without letter case or folders that are set off by
+// backslashes, and without the date of its run.
+func foldedBase(name string) string {
+	return strings.ToLower(repository.TimeStamp().ReplaceAllString(path.Base(strings.ReplaceAll(name, `\`, "/")), "date"))
+}
 
 // pairNamesakes pairs each new file with the one committed file of its name.
 func (m *matcher) pairNamesakes() {
@@ -45,13 +48,34 @@ func (m *matcher) pairNamesakes() {
 	}
 	for _, written := range slices.Clone(m.unpaired) {
 		namesakes := slices.DeleteFunc(slices.Clone(byName[foldedBase(written)]), func(name string) bool { return !m.isFree(name) })
-		if len(namesakes) > 1 { // Of several, the one whose last folder is the same.
+		isOnly := len(namesakes) == 1
+		if !isOnly { // Of several, the one whose last folder is the same.
 			namesakes = slices.DeleteFunc(namesakes, func(name string) bool {
 				return path.Base(path.Dir(name)) != path.Base(path.Dir(written))
 			})
 		}
-		if len(namesakes) == 1 {
-			m.pair(namesakes[0], written)
+		if len(namesakes) != 1 {
+			continue
+		}
+		name := namesakes[0]
+		m.pair(name, written)
+		inPlace := path.Dir(name) == path.Dir(written) || isOnly && repository.ResultFolder(name) != "" || referenceFolder().MatchString(name)
+		if !inPlace || repository.TimeStamp().MatchString(name) {
+			m.byName = append(m.byName, name)
+		}
+	}
+}
+
+// pairReports pairs a document's committed PDF or Word file with the HTML that was rendered in its place.
+func (m *matcher) pairReports() {
+	for _, document := range m.repo.Reached(m.attempt.setup.Workflow.Programs()...) {
+		renderings := workflow.Renderings(m.repo, document)
+		i := slices.IndexFunc(renderings, compare.IsTypeset)
+		if i < 0 || slices.ContainsFunc(renderings, func(name string) bool { return m.taken[name] }) {
+			continue
+		}
+		if page := strings.TrimSuffix(renderings[i], path.Ext(renderings[i])) + ".html"; slices.Contains(m.unpaired, page) {
+			m.pair(renderings[i], page)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/author/scaffold"
 	"github.com/reprise-eval/reprise/internal/author/workflow"
 	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/record/evidence"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
@@ -28,6 +29,10 @@ type results struct {
 	missing []string
 	// byLikeness names the claimed results that were paired with a new file only because the two are alike.
 	byLikeness []string
+	// byName names those that were paired with a namesake, and may be from another run that the author kept.
+	byName []string
+	// written holds the files that the run wrote.
+	written evidence.Snapshot
 	// others are the files that it wrote and no claim reads. unpaired are those of them that are not committed.
 	others, unpaired []string
 	// stored are the committed results that it read and did not write. reread are those that it read before it wrote them.
@@ -42,7 +47,20 @@ type results struct {
 }
 
 // regenerated counts the claimed results that the run wrote.
-func (r results) regenerated() int { return len(r.claimed) - len(r.missing) }
+func (r results) regenerated() (n int) {
+	for _, c := range r.claimed {
+		if r.wrote(c) {
+			n++
+		}
+	}
+	return n
+}
+
+// wrote reports whether the run wrote or printed a result.
+func (r results) wrote(c scaffold.Result) bool {
+	_, found := r.written.Find(c.Regenerated)
+	return found || c.Regenerated == claim.Stdout
+}
 
 // outputs returns the patterns of the files that a replay must make anew.
 func (r results) outputs() (patterns []string) {
@@ -73,7 +91,11 @@ var (
 	// referenceFolder holds results that are kept to check a run against.
 	referenceFolder = plaintext.Pattern(`(?i)(^|/)[\w-]*(expected|reference|published|golden)[\w-]*/`)
 	// incidental matches the files that tools leave behind.
-	incidental = plaintext.Pattern(`(^|/)(\.|(CMakeFiles|__pycache__)/)|_files/libs/|\.(knit|utf8)\.md$`)
+	incidental = plaintext.AnyOf(
+		`(^|/)(\.|(CMakeFiles|__pycache__|[^/]*\.egg-info|[^/]*\.dSYM)/)`,
+		`(^|/)(CMakeCache\.txt|compile_commands\.json|install_manifest\.txt|config\.(log|status)|gmon\.out)$|\.(cmake|cbp|d|ninja)$`,
+		`_files/libs/|\.(knit|utf8)\.md$|_cache/(html|latex|docx)/`,
+	)
 )
 
 // A matcher pairs the committed files with those that a run wrote.
@@ -91,6 +113,7 @@ type matcher struct {
 func (d *deriver) findResults(ctx context.Context, a attempt) results {
 	m := &matcher{deriver: d, attempt: a, taken: map[string]bool{}, nearest: map[string]string{}}
 	m.unchecked, m.uncompared = map[string]string{}, map[string]string{}
+	m.written = a.written
 	m.claimed = scaffold.NotebookResults(d.repo, a.setup.Workflow)
 	for _, e := range a.written {
 		switch {
@@ -107,6 +130,7 @@ func (d *deriver) findResults(ctx context.Context, a attempt) results {
 		}
 	}
 	m.pairNamesakes()
+	m.pairReports()
 	m.pairTranscript()
 	m.pairByContent(ctx)
 	m.others = append(m.others, m.unpaired[:min(len(m.unpaired), maxKeptFiles)]...)
@@ -162,7 +186,7 @@ func (m *matcher) claim(committed, regenerated string) bool {
 		return true
 	}
 	m.uncompared[committed] = r.whyNot
-	if isUnreadable(committed) {
+	if isBinary(committed) || scaffold.IsTypesetReport(m.repo, committed) {
 		m.possible = append(m.possible, committed)
 	}
 	if _, wrote := m.attempt.written.Find(regenerated); wrote {

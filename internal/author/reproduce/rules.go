@@ -45,13 +45,14 @@ func (d *deriver) improve(ctx context.Context, last attempt, tried map[[2]string
 			}
 			tried[key] = true
 			d.sayf("trying: %s", r.Change)
+			d.discardSoftwareBut(last)
 			if next, err = d.try(ctx, last.setup.With(r), trying{seconds: last.limit}); err != nil {
 				return next, nil, err
 			}
 			sameError := slices.ContainsFunc(next.failures, func(f repair.Failure) bool {
 				return f.Step == failure.Step && f.Error() == failure.Error()
 			})
-			if next.ran && (getsFurther(next, last) || !sameError && len(next.failures) <= len(last.failures)) {
+			if next.ran && (getsFurther(next, last) || !sameError && !getsFurther(last, next)) {
 				return next, &r, nil
 			}
 			d.sayf("that did not help")

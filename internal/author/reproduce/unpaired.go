@@ -9,16 +9,16 @@ import (
 	"github.com/reprise-eval/reprise/internal/author/repository"
 	"github.com/reprise-eval/reprise/internal/author/scaffold"
 	"github.com/reprise-eval/reprise/internal/author/workflow"
+	"github.com/reprise-eval/reprise/internal/datafile/compare"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
 var (
 	// textExtensions are those of files that may hold what a program printed, and tableExtensions those of other results with numbers.
-	textExtensions  = strings.Fields(".txt .out .output .log .stdout .dat .rout .csv .tsv .json")
+	textExtensions  = strings.Fields(".txt .out .output .log .stdout .dat .res .xyz .rout .csv .tsv .json")
 	tableExtensions = strings.Fields(".jsonl .npy .npz .xlsx .tex .html")
 	// unreadableExtensions are those of results that cannot be compared.
-	unreadableExtensions = strings.Fields(".rds .rda .rdata .pkl .pickle .mat .h5 .hdf5 .nc .parquet .feather .dta .xls " +
-		".eps .tif .tiff .docx")
+	unreadableExtensions = strings.Fields(".dta .xls .eps .tif .tiff .docx .jld2")
 
 	resultName = plaintext.Pattern(`(?i)result|output|expected|metric|score|summary|estimat|table|solution|stdout|\.(out|log|rout)$`)
 	noResult   = plaintext.Pattern(`(?i)(^|/)(readme|licen[cs]e|requirements|config|param|input|runtime|codebook)[^/]*$`)
@@ -29,8 +29,9 @@ func hasDataExtension(name string) bool {
 	return (slices.Contains(textExtensions, extension) || slices.Contains(tableExtensions, extension)) && !noResult().MatchString(name)
 }
 
-func isUnreadable(name string) bool {
-	return slices.Contains(unreadableExtensions, repository.Extension(name))
+// isBinary reports whether a file is in a format that holds results, and that is mostly or wholly closed to reprise.
+func isBinary(name string) bool {
+	return compare.IsBinary(name) || slices.Contains(unreadableExtensions, repository.Extension(name))
 }
 
 // mayBePlot reports whether a committed file may be a figure that the repository's code drew.
@@ -109,7 +110,7 @@ func (m *matcher) mayBeResult(programs []string, name string) bool {
 		return m.repo.AnyWrites(programs, name) && !m.wasRead(name)
 	case m.isInput(name), !inFolder && m.repo.AnyNames(programs, name):
 		return false
-	case isUnreadable(name):
+	case isBinary(name):
 		return inFolder || resultName().MatchString(path.Base(name))
 	}
 	return hasDataExtension(name) && (inFolder || resultName().MatchString(path.Base(name)) || m.wroteAnother(name)) &&

@@ -1,9 +1,12 @@
 package scaffold
 
 import (
+	"context"
 	"encoding/base64"
 	"path"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/reprise-eval/reprise/internal/author/repository"
 	"github.com/reprise-eval/reprise/internal/author/workflow"
@@ -40,21 +43,50 @@ func (r Result) Content(repo *repository.Repository) ([]byte, error) {
 
 // NewResult returns the result of a committed file, or else why it cannot be compared.
 func NewResult(r *repository.Repository, committed, regenerated string) (result Result, whyNot string) {
+	result = Result{Committed: committed, Regenerated: regenerated}
+	isReport := IsTypesetReport(r, committed)
 	var content []byte
-	if compare.MayRead(committed) {
+	if isReport || compare.MayRead(committed) {
 		var err error
 		if content, err = r.Bytes(committed, compare.MaxFileBytes); err != nil {
 			return Result{}, err.Error()
 		}
 	}
-	kind, whyNot := compare.KindOf(committed, content)
-	return Result{Committed: committed, Regenerated: regenerated, Kind: kind}, whyNot
+	if !isReport {
+		result.Kind, whyNot = compare.KindOf(committed, content)
+		return result, whyNot
+	}
+	result.Kind = claim.File
+	if _, err := compare.ReadReference(context.Background(), result.Kind, committed, content); err != nil {
+		return result, "only what its code prints can be compared, and " + err.Error()
+	}
+	return result, ""
+}
+
+// IsTypesetReport reports whether a committed file is a PDF or Word file that was rendered from a document.
+func IsTypesetReport(r *repository.Repository, name string) bool {
+	return compare.IsTypeset(name) && slices.ContainsFunc(r.Files, func(document string) bool {
+		return slices.Contains(workflow.Renderings(r, document), name)
+	})
 }
 
 var globCharacter = plaintext.Pattern(`[][{}*\\\x{FFFD}]`)
 
-// Pattern returns the glob that stands for a path in a task.
-func Pattern(name string) string { return globCharacter().ReplaceAllString(plaintext.Valid(name), "?") }
+var digit = plaintext.Pattern(`\d`)
+
+// Pattern returns the glob that stands for a path in a task. If the run has put its date in the path, the next run's may differ.
+func Pattern(name string) string {
+	today := time.Now().UTC()
+	name = repository.TimeStamp().ReplaceAllStringFunc(plaintext.Valid(name), func(stamp string) string {
+		digits := strings.Join(digit().FindAllString(stamp, -1), "")
+		isOf := func(day time.Time) bool { return strings.HasPrefix(digits, day.Format("20060102")) }
+		if isOf(today) || isOf(today.AddDate(0, 0, -1)) {
+			return digit().ReplaceAllString(stamp, "?")
+		}
+		return stamp
+	})
+	return globCharacter().ReplaceAllString(name, "?")
+}
 
 func (r Result) write(w *fields.Writer) {
 	w.Header("[[claims]]")
@@ -136,7 +168,8 @@ func guessResults(r *repository.Repository, w workflow.Workflow, p *Plan) {
 	programs := r.Programs()
 	p.Results = NotebookResults(r, w)
 	for _, name := range r.Files {
-		if outputs.Match(name) && LooksLikeResult(r, programs, name) {
+		// Only a run can tell whether a binary file comes out byte for byte.
+		if outputs.Match(name) && LooksLikeResult(r, programs, name) && !compare.IsBinary(name) {
 			if result, whyNot := NewResult(r, name, name); whyNot == "" {
 				p.Results = append(p.Results, result)
 			}

@@ -15,15 +15,21 @@ import (
 var compilers = map[repository.Language]string{
 	repository.C:       "gcc -O2",
 	repository.CPP:     "g++ -O2",
-	repository.Fortran: "gfortran -O2 -std=legacy",
+	repository.Fortran: "gfortran -O2 -std=legacy -ffree-line-length-none",
 }
 
 var (
 	mainProgram   = plaintext.Pattern(`(?im)^\s*(?:(?:int|void)\s+)?main\s*\(|^\s+program\s+\w+|^program\s+\w+`)
 	fortranModule = plaintext.Pattern(`(?im)^\s*module\s+(\w+)\s*(?:!.*)?$`)
-	readsInput    = plaintext.Pattern(`(?im)^[^/!\n]*(\bcin\s*>>|\bscanf\s*\()|^\s+read\s*\(?\s*[*5]\s*[,)]`)
+	// readsInput matches a statement that reads a value from the standard input, and opensInput one that makes a file of that.
+	readsInput    = plaintext.Pattern(`(?im)^[^/!\n]*(\bcin\s*>>|\bscanf\s*\()|^[ \t\d]*read\s*(\(\s*[*5]\s*[,)].*\)|\*\s*,)[ \t]*\(?\w`)
+	opensInput    = plaintext.Pattern(`(?i)\bopen\s*\(\s*(unit\s*=\s*)?5\s*,|\bfreopen\s*\(.*stdin`)
+	openMP        = plaintext.Pattern(`(?i)\bomp\.h\b|\bomp_lib\b`)
 	linearAlgebra = plaintext.Pattern(`(?i)\bcall\s+[sdcz](gemm|gemv|axpy|copy|scal|gesv|syev|getrf)\b`)
 )
+
+// maxSources bounds the files of a folder that are compiled together by a guess.
+const maxSources = 100
 
 // fromSources compiles and runs programs in C, C++ or Fortran that come with no way to build them.
 func (f finder) fromSources() Workflow {
@@ -35,6 +41,9 @@ func (f finder) fromSources() Workflow {
 	}
 	w := Workflow{Origin: "the sources, which come with no way to build them"}
 	for _, dir := range slices.Sorted(maps.Keys(byFolder)) {
+		if len(byFolder[dir]) > maxSources {
+			continue
+		}
 		var mains, parts []string
 		for _, name := range byFolder[dir] {
 			switch included := regexp.MustCompile(`(?i)include\s*["']` + regexp.QuoteMeta(path.Base(name))); {
@@ -106,7 +115,7 @@ func WaitsForTyping(r *repository.Repository, s Step) bool {
 		return false
 	}
 	return slices.ContainsFunc(r.Reached(s.Programs...), func(name string) bool {
-		return compilers[r.Language(name)] != "" && readsInput().MatchString(r.Code(name))
+		return compilers[r.Language(name)] != "" && readsInput().MatchString(r.Code(name)) && !opensInput().MatchString(r.Code(name))
 	})
 }
 
@@ -132,11 +141,20 @@ func (f finder) compileAndRun(main string, parts []string) Step {
 	parts = slices.DeleteFunc(slices.Clone(parts), func(part string) bool {
 		return slices.ContainsFunc(functionsIn(f.Code(part)), func(name string) bool { return slices.Contains(own, name) })
 	})
-	s := Step{Dir: path.Dir(main), Programs: append(parts, main)}
-	words := []string{compilers[f.Language(main)], "-o", builtProgram}
+	s := Step{Dir: WorkingFolder(f.Repository, main), Programs: append(parts, main)}
+	words := []string{compilers[f.Language(main)]}
+	if slices.ContainsFunc(s.Programs, func(name string) bool { return openMP().MatchString(f.Code(name)) }) {
+		words = append(words, "-fopenmp")
+	}
+	for _, dir := range slices.Compact([]string{path.Join(path.Dir(main), "include"), path.Join(path.Dir(path.Dir(main)), "include")}) {
+		if f.HasFolder(dir) {
+			words = append(words, "-I", Word(Relative(s.Dir, dir)))
+		}
+	}
+	words = append(words, "-o", builtProgram)
 	libraries := "-lm"
 	for _, name := range s.Programs {
-		words = append(words, Word(path.Base(name)))
+		words = append(words, Word(Relative(s.Dir, name)))
 		if linearAlgebra().MatchString(f.Code(name)) {
 			libraries = "-llapack -lblas -lm"
 		}

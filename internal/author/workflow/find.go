@@ -145,6 +145,24 @@ func Standalone(r *repository.Repository) []string {
 	})
 }
 
+var buildsPrograms = plaintext.Pattern(`\b(c?make|gcc|gfortran)\b|g\+\+`)
+
+// Further returns a step for each program that a workflow does not start, and that keep chooses by the code that it may run.
+// Sources are compiled only if the workflow builds nothing itself. They come first, since scripts tend to draw what they compute.
+func Further(r *repository.Repository, w Workflow, keep func(main string, reached []string) bool) (steps []Step) {
+	started := w.Programs()
+	builds := buildsPrograms().MatchString(w.Script()) || slices.ContainsFunc(r.Reached(started...), func(name string) bool {
+		return r.Language(name) == repository.Shell && buildsPrograms().MatchString(r.Code(name))
+	})
+	if !builds {
+		steps = slices.DeleteFunc(finder{r}.fromSources().Steps, func(s Step) bool {
+			return WaitsForTyping(r, s) || !keep(s.Main(), s.Programs)
+		})
+	}
+	scripts := slices.DeleteFunc(Standalone(r), func(name string) bool { return slices.Contains(started, name) || !keep(name, r.Reached(name)) })
+	return append(steps, Steps(r, scripts...)...)
+}
+
 func (f finder) fromName(fits func(stem string) bool) Workflow {
 	for _, name := range f.scripts() {
 		if fits(repository.Stem(name)) {
@@ -222,7 +240,7 @@ func (f finder) fromResults() Workflow {
 		return slices.ContainsFunc(others, func(name string) bool {
 			isResult := repository.ResultFolder(name) != "" || slices.Contains(manifest, name)
 			return slices.ContainsFunc(used, func(code string) bool {
-				return f.Writes(code, name) || isResult && f.Names(code, name)
+				return f.Writes(code, name) || isResult && (f.Names(code, name) || f.MayWrite(code, name))
 			})
 		})
 	}
@@ -302,8 +320,8 @@ func WorkingFolder(r *repository.Repository, name string) string {
 			lead--
 		}
 	}
-	// MATLAB finds functions in the working folder.
-	if lead > 0 || lead == 0 && r.Language(name) == repository.MATLAB {
+	// MATLAB finds functions in the working folder, and a program is mostly started where it is compiled.
+	if language := r.Language(name); lead > 0 || lead == 0 && (language == repository.MATLAB || compilers[language] != "") {
 		return own
 	}
 	return "."

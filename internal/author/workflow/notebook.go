@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/author/repository"
+	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
 // ExecutedDir takes the executed copy of each notebook, since the committed one is both code and result.
@@ -34,8 +35,11 @@ func PictureName(notebook string, cell, picture int) string {
 // notebookStep runs a notebook in its own folder, as Jupyter does.
 func notebookStep(r *repository.Repository, name string) Step {
 	kernel := "python"
-	if r.Language(name) == repository.R {
+	switch language := strings.ToLower(r.Notebook(name).Language); {
+	case r.Language(name) == repository.R:
 		kernel = "ir"
+	case language != "" && !strings.Contains(language, "python"): // Its errors under Python would be taken for its own.
+		kernel = plaintext.ShellQuote(language)
 	}
 	command := executeNotebook + " --ExecutePreprocessor.kernel_name=" + kernel
 	if r.Notebook(name).HasErrors {

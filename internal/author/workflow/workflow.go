@@ -21,6 +21,8 @@ type Step struct {
 	Basis    Basis
 	// Variants are the other commands by which the README starts the same program.
 	Variants []string
+	// MayFail is set if the step is known to stop early, and is run for what it writes before that.
+	MayFail bool
 }
 
 // A Basis says how sure it is that the author made the committed results by a step. Only a sure step can count against a repository.
@@ -71,6 +73,9 @@ func (w Workflow) Programs() (names []string) {
 	return names
 }
 
+// Main returns the program that a step starts. Of sources that are compiled together, it is the last.
+func (s Step) Main() string { return s.Programs[len(s.Programs)-1] }
+
 func (s Step) String() string {
 	if s.Dir == "." {
 		return s.Command
@@ -78,17 +83,22 @@ func (s Step) String() string {
 	return "cd " + Word(s.Dir) + " && " + s.Command
 }
 
+// Summary describes a step for a reader.
+func (s Step) Summary() string {
+	if s.ExecutesNotebook() {
+		return "execute " + s.Main()
+	}
+	return s.String()
+}
+
 // Summary returns the steps on one line.
 func (w Workflow) Summary() string {
 	var commands []string
 	for _, s := range w.Steps {
-		switch {
-		case s.ExecutesNotebook():
-			commands = append(commands, "execute "+s.Programs[0])
-		case s.Dir != "." && len(w.Steps) > 1:
-			commands = append(commands, "("+s.String()+")")
-		default:
-			commands = append(commands, s.String())
+		if s.Dir != "." && len(w.Steps) > 1 {
+			commands = append(commands, "("+s.Summary()+")")
+		} else {
+			commands = append(commands, s.Summary())
 		}
 	}
 	return strings.Join(commands, "; ")
@@ -103,7 +113,7 @@ func (w Workflow) Script() string {
 	if slices.ContainsFunc(w.Steps, Step.savesPictures) {
 		lines = append(lines, picturesFunction)
 	}
-	if len(w.Steps) == 1 && !w.Twice {
+	if len(w.Steps) == 1 && !w.Twice && !w.Steps[0].MayFail {
 		return strings.Join(append(lines, w.Steps[0].String()), "\n")
 	}
 	if w.Twice {
@@ -113,7 +123,11 @@ func (w Workflow) Script() string {
 	}
 	lines = append(lines, "status=0")
 	for i, s := range w.Steps {
-		lines = append(lines, fmt.Sprintf(`(%s) || { status=$?; echo "step %d exited $status" >&2; }`, s, i+1))
+		onFailure := fmt.Sprintf(`{ status=$?; echo "step %d exited $status" >&2; }`, i+1)
+		if s.MayFail {
+			onFailure = "true"
+		}
+		lines = append(lines, fmt.Sprintf("(%s) || %s", s, onFailure))
 		if i+1 < len(w.Steps) {
 			lines = append(lines, fmt.Sprintf(`echo "step %d of %d" >&2`, i+2, len(w.Steps)))
 		}
@@ -186,6 +200,8 @@ func Start(r *repository.Repository, name, dir string) Step {
 	case ext == ".qmd":
 		s.Command = "quarto render " + Word(file)
 	case ext == ".smk":
+	case ext == ".py" && relativeImport().MatchString(r.Code(name)) && modulePath().MatchString(name):
+		return startModule(r, name)
 	case r.Language(name) == repository.Shell && !strings.Contains(file, "/"): // It may look for its folder in $0.
 		s.Command = "bash " + Word("./"+file)
 	default:
@@ -194,6 +210,25 @@ func Start(r *repository.Repository, name, dir string) Step {
 		}
 	}
 	return s
+}
+
+var (
+	relativeImport = plaintext.Pattern(`(?m)^from \.`)
+	modulePath     = plaintext.Pattern(`^(\w+/)+\w+\.py$`)
+)
+
+// startModule starts a script that is part of a package of Python's.
+func startModule(r *repository.Repository, name string) Step {
+	top := path.Dir(path.Dir(name))
+	for top != "." && r.Has(top+"/__init__.py") {
+		top = path.Dir(top)
+	}
+	module := strings.ReplaceAll(strings.TrimSuffix(Relative(top, name), ".py"), "/", ".")
+	command := "python -m " + module
+	if top != "." { // Its paths more likely start from the repository's top.
+		command = "PYTHONPATH=" + top + " " + command
+	}
+	return Step{Dir: ".", Command: command, Programs: []string{name}}
 }
 
 // runners start a script, by its language.

@@ -79,7 +79,7 @@ func TestFind(t *testing.T) {
 		},
 		"Fortran with no build": {files{
 			"main.f": "      program p\n      include 'common.f'\n      call dgemm()", "common.f": "", "part.f": "", "a.inp": "",
-		}, "gfortran -O2 -std=legacy -o /tmp/program part.f main.f -llapack -lblas -lm && /tmp/program <a.inp"},
+		}, "gfortran -O2 -std=legacy -ffree-line-length-none -o /tmp/program part.f main.f -llapack -lblas -lm && /tmp/program <a.inp"},
 		"a script that looks for its folder in $0": {files{"run.sh": "", "main.cpp": ""}, "bash ./run.sh"},
 		"the README compiles and runs": {files{
 			"src/a.c": "", "src/b.c": "", "README.md": "## Usage\n```\ngcc -O3 src/*.c -o sim -lm\n./sim 10 >out.txt\n./sim 20\n```",
@@ -110,10 +110,17 @@ func TestFind(t *testing.T) {
 		"programs that draw no committed figure": {files{"a.R": "plot(1)", "b.R": "hist(1)", "logo.png": ""}, ""},
 		"Fortran's modules": {
 			files{"a.f90": "module a\nuse c", "b.f90": "module b\nuse a", "c.f90": "module c", "m.f90": "program m"},
-			"gfortran -O2 -std=legacy -o /tmp/program c.f90 a.f90 b.f90 m.f90 -lm && /tmp/program",
+			"gfortran -O2 -std=legacy -ffree-line-length-none -o /tmp/program c.f90 a.f90 b.f90 m.f90 -lm && /tmp/program",
 		},
 		"a Makefile beside the sources": {
 			files{"paper/Makefile": "all:\n", "src/Makefile": "sim: a.o\n", "src/a.c": ""}, "cd src && make --always-make",
+		},
+		"sources that are started from the top": {
+			files{"src/a.c": "#include <omp.h>\nint main() { fopen(\"in/x.dat\"); }", "in/x.dat": "", "include/a.h": ""},
+			"gcc -O2 -fopenmp -I include -o /tmp/program src/a.c -lm && /tmp/program",
+		},
+		"a script within a package": {
+			files{"src/own/__init__.py": "", "src/own/sub/main.py": "from ..a import b"}, "PYTHONPATH=src python -m own.sub.main",
 		},
 		"a script that tidies up": {files{"clean.sh": "", "README.md": "Use `./clean.sh` afterwards."}, ""},
 		"a name that is syntax":   {files{"-a; b.py": ""}, "python './-a; b.py'"},
@@ -193,6 +200,18 @@ func TestParseTakesOnlyStarts(t *testing.T) {
 	for _, commands := range []string{"", "echo 1 >t.csv", "python src/a.py >t.csv", "python -c 1 src/a.py", "make X=1", "python b.py"} {
 		if _, err := Parse(r, commands); err == nil {
 			t.Errorf("%q was taken", commands)
+		}
+	}
+}
+
+func TestWhichReadsOfFortranWaitForTyping(t *testing.T) {
+	for statements, want := range map[string]bool{
+		"read(*,*) n": true, "read *, n": true, "10 READ (5,'(I3)') N": true,
+		"read(*,*)": false, "read(7,*) n": false, "open(5, file='a')\nread(5,*) n": false,
+	} {
+		r := repositorytest.New(t, "", files{"a.f90": "program a\n" + statements + "\nend"})
+		if WaitsForTyping(r, Find(r).Steps[0]) != want {
+			t.Errorf("%q: want %t", statements, want)
 		}
 	}
 }
