@@ -195,8 +195,8 @@ func NoteForAuthor(t result.Trial) *AuthorsNote {
 	if t.Status == result.Scored && len(t.Claims) == 0 {
 		n.Mend = append(n.Mend, "Commit the results that the code writes or prints, so that a run can be compared with them.")
 	}
-	missed := slices.DeleteFunc(unmet(t), func(o claim.Outcome) bool { return o.AwaitsSignOff }) // Those may need no mending.
-	if t.Finding == result.CodeFailed {                                                          // That it left results unwritten needs no saying.
+	missed := slices.DeleteFunc(unmet(t), func(o claim.Outcome) bool { return o.AwaitsSignOff })
+	if t.Finding == result.CodeFailed { // That it left results unwritten needs no saying.
 		missed = slices.DeleteFunc(missed, func(o claim.Outcome) bool { return o.Diff == nil })
 	}
 	for _, o := range missed[:min(len(missed), most)] {

@@ -60,8 +60,6 @@ func (f Failure) Blocker(read []string) string {
 		return because("it is a notebook in %s, and only the kernels for Python and R are installed", r.Notebook(f.step().Main()).Language)
 	case program != "" && !slices.ContainsFunc(r.Files, func(file string) bool { return path.Base(file) == program }):
 		return because("it needs the program %s, which could not be installed", program)
-	case changedInterface().MatchString(line) && f.Setup.hasLaterVersions():
-		return because("it needs the versions of its time, which cannot be had here")
 	case missing != "" && r.LeftOut(name):
 		return because("it reads %s, which was left out since git ignores it or it holds credentials; commit it, or pass it with --mount",
 			name)
@@ -72,9 +70,6 @@ func (f Failure) Blocker(read []string) string {
 	}
 	return ""
 }
-
-// hasLaterVersions reports whether the software is more than a year younger than the repository's own.
-func (s Setup) hasLaterVersions() bool { return s.List.CondaAsOf.After(s.List.AsOf.AddDate(1, 0, 0)) }
 
 // isMadeHere reports whether a missing file is one that the repository has somewhere, or that its code should have written.
 func (f Failure) isMadeHere(missing string) bool {

@@ -17,7 +17,10 @@ var (
 		`no display name|[Cc]ould not connect to display|cannot connect to X|Invalid DISPLAY`,
 		`Qt platform plugin|libGL`,
 	)
-	noLaTeX    = plaintext.Pattern(`LaTeX failed to compile|No LaTeX installation|(pdf|xe|lua)latex:? not found|latex could not be found`)
+	noLaTeX = plaintext.AnyOf(
+		`LaTeX failed to compile|Failed to compile \S.*\.tex|No LaTeX installation|No TeX installation`,
+		`(pdf|xe|lua)latex:? not found|latex could not be found`,
+	)
 	inRStudio  = plaintext.Pattern(`(?:rstudioapi::)?get(?:ActiveDocument|SourceEditor)Context\(\)\$path`)
 	renderCall = plaintext.Pattern(`(rmarkdown::render\("[^"]*")\)`)
 )

@@ -109,6 +109,9 @@ func (f Failure) isRaisedOnPurpose() bool {
 	})
 }
 
+// hasLaterVersions reports whether the software is more than a year younger than the repository's own.
+func (s Setup) hasLaterVersions() bool { return s.List.CondaAsOf.After(s.List.AsOf.AddDate(1, 0, 0)) }
+
 // hasAuthorsVersions reports whether every library is in a version that the repository names.
 func (s Setup) hasAuthorsVersions() bool {
 	if s.Dockerfile != "" {

@@ -201,7 +201,8 @@ func (f Failure) otherFolders(missing string) (repairs []Repair) {
 	program := step.Programs[0]
 	written := workflow.Word(workflow.Relative(step.Dir, program))
 	dirs := []string{path.Dir(program), "."}
-	for _, file := range f.Repository.Matching(func(file string) bool { return strings.HasSuffix(file, "/"+path.Clean(missing)) }) {
+	places := f.Repository.Matching(func(file string) bool { return strings.HasSuffix(file, "/"+path.Clean(missing)) })
+	for _, file := range places {
 		dirs = append(dirs, strings.TrimSuffix(file, "/"+path.Clean(missing)))
 	}
 	for _, dir := range slices.Compact(dirs[:min(len(dirs), 3)]) {
@@ -214,6 +215,9 @@ func (f Failure) otherFolders(missing string) (repairs []Repair) {
 			moved := &s.Workflow.Steps[f.Step]
 			moved.Command = strings.Replace(step.Command, written, workflow.Word(workflow.Relative(dir, program)), 1)
 			moved.Dir = dir
+			if len(places) > 1 {
+				s.Caveat = program + " was run from one of several folders that have " + missing
+			}
 		}
 		repairs = append(repairs, New(move, "Say which folder to run it from.", "%s was run from %s/.", program, dir).guessed())
 	}

@@ -25,10 +25,23 @@ type Setup struct {
 	PinsGivenUp bool
 	// Caveat, if set, says how else a repair may have changed the results.
 	Caveat string
-	// LeftOut says why steps were left out, and Unfinished why others stop early.
-	LeftOut, Unfinished []string
+	// LeftOut holds the steps that were left out.
+	LeftOut []Omission
+	// Unfinished says why some steps stop early.
+	Unfinished []string
 	// Edits holds the new content of each source file that was changed.
 	Edits map[string]string
+}
+
+// An Omission is a step that was left out: the programs that it starts, and the reason.
+type Omission struct {
+	Programs []string
+	Why      string
+}
+
+// WasLeftOut reports whether a program has been tried, and done without.
+func (s Setup) WasLeftOut(program string) bool {
+	return slices.ContainsFunc(s.LeftOut, func(o Omission) bool { return slices.Contains(o.Programs, program) })
 }
 
 // A Repair is one change to a Setup.
@@ -131,7 +144,7 @@ func ForRun(f Failure) (repairs []Repair) {
 	for _, rule := range []func() []Repair{
 		f.colab, f.missingModule, f.missingRPackage, f.otherCompiler, f.missingProgram, f.missingLibrary, f.strictCompiler,
 		f.interactiveCode, f.plainPlots, f.pressEnter, f.installsPackages, f.scriptMode, f.desktop, f.noGit, f.missingPath, f.missingStep,
-		f.download, f.oneSession, f.brokenJupyter, f.tooNew,
+		f.download, f.oneSession, f.loadedElsewhere, f.brokenJupyter, f.tooNew,
 	} {
 		repairs = append(repairs, rule()...)
 	}

@@ -147,11 +147,14 @@ func TestForRun(t *testing.T) {
 		"a compiler that is not here":       {files{"Makefile": "all:"}, "make: ifort: No such file or directory", ">/tmp/compilers/ifort"},
 		"a compiler that has become strict": {files{"Makefile": "all:"}, "a.f:3:9:\n\nError: Rank mismatch in argument", "-std=legacy"},
 		"labels in LaTeX": {
-			files{"main.py": ""}, "matplotlib/texmanager.py\nRuntimeError: Failed to process string with tex because latex could not be found",
-			"sitecustomize.py",
+			files{"main.py": ""}, "matplotlib/texmanager.py\nRuntimeError: latex could not be found", "sitecustomize.py",
 		},
 		"sources that compute what a script draws": {
 			files{"main.py": "", "a.f90": "program a\nopen(7, file='x.dat')"}, noFile + "'x.dat'", "(gfortran -O2",
+		},
+		"a package that only another document loads": {
+			files{"main.R": "", "a.Rmd": "```{r}\nlibrary(ggplot2)\n```"}, `Error in ggplot() : could not find function "ggplot"`,
+			"methods,ggplot2",
 		},
 		"Python 2": {files{"main.py": ""}, "NameError: name 'xrange' is not defined", "[python=2.7]"},
 		"too new": {

@@ -50,6 +50,22 @@ func (f Failure) oneSession() []Repair {
 		"These were run in one session of R, since one uses what another sets: %s.", strings.Join(joined.Programs, ", ")).guessed()}
 }
 
+// loadedElsewhere attaches the packages that the repository's other code of R loads, as they were in its author's session.
+func (f Failure) loadedElsewhere() []Repair {
+	r := f.Repository
+	own := dependencies.RPackages(r, f.reached())
+	others := slices.DeleteFunc(dependencies.RPackages(r, r.Programs()), func(name string) bool { return slices.Contains(own, name) })
+	if !strings.Contains(f.Error(), "could not find function") || len(others) == 0 {
+		return nil
+	}
+	attach := func(s *Setup) {
+		s.List.R = software.Add(s.List.R, others...)
+		first("export R_DEFAULT_PACKAGES=datasets,utils,grDevices,graphics,stats,methods," + strings.Join(others, ","))(s)
+	}
+	return []Repair{New(attach, "Have each script load what it uses.", "R was started with the packages that other scripts load: %s.",
+		strings.Join(others, ", ")).guessed()}
+}
+
 // missingStep first runs the programs that may write a file which the step cannot find.
 func (f Failure) missingStep() []Repair {
 	r, missing := f.Repository, f.MissingPath()
@@ -60,7 +76,8 @@ func (f Failure) missingStep() []Repair {
 	var repairs []Repair
 	for _, writes := range []func(program, name string) bool{r.Writes, r.MayWrite} {
 		steps := workflow.Further(r, f.Setup.Workflow, func(main string, code []string) bool {
-			return !slices.Contains(reached, main) && slices.ContainsFunc(code, func(program string) bool { return writes(program, missing) })
+			isWriter := func(program string) bool { return writes(program, missing) }
+			return !slices.Contains(reached, main) && slices.ContainsFunc(code, isWriter)
 		})
 		if len(steps) > 0 {
 			add := func(s *Setup) { s.AddSteps(r, f.Step, steps[0]) }
@@ -111,8 +128,8 @@ func (s *Setup) needProgram(spec string) {
 // LeaveOut returns the repair that does without a step, by its place.
 func LeaveOut(place int, why string) Repair {
 	return New(func(s *Setup) {
+		s.LeftOut = append(s.LeftOut, Omission{Programs: s.Workflow.Steps[place].Programs, Why: why})
 		s.Workflow.Steps = slices.Delete(s.Workflow.Steps, place, place+1)
-		s.LeftOut = append(s.LeftOut, why)
 	}, "Say how each program is run.", "Left out: %s", why)
 }
 

@@ -102,7 +102,8 @@ func (d *deriver) builtPrograms(last attempt, found results) []repair.Repair {
 				dir = build.Dir
 			}
 		}
-		step := workflow.Step{Dir: dir, Command: "./" + workflow.Word(workflow.Relative(dir, e.Path)), Programs: last.setup.Workflow.Programs()}
+		step := workflow.Step{Dir: dir, Programs: last.setup.Workflow.Programs()}
+		step.Command = "./" + workflow.Word(workflow.Relative(dir, e.Path))
 		if isProgram && !incidental().MatchString(e.Path) && !workflow.WaitsForTyping(d.repo, step) {
 			steps = append(steps, step)
 			names = append(names, e.Path)
@@ -123,8 +124,12 @@ func (d *deriver) forgottenSteps(last attempt, found results) []repair.Repair {
 		unwritten = append(unwritten, found.possible...)
 	}
 	steps := workflow.Further(d.repo, last.setup.Workflow, func(main string, code []string) bool {
+		if last.setup.WasLeftOut(main) {
+			return false
+		}
 		if slices.Contains(wasReached, main) { // It has been imported, which may not have started it.
-			return slices.ContainsFunc(slices.Concat(found.missing, found.stored), func(name string) bool { return d.repo.Writes(main, name) })
+			writes := func(name string) bool { return d.repo.Writes(main, name) }
+			return slices.ContainsFunc(found.missing, writes) || slices.ContainsFunc(found.stored, writes)
 		}
 		code = slices.DeleteFunc(slices.Clone(code), func(name string) bool { return slices.Contains(wasReached, name) })
 		return d.mayWriteAny(code, found.stored) || d.mayWriteAny(code, unwritten) ||

@@ -93,7 +93,7 @@ func (d *deriver) withdrawDoubtful(ctx context.Context, last attempt, found resu
 	})
 	found.redrawn = slices.DeleteFunc(found.redrawn, func(name string) bool { return found.unchecked[name] != "" })
 	for _, r := range found.claimed {
-		if scaffold.IsTypesetReport(d.repo, r.Committed) {
+		if found.wrote(r) && scaffold.IsTypesetReport(d.repo, r.Committed) {
 			found.unchecked["the tables and figures of "+r.Committed] = "only what its code printed can be read back"
 		}
 	}
@@ -259,7 +259,7 @@ func doubtAboutRun(last attempt, found results) string {
 		name := slices.Concat(slices.Sorted(maps.Keys(found.unchecked)), found.possible, found.stored, found.missing)[0]
 		return "it runs, but no committed result could be checked; " + name + ": " + cmp.Or(found.unchecked[name], found.uncompared[name])
 	case len(last.setup.LeftOut) > 0:
-		return last.setup.LeftOut[0] + "; pass --command"
+		return last.setup.LeftOut[0].Why + "; pass --command"
 	}
 	return "nothing says how to run it; pass --command"
 }

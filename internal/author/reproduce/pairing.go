@@ -59,11 +59,19 @@ func (m *matcher) pairNamesakes() {
 		}
 		name := namesakes[0]
 		m.pair(name, written)
-		inPlace := path.Dir(name) == path.Dir(written) || isOnly && repository.ResultFolder(name) != "" || referenceFolder().MatchString(name)
-		if !inPlace || repository.TimeStamp().MatchString(name) {
+		if (!isOnly || m.isOneOfSeveralRuns(name)) && !referenceFolder().MatchString(name) {
 			m.byName = append(m.byName, name)
 		}
 	}
+}
+
+// isOneOfSeveralRuns reports whether a committed file has a date in its path, or a sibling whose name goes on from its own, as V_100.out
+// does from V.out.
+func (m *matcher) isOneOfSeveralRuns(name string) bool {
+	start := strings.TrimSuffix(name, path.Ext(name))
+	return repository.TimeStamp().MatchString(name) || slices.ContainsFunc(m.repo.Files, func(other string) bool {
+		return other != name && strings.HasPrefix(other, start) && path.Ext(other) == path.Ext(name) && !m.taken[other]
+	})
 }
 
 // pairReports pairs a document's committed PDF or Word file with the HTML that was rendered in its place.

@@ -159,7 +159,9 @@ func Further(r *repository.Repository, w Workflow, keep func(main string, reache
 			return WaitsForTyping(r, s) || !keep(s.Main(), s.Programs)
 		})
 	}
-	scripts := slices.DeleteFunc(Standalone(r), func(name string) bool { return slices.Contains(started, name) || !keep(name, r.Reached(name)) })
+	scripts := slices.DeleteFunc(Standalone(r), func(name string) bool {
+		return slices.Contains(started, name) || !keep(name, r.Reached(name))
+	})
 	return append(steps, Steps(r, scripts...)...)
 }
 

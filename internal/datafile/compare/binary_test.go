@@ -21,7 +21,8 @@ func gzipped(content string) string {
 }
 
 func TestOpaqueFilesAgreeByTheirBytes(t *testing.T) {
-	const r3, r4 = "X\n\x00\x00\x00\x02\x00\x03\x04\x01\x00\x02\x03\x00", "X\n\x00\x00\x00\x03\x00\x04\x03\x01\x00\x03\x05\x00\x00\x00\x00\x05UTF-8"
+	const r3 = "X\n\x00\x00\x00\x02\x00\x03\x04\x01\x00\x02\x03\x00"
+	const r4 = "X\n\x00\x00\x00\x03\x00\x04\x03\x01\x00\x03\x05\x00\x00\x00\x00\x05UTF-8"
 	matlab := func(date string) string { return "MATLAB 5.0 MAT-file, Created on: " + date + strings.Repeat(" ", 80) }
 	for want, pairs := range map[bool][]pair{
 		true: {

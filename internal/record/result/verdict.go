@@ -101,7 +101,8 @@ func (t *Trial) VerdictsAfterSignOff() (worst, best Verdict) {
 	if some(func(o claim.Outcome) bool { return o.Met }) {
 		worst = Partial
 	}
-	if t.Finding == NeedsSignOff && t.Derived.Shortfall() == "" && some(func(o claim.Outcome) bool { return o.Met && o.SignedOffBy == "" }) {
+	decidedByCode := some(func(o claim.Outcome) bool { return o.Met && o.SignedOffBy == "" })
+	if t.Finding == NeedsSignOff && t.Derived.Shortfall() == "" && decidedByCode {
 		best = Reproduced
 	}
 	return worst, best
