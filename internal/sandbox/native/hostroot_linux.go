@@ -33,6 +33,9 @@ var etcNames = []string{
 	"python3*", "java*", "R", "texmf", "matplotlibrc", "ImageMagick-*", "octave.conf", "openmpi", "OpenCL",
 }
 
+// fontCache is fontconfig's index of the system's fonts. Without it, every replay that draws a figure first reads all of them.
+const fontCache = "/var/cache/fontconfig"
+
 // generatedEntries are the files and folders that a sandbox gets in place of the host's own.
 var generatedEntries = []pid1.Entry{
 	{Path: "/tmp", Mode: unix.S_IFDIR | 0o1777},
@@ -70,6 +73,9 @@ func hostRoot(hide []string) (pid1.Root, []string, error) {
 		if err := show(&root, "/etc/"+path, pid1.ReadOnly, hide); err != nil {
 			return root, nil, err
 		}
+	}
+	if err := show(&root, fontCache, pid1.ReadOnly, hide); err != nil {
+		return root, nil, err
 	}
 	return root, []string{"PATH=" + searchPath, "HOME=/root", "USER=root", "LANG=C.UTF-8"}, nil
 }
