@@ -1,6 +1,10 @@
 package vary
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/reprise-eval/reprise/internal/plaintext"
+)
 
 // A bound is a pair of columns of which one is at most the other in every row, such as a part and its whole.
 // A program may rightly count on that, and give nonsense without it.
@@ -35,9 +39,27 @@ func (b bound) holds(rows [][]*cell) bool {
 	})
 }
 
+// endName matches the part of a key that says which end of a range it is.
+var endName = plaintext.Pattern(`(?i)min(imum)?|max(imum)?|low(er)?|high|upper|start|begin|stop|end|first|last|inner|outer`)
+
+// boundsOfSingles finds the bounds among numbers that stand alone. Any two are in some order, which counts
+// only for two whole numbers, since one may be a part of the other, and for the two ends of a range.
+func boundsOfSingles(columns []column) (bounds []bound) {
+	for j, a := range columns {
+		for k := max(j-boundReach, 0); k < min(j+boundReach, len(columns)); k++ {
+			b := columns[k]
+			areCounts := a.cells[0].whole && b.cells[0].whole && a.role() == parameters && b.role() == parameters
+			areEnds := endName().ReplaceAllString(a.name, "") == endName().ReplaceAllString(b.name, "")
+			if a.cells[0].was < b.cells[0].was && (areCounts || areEnds) {
+				bounds = append(bounds, bound{j, k})
+			}
+		}
+	}
+	return bounds
+}
+
 // keepBounds puts back as they were the cells whose change has broken a bound.
-func keepBounds(rows [][]*cell) {
-	bounds := findBounds(rows)
+func keepBounds(rows [][]*cell, bounds []bound) {
 	for _, row := range rows {
 		// Putting one pair back may break another bound.
 		for broken := true; broken; {

@@ -112,7 +112,7 @@ func (c *changer) change(col column) {
 			one.set(float64(1+c.grids) * one.was)
 		}
 	case role == labels && c.Everything:
-		for i, j := range c.drawRows(col.values()) {
+		for i, j := range c.drawRows(col.values(), c.lean()) {
 			col.cells[i].now = col.cells[j].was
 		}
 	}
@@ -217,10 +217,12 @@ func ranks(values []float64) []float64 {
 	return out
 }
 
-// drawRows draws as many rows as there are scores, with replacement. It favours high or low scores,
-// since a fair draw from a large table would leave its statistics as they are.
-func (c *changer) drawRows(scores []float64) []int {
-	lean := 8 * c.Size * c.signed()
+// lean returns how strongly a draw favours high scores, or low ones if it is negative.
+// A fair draw from a large table would leave its statistics as they are.
+func (c *changer) lean() float64 { return 8 * c.Size * c.signed() }
+
+// drawRows draws as many rows as there are scores, with replacement.
+func (c *changer) drawRows(scores []float64, lean float64) []int {
 	ends := make([]float64, len(scores))
 	total := 0.0
 	for i, rank := range ranks(scores) {
@@ -232,55 +234,4 @@ func (c *changer) drawRows(scores []float64) []int {
 		rows[i], _ = slices.BinarySearch(ends, total*c.Float64())
 	}
 	return rows
-}
-
-// changeRows changes a rectangle of numbers, in which a nil cell is something else. names, if given, are the columns'.
-// A single row is a list, and a symmetric matrix stays symmetric.
-func (c *changer) changeRows(rows [][]*cell, name func(column int) string) {
-	if len(rows) == 1 && name(0) == name(len(rows[0])-1) {
-		c.change(column{name: name(0), cells: present(rows[0])})
-		return
-	}
-	for j := range rows[0] {
-		c.change(columnOf(rows, j, name(j)))
-	}
-	if !c.Everything {
-		keepBounds(rows)
-	}
-	// The numbers of a matrix with labelled rows are its last columns.
-	if offset := len(rows[0]) - len(rows); offset >= 0 && offset <= 1 && isSymmetric(rows, offset) {
-		for i := range rows {
-			for j := range i {
-				rows[i][j+offset].now = rows[j][i+offset].now
-			}
-		}
-	}
-	for _, row := range rows {
-		keepShares(present(row))
-	}
-}
-
-func columnOf(rows [][]*cell, j int, name string) column {
-	col := column{name: name}
-	for _, row := range rows {
-		if row[j] != nil {
-			col.cells = append(col.cells, row[j])
-		}
-	}
-	return col
-}
-
-func present(cells []*cell) []*cell {
-	return slices.DeleteFunc(slices.Clone(cells), func(c *cell) bool { return c == nil })
-}
-
-func isSymmetric(rows [][]*cell, offset int) bool {
-	for i := range rows {
-		for j := range i {
-			if a, b := rows[i][j+offset], rows[j][i+offset]; a == nil || b == nil || a.was != b.was {
-				return false
-			}
-		}
-	}
-	return true
 }

@@ -43,6 +43,9 @@ func (c *changer) settings(text string) string {
 			added[lastRow[len(lastRow)-1]] = s.nextRing().afterLastNumber()
 		}
 	}
+	if !c.Everything {
+		keepRelations(groups)
+	}
 	var all []*cell
 	for _, n := range numbers {
 		all = append(all, n.cell)
@@ -58,18 +61,44 @@ func (c *changer) settings(text string) string {
 		used = n.end
 	}
 	out.WriteString(text[used:])
-	if c.Everything {
-		return quotedWord().ReplaceAllStringFunc(out.String(), func(word string) string {
-			if strings.HasSuffix(word, ":") { // It is a key.
-				return word
-			}
-			return `"` + c.sequence(word[1:len(word)-1]) + `"`
-		})
-	}
-	return out.String()
+	return quotedWord().ReplaceAllStringFunc(out.String(), func(word string) string {
+		if strings.HasSuffix(word, ":") { // It is a key.
+			return word
+		}
+		return `"` + c.sequence(word[1:len(word)-1]) + `"`
+	})
 }
 
-var quotedWord = plaintext.Pattern(`"[A-Za-z]{20,}":?`)
+// keepRelations keeps what holds between keys. Those that have equally many numbers are treated as the columns of a table.
+func keepRelations(groups []*group) {
+	tables := map[int][]column{}
+	for _, g := range groups {
+		col := column{name: g.key, cells: slices.Concat(g.rows...)}
+		tables[len(col.cells)] = append(tables[len(col.cells)], col)
+	}
+	for _, single := range tables[1] {
+		// It says how long a list is.
+		if n := single.cells[0]; n.whole && n.was > 1 && tables[int(n.was)] != nil {
+			n.now = n.was
+		}
+	}
+	for length, columns := range tables {
+		rows := make([][]*cell, length)
+		for _, col := range columns {
+			for i, one := range col.cells {
+				rows[i] = append(rows[i], one)
+			}
+		}
+		if length == 1 {
+			keepBounds(rows, boundsOfSingles(columns))
+			continue
+		}
+		keepBounds(rows, findBounds(rows))
+		keepFormulas(rows)
+	}
+}
+
+var quotedWord = plaintext.Pattern(`"[A-Za-z*-]{20,}":?`)
 
 // scanSettings finds the numbers that are values, and groups them by the key that they follow.
 func scanSettings(text string) (numbers []setting, groups []*group) {

@@ -1,8 +1,6 @@
 package vary
 
 import (
-	"cmp"
-	"hash/maphash"
 	"slices"
 	"strings"
 )
@@ -11,11 +9,18 @@ import (
 type line struct {
 	// gaps surround the fields: there is one more of them.
 	gaps, fields []string
+	// widths are the fields' lengths as they were read, in a line that white space separates.
+	widths []int
 }
 
+// writeTo keeps the ends of padded fields in their places, for programs that read fixed columns.
 func (l *line) writeTo(b *strings.Builder) {
 	for i, field := range l.fields {
-		b.WriteString(l.gaps[i])
+		gap := l.gaps[i]
+		if isPadding := len(gap) > 1 && strings.Trim(gap, " ") == ""; isPadding && l.widths != nil {
+			gap = strings.Repeat(" ", max(len(gap)+l.widths[i]-len(field), 1))
+		}
+		b.WriteString(gap)
 		b.WriteString(field)
 	}
 	b.WriteString(l.gaps[len(l.fields)])
@@ -33,6 +38,9 @@ func splitLine(text string, separator byte) *line {
 		start += strings.Index(text[start:end], field)
 		l.gaps = append(l.gaps, text[used:start])
 		l.fields = append(l.fields, field)
+		if separator == 0 {
+			l.widths = append(l.widths, len(field))
+		}
 		used = start + len(field)
 	}
 	if trimmed := strings.TrimSpace(text); trimmed != "" && !strings.ContainsRune("#%!>", rune(trimmed[0])) {
@@ -67,6 +75,8 @@ func separatorOf(text string) byte {
 type table struct {
 	header []string
 	rows   []*line
+	// quotesInFields is set if a field holds its own quotes, as a value of JSON does.
+	quotesInFields bool
 }
 
 func findTable(lines []*line) (t table) {
@@ -119,19 +129,17 @@ func (c *changer) table(text string) string {
 		return text
 	}
 	dropped := map[*line]bool{}
-	if c.Resample && len(t.rows) >= 2*fewestMeasurements {
+	if c.Resample && len(t.rows) >= fewestResampled {
 		c.resample(t, dropped)
 	}
-	if c.Mirror && len(t.rows) > len(t.header) { // A matrix may have to stay symmetric.
-		t.mirror()
-	}
+
 	cells := t.cells()
 	c.changeRows(cells, func(j int) string { return t.header[j] })
 	for i, row := range t.rows {
 		for j, one := range cells[i] {
 			if one != nil {
 				row.fields[j] = one.spell(row.fields[j], c.Jitter)
-			} else if c.Everything {
+			} else if !idName().MatchString(t.header[j]) {
 				row.fields[j] = c.sequence(row.fields[j])
 			}
 		}
@@ -146,137 +154,4 @@ func (c *changer) table(text string) string {
 		}
 	}
 	return out.String()
-}
-
-// resample draws a table's rows again. Ids and the columns by which it is grouped stay where they are.
-// A series and a matrix are left alone, and a set of relations, which must not repeat a row, loses some instead.
-func (c *changer) resample(t table, dropped map[*line]bool) {
-	cells := t.cells()
-	var moving, categories []int
-	for j, name := range t.header {
-		col := columnOf(cells, j, name)
-		if 2*len(col.cells) < len(t.rows) { // It is text.
-			fields := t.fields(j)
-			if distinct := len(slices.Compact(slices.Sorted(slices.Values(fields)))); distinct == len(fields) {
-				if j == 0 && slices.IsSorted(fields) && !idName().MatchString(name) || strings.EqualFold(name, "date") {
-					return
-				}
-			} else if len(slices.Compact(fields)) > distinct {
-				moving = append(moving, j)
-				categories = append(categories, j)
-			} else {
-				categories = append(categories, j)
-			}
-			continue
-		}
-		switch role, inOrder := col.role(), ordered(col.values()); {
-		case role == ids && inOrder || role == labels && inOrder:
-			categories = append(categories, j)
-		case inOrder:
-			return
-		case role == measurements:
-			moving = append(moving, j)
-		default:
-			moving = append(moving, j)
-			categories = append(categories, j)
-		}
-	}
-	isMatrix := len(t.header) >= len(t.rows)
-	// An id alone tells the rows apart, and stays. Categories that only do so together are a key, which no two rows may share.
-	categories = slices.DeleteFunc(categories, func(j int) bool { return t.unique([]int{j}) })
-	switch isKey := len(categories) > 0 && t.unique(categories); {
-	case isMatrix || len(moving) == 0:
-	case isKey && len(categories) == len(t.header):
-		for _, row := range t.rows {
-			dropped[row] = c.Float64() < c.Size/2
-		}
-	case !isKey:
-		c.redraw(t, moving)
-	}
-}
-
-// mirror swaps a column's smallest measurement with its largest, the second smallest with the second largest, and so on.
-// The last column stays, or a regression of it on the others would. So does a column that is in order.
-func (t table) mirror() {
-	cells := t.cells()
-	for j, name := range t.header[:len(t.header)-1] {
-		col := columnOf(cells, j, name)
-		if col.role() != measurements || ordered(col.values()) {
-			continue
-		}
-		var rising []int
-		for i, one := range cells {
-			if one[j] != nil {
-				rising = append(rising, i)
-			}
-		}
-		slices.SortStableFunc(rising, func(a, b int) int { return cmp.Compare(cells[a][j].was, cells[b][j].was) })
-		for i := range len(rising) / 2 {
-			low, high := t.rows[rising[i]].fields, t.rows[rising[len(rising)-1-i]].fields
-			low[j], high[j] = high[j], low[j]
-		}
-	}
-}
-
-// fields returns a column's texts.
-func (t table) fields(j int) []string {
-	fields := make([]string, len(t.rows))
-	for i, row := range t.rows {
-		fields[i] = row.fields[j]
-	}
-	return fields
-}
-
-// unique reports whether no two rows agree in all of some columns.
-func (t table) unique(columns []int) bool {
-	seed := maphash.MakeSeed()
-	seen := map[uint64]bool{}
-	for _, row := range t.rows {
-		key := ""
-		for _, j := range columns {
-			key += row.fields[j] + "\x00"
-		}
-		seen[maphash.String(seed, key)] = true
-	}
-	return len(seen) == len(t.rows)
-}
-
-// redraw replaces some columns of each row by those of another, favouring rows by their value in one of these.
-func (c *changer) redraw(t table, moving []int) {
-	leading := t.fields(moving[c.IntN(len(moving))])
-	sorted := slices.Sorted(slices.Values(leading))
-	scores := make([]float64, len(leading))
-	for i, field := range leading {
-		rank, _ := slices.BinarySearch(sorted, field)
-		scores[i] = float64(rank)
-		if one := parseCell(field); one != nil {
-			scores[i] = one.was
-		}
-	}
-	drawn := c.drawRows(scores)
-	for _, j := range moving {
-		fields := t.fields(j)
-		for i, row := range t.rows {
-			// A field with a separator in it needs the quotes of its own row.
-			if field := fields[drawn[i]]; !strings.ContainsAny(field, ",;|\t \"") || strings.HasSuffix(row.gaps[j], `"`) {
-				row.fields[j] = field
-			}
-		}
-	}
-}
-
-// shortestSequence is the length at which a word is taken for data, such as a gene, and not for a label.
-const shortestSequence = 20
-
-// sequence draws the letters of a long word again, favouring its first.
-func (c *changer) sequence(word string) string {
-	isOther := func(r rune) bool { return r > 'z' || r|0x20 < 'a' }
-	if len(word) < shortestSequence || strings.ContainsFunc(word, isOther) {
-		return word
-	}
-	letters := make([]byte, len(word))
-	for i := range letters {
-		letters[i] = word[max(c.IntN(2*len(word))-len(word), 0)]
-	}
-	return string(letters)
 }

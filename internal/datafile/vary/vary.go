@@ -43,7 +43,8 @@ var (
 	codeOrProse = plaintext.Pattern(
 		`(?i)\.(py|ipynb|sh|bash|awk|pl|r|jl|m|c|cc|cpp|cu|h|js|ts|go|rs|java|rb|f|f90|md|rst|tex|bib|html|cff)$` +
 			`|(^|/)(makefile$|readme|license|changelog)`)
-	settingsFile = plaintext.Pattern(`(?i)\.(jsonl?|toml|ya?ml|ini|cfg|conf)$`)
+	settingsFile = plaintext.Pattern(`(?i)\.(jsonl?|ndjson|geojson|toml|ya?ml|ini|cfg|conf)$`)
+	markup       = plaintext.Pattern(`^\s*(<[?!\w]|\(.*:\d)`)
 	assignment   = plaintext.Pattern(`(?m)^[ \t]*[A-Za-z_][\w.]*[ \t]*[:=]`)
 )
 
@@ -56,6 +57,7 @@ func File(name string, data []byte, r Recipe, seed string) []byte {
 		return nil
 	}
 	c := &changer{Recipe: r, Rand: rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendf(nil, "%s\x00%s", seed, name))))}
+	c.fileLean = c.lean()
 	if changed := c.file(name, data); !bytes.Equal(changed, data) {
 		return changed
 	}
@@ -68,6 +70,10 @@ type changer struct {
 	*rand.Rand
 	// grids counts the evenly spaced columns that have been stretched.
 	grids int
+	// fileLean is the lean of all draws of letters or words, which would cancel if each line had its own.
+	fileLean float64
+	// neighbours says which byte follows which in the file.
+	neighbours [256][256]bool
 }
 
 // file returns data as it is if it cannot be changed.
@@ -84,9 +90,19 @@ func (c *changer) file(name string, data []byte) []byte {
 		return data
 	}
 	text := string(data)
+	c.noteNeighbours(text)
 	start := text[:min(len(text), 4096)]
 	if settingsFile().MatchString(name) || 2*len(assignment().FindAllString(start, -1)) > strings.Count(start, "\n") {
+		if c.Resample {
+			text = c.resampleRecords(text)
+		}
 		return []byte(c.settings(text))
+	}
+	if isProse(text) {
+		return []byte(c.prose(text))
+	}
+	if markup().MatchString(start) {
+		return []byte(c.looseNumbers(text))
 	}
 	return []byte(c.table(text))
 }

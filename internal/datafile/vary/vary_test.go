@@ -226,7 +226,7 @@ func TestMirroringTurnsARelationRound(t *testing.T) {
 	text := "id,x,y\n"
 	for i := range 40 {
 		x := float64(i*i%41) + 0.01*float64(i)
-		text += fmt.Sprintf("%d,%.2f,%.2f\n", i, x, 3*x)
+		text += fmt.Sprintf("%d,%.2f,%.2f\n", i, x, 3*x-50)
 	}
 	var xs, ys []float64
 	for i, row := range rowsOf(string(File("a.csv", []byte(text), Recipe{Size: 0.01, Mirror: true}, "")), ",")[1:] {
@@ -236,7 +236,7 @@ func TestMirroringTurnsARelationRound(t *testing.T) {
 		xs = append(xs, number(row[1]))
 		ys = append(ys, number(row[2]))
 	}
-	if y := ys[slices.Index(xs, slices.Max(xs))]; y > 5 {
+	if y := ys[slices.Index(xs, slices.Max(xs))]; y > -45 {
 		t.Errorf("the largest x goes with y = %v", y)
 	}
 }

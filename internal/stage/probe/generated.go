@@ -28,6 +28,7 @@ func growing(files fileChoice) []recipe {
 var nearRecipes = []recipe{
 	{"values changed one by one", vary.Recipe{Size: 0.25, Resample: true}, allFiles},
 	{"values and whole numbers changed", vary.Recipe{Size: 0.3, Resample: true, Integers: true}, allFiles},
+	{"values changed in their rows", vary.Recipe{Size: 0.3}, allFiles},
 	{"some values changed", vary.Recipe{Size: 0.3, Share: 0.4}, allFiles},
 }
 
@@ -110,14 +111,14 @@ type generator struct {
 	proposed, replayed int
 }
 
-// probeWhileInDoubt uses one probe of each recipe in turn, until one leaves no doubt.
+// probeWhileInDoubt uses the best probe of some recipes, and then of those that go further, until one leaves no doubt.
 func (g *generator) probeWhileInDoubt(ctx context.Context, recipes []recipe) error {
-	for _, r := range recipes {
-		used, err := g.probeOnce(ctx, newSelection([]recipe{r}))
+	for i := range recipes {
+		used, err := g.probeOnce(ctx, newSelection(recipes[i:]))
 		if err != nil {
 			return err
 		}
-		if used != nil && !slices.ContainsFunc(g.open, func(c *result.GradedClaim) bool { return raisesDoubt(c, used.in(c)) }) {
+		if used == nil || !slices.ContainsFunc(g.open, func(c *result.GradedClaim) bool { return raisesDoubt(c, used.in(c)) }) {
 			break
 		}
 	}

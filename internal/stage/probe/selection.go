@@ -11,7 +11,7 @@ const (
 	// uselessInARow is how many of a recipe's probes may tell nothing about a part before the next recipe is tried for it.
 	uselessInARow = 2
 	// poolSize is how many candidates the best probe is chosen from. There are more if that leaves a part with none.
-	poolSize = 3
+	poolSize = 6
 )
 
 // A selection looks among some recipes for the probe that tells about the most claims. The reference is measured on several

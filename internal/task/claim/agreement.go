@@ -17,9 +17,9 @@ const (
 	Exact Agreement = iota
 	// Matches is within a tenth of the tolerance, which seldom happens by luck.
 	Matches
-	// Follows is about as near as the two were on the task's inputs.
+	// Follows is within the tolerance, and about as near as the two were on the task's inputs.
 	Follows
-	// Passes is within the tolerance, but much further off than that, as a method that was tuned to the task's inputs is.
+	// Passes is within the allowed distance, but no better, as a method that was tuned to the task's inputs is.
 	Passes
 	Strays
 	Misses
@@ -69,11 +69,16 @@ func (c Claim) Stable(x Comparison) bool {
 	return len(want) > 0 && len(want) >= len(was) && compare(float64(steady)/float64(len(want)), ">=", c.minFraction())
 }
 
+// explosion is the factor by which a measure grows when the data leave it undefined, as a singular matrix does.
+// What a program then prints is its own rounding error.
+const explosion = 1e4
+
 // Tells reports whether a submission that gave its old measure again would miss.
 func (c Claim) Tells(x Comparison) bool {
 	own, was := c.Combine(x.Own).Measure, c.Combine(x.ReferenceOwn).Measure
 	sameQuantity := x.Baseline || within(own, was, c.slack(was))
-	return sameQuantity && c.Agreement(x.Own, x) == Misses
+	exploded := math.Abs(c.Combine(x.Reference).Measure) > explosion*max(math.Abs(was), c.generatedTolerance(was))
+	return sameQuantity && !exploded && c.Agreement(x.Own, x) == Misses
 }
 
 // Agreement compares a submission's samples on the probe with the reference's. To the tolerance it adds how far the two were
@@ -104,7 +109,7 @@ func (c Claim) Agreement(samples []Sample, x Comparison) Agreement {
 			levels = append(levels, Exact)
 		case covered && within(y, want, tolerance/10):
 			levels = append(levels, Matches)
-		case covered && within(y, want, min(tolerance/10+4*explained, allowed)):
+		case covered && within(y, want, min(tolerance/10+4*explained, tolerance)):
 			levels = append(levels, Follows)
 		case covered && within(y, want, allowed):
 			levels = append(levels, Passes)
