@@ -18,6 +18,8 @@ const (
 	formulaReach = 8
 	// fewestFormulaRows is how many rows must agree with a formula, lest they do so by chance.
 	fewestFormulaRows = 4
+	// formulaSample is how many rows, from the top, are searched for formulas.
+	formulaSample = 200
 )
 
 var formulasOfTwo = []func(x []float64) float64{
@@ -106,7 +108,7 @@ func keepFormulas(rows [][]*cell) {
 	isOperand := make([]bool, width)
 	for column := range width {
 		possible := possibleFormulas(column, width)
-		i := slices.IndexFunc(possible, func(f formula) bool { return f.holds(rows) })
+		i := slices.IndexFunc(possible, func(f formula) bool { return f.holds(rows[:min(len(rows), formulaSample)]) })
 		if i < 0 || isOperand[column] {
 			continue
 		}

@@ -39,7 +39,8 @@ func TestProseGetsOtherWordsOfItsOwn(t *testing.T) {
 	text := strings.Repeat("The tide rose, slowly.\nNobody on the quay noticed anything unusual!\nThen a gull cried twice.\n", 10)
 	eachChange(t, "story.txt", text, func(changed string) {
 		isNew := func(w string) bool { return !strings.Contains(text, w) }
-		if word().ReplaceAllString(changed, "w") != word().ReplaceAllString(text, "w") || slices.ContainsFunc(word().FindAllString(changed, -1), isNew) {
+		keepsLayout := word().ReplaceAllString(changed, "w") == word().ReplaceAllString(text, "w")
+		if !keepsLayout || slices.ContainsFunc(word().FindAllString(changed, -1), isNew) {
 			t.Error("its punctuation or its vocabulary changed")
 		}
 	})
@@ -69,7 +70,8 @@ func TestRanksAreNoRatings(t *testing.T) {
 		text += strings.Trim(fmt.Sprint(random.Perm(4)), "[]") + "\n"
 	}
 	for _, row := range rowsOf(string(File("ballots.txt", []byte(text), recipes[1], "")), " ") {
-		if slices.Sort(row); fmt.Sprint(row) != "[0 1 2 3]" {
+		slices.Sort(row)
+		if fmt.Sprint(row) != "[0 1 2 3]" {
 			t.Errorf("the ballot %v is spoilt", row)
 		}
 	}
@@ -93,7 +95,8 @@ func TestDerivedColumnsStillFollow(t *testing.T) {
 }
 
 func TestKeysKeepTheirRelations(t *testing.T) {
-	const text = `{"n": 4, "cured": [9, 18, 30, 11], "treated": [10, 20, 31, 12], "x_min": 1.5, "x_max": 1.6, "ill": 48, "people": 50, "rate": 2.5}`
+	const text = `{"n": 4, "cured": [9, 18, 30, 11], "treated": [10, 20, 31, 12],
+		"x_min": 1.5, "x_max": 1.6, "ill": 48, "people": 50, "rate": 2.5}`
 	eachChange(t, "trial.json", text, func(changed string) {
 		var got struct {
 			N, Ill, People int
@@ -172,4 +175,29 @@ func TestTreesAndXMLKeepTheirMarkup(t *testing.T) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 	})
+}
+
+// BenchmarkFile changes a megabyte of each kind.
+func BenchmarkFile(b *testing.B) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for name, row := range map[string]func() string{
+		"a.csv": func() string {
+			return fmt.Sprintf("site,%d,0,0,%.3f,%.2f\n", random.IntN(5), random.Float64(), 50*random.Float64())
+		},
+		"a.jsonl": func() string {
+			return fmt.Sprintf(`{"right": %t, "p": %.3f}`+"\n", random.IntN(2) == 0, random.Float64())
+		},
+		"a.fasta": func() string { return "ACGTTGCAAGCTAGCCGATACGGTCAGT\n" },
+		"a.txt":   func() string { return "The tide rose" + strings.Repeat(" and fell", random.IntN(5)) + ".\n" },
+	} {
+		var text []byte
+		for len(text) < 1<<20 {
+			text = append(text, row()...)
+		}
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				File(name, text, recipes[1], "")
+			}
+		})
+	}
 }

@@ -57,7 +57,7 @@ func File(name string, data []byte, r Recipe, seed string) []byte {
 		return nil
 	}
 	c := &changer{Recipe: r, Rand: rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendf(nil, "%s\x00%s", seed, name))))}
-	c.fileLean = c.lean()
+	c.favoursHigh = c.signed() > 0
 	if changed := c.file(name, data); !bytes.Equal(changed, data) {
 		return changed
 	}
@@ -70,8 +70,8 @@ type changer struct {
 	*rand.Rand
 	// grids counts the evenly spaced columns that have been stretched.
 	grids int
-	// fileLean is the lean of all draws of letters or words, which would cancel if each line had its own.
-	fileLean float64
+	// favoursHigh is the leaning of all draws of letters or words, which would cancel if each line had its own.
+	favoursHigh bool
 	// neighbours says which byte follows which in the file.
 	neighbours [256][256]bool
 }
@@ -98,7 +98,7 @@ func (c *changer) file(name string, data []byte) []byte {
 		}
 		return []byte(c.settings(text))
 	}
-	if isProse(text) {
+	if isProse(name, start) {
 		return []byte(c.prose(text))
 	}
 	if markup().MatchString(start) {
