@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,7 +39,8 @@ func (s unwatchedSandbox) Exec(ctx context.Context, cmd sandbox.Command) (sandbo
 	return s.Sandbox.Exec(ctx, cmd)
 }
 
-// BenchmarkProvenance replays each science task's reference watched and unwatched in turn, and compares the fastest of each.
+// BenchmarkProvenance replays each science task's reference watched and unwatched in turn. One replay's time varies by more
+// than watching adds, so it reports the median over the pairs, with that median's 95% interval.
 func BenchmarkProvenance(b *testing.B) {
 	b.Setenv("REPRISE_CACHE", cmp.Or(os.Getenv("REPRISE_TEST_SCIENCE"), b.TempDir()))
 	dirs, _ := filepath.Glob("../../../suites/science/*/task.toml")
@@ -48,13 +50,28 @@ func BenchmarkProvenance(b *testing.B) {
 			r, req := referenceReplay(b, native.Load(dir))
 			unwatched := r
 			unwatched.Environment.Backend = unwatchedBackend{r.Environment.Backend}
-			var with, without []float64
+			var added, seconds []float64
 			for b.Loop() {
-				with = append(with, timeReplay(b, r, req))
-				without = append(without, timeReplay(b, unwatched, req))
+				var with, without float64
+				if len(added)%2 == 0 { // Neither may always have the warmer start.
+					with = timeReplay(b, r, req)
+					without = timeReplay(b, unwatched, req)
+				} else {
+					without = timeReplay(b, unwatched, req)
+					with = timeReplay(b, r, req)
+				}
+				added = append(added, 100*(with/without-1))
+				seconds = append(seconds, without)
 			}
-			b.ReportMetric(slices.Min(without), "s/unwatched")
-			b.ReportMetric(100*(slices.Min(with)/slices.Min(without)-1), "%added")
+			slices.Sort(added)
+			slices.Sort(seconds)
+			n := len(added)
+			// The number of pairs below the true median is binomial.
+			outside := max(int(float64(n)/2-0.98*math.Sqrt(float64(n)))-1, 0)
+			b.ReportMetric(seconds[n/2], "s/unwatched")
+			b.ReportMetric((added[(n-1)/2]+added[n/2])/2, "%added")
+			b.ReportMetric(added[outside], "%added-low")
+			b.ReportMetric(added[n-1-outside], "%added-high")
 		})
 	}
 }
