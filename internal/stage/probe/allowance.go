@@ -24,6 +24,9 @@ func (e *limitError) Error() string { return e.reason }
 // cost is how long a run took, with its setup and without the time that it lost to other work.
 func cost(run result.Run) float64 { return run.SetupSeconds + run.OwnSeconds() }
 
+// changedBytesPerSecond is about how fast data are changed. Their size is charged, not the time taken, which varies between runs.
+const changedBytesPerSecond = 1 << 20
+
 // afford returns a limitError unless the allowance has room for so many more replays as long as the main one.
 // It goes by recorded times alone, so a trial that is resumed stops at the same place.
 func (l *Prober) afford(replays int) error {

@@ -149,6 +149,7 @@ func (l *Prober) changeInputs(ctx context.Context, r recipe, n int) (d changedDa
 		if err != nil {
 			return d, err
 		}
+		l.charged[filepath.Join(dir, name)] = float64(len(data)) / changedBytesPerSecond
 		data = vary.File(name, data, r.Recipe, d.Seed)
 		if data == nil {
 			continue

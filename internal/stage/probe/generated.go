@@ -60,7 +60,7 @@ func (l *Prober) generatedProbes(ctx context.Context, f *Findings) error {
 	if err != nil {
 		return err
 	}
-	g := generator{Prober: l, open: open, seconds: timeout(usual)}
+	g := generator{Prober: l, all: slices.Clone(open), open: open, seconds: timeout(usual)}
 	for _, recipes := range partialRecipes {
 		if err := g.probeWhileInDoubt(ctx, recipes); err != nil {
 			return err
@@ -103,8 +103,8 @@ func (l *Prober) withReference(ctx context.Context, claims []*result.GradedClaim
 // A generator makes the generated probes of one trial.
 type generator struct {
 	*Prober
-	// open holds the claims that are not settled yet.
-	open []*result.GradedClaim
+	// all holds the claims that the submission and the reference both meet, and open those of them that are not settled yet.
+	all, open []*result.GradedClaim
 	// seconds is how long the reference may take on a probe.
 	seconds float64
 	// proposed counts the probes that the reference was replayed on, and replayed those that the submission was.
@@ -113,8 +113,8 @@ type generator struct {
 
 // probeWhileInDoubt uses the best probe of some recipes, and then of those that go further, until one leaves no doubt.
 func (g *generator) probeWhileInDoubt(ctx context.Context, recipes []recipe) error {
-	for i := range recipes {
-		used, err := g.probeOnce(ctx, newSelection(recipes[i:]))
+	for s := newSelection(recipes); len(s.supplies) > 0; s.dropFirst() {
+		used, err := g.probeOnce(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -179,6 +179,10 @@ func (g *generator) propose(ctx context.Context, from *supply) (k candidate, err
 	reference, err := g.referenceOn(ctx, k.changedData, false, g.seconds)
 	if err != nil {
 		return k, err
+	}
+	// Data that leave one result undefined say nothing of the others, however ordinary those look.
+	if slices.ContainsFunc(g.all, func(c *result.GradedClaim) bool { return c.Claim.Explodes(c.Probing.Reference, reference.of(c)) }) {
+		reference = Measured{Failure: "a result of the reference grew out of all proportion"}
 	}
 	for _, c := range g.open {
 		on := result.Probed{Name: "generated-" + k.Seed, Changed: &k.Changed, Reference: reference.of(c)}

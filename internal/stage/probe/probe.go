@@ -59,7 +59,7 @@ type Prober struct {
 	// Scratch is a folder for changed inputs.
 	Scratch string
 
-	// charged holds, by name, the seconds of each replay that counts against the allowance.
+	// charged holds, by name, the seconds of each replay and each change of a file that counts against the allowance.
 	charged map[string]float64
 	// inputs is nil until the input files have been listed.
 	inputs []inputFile

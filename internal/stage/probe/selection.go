@@ -9,9 +9,12 @@ import (
 
 const (
 	// uselessInARow is how many of a recipe's probes may tell nothing about a part before the next recipe is tried for it.
+	// Twice as many may for a part that is in doubt.
 	uselessInARow = 2
 	// poolSize is how many candidates the best probe is chosen from. There are more if that leaves a part with none.
 	poolSize = 6
+	// ampleSteps is the move at which a wrong method seldom gives the right count by luck.
+	ampleSteps = 20
 )
 
 // A selection looks among some recipes for the probe that tells about the most claims. The reference is measured on several
@@ -67,11 +70,24 @@ func (s *selection) promising(parts []part) *supply {
 		return len(s.pool) > 0 && s.pool[0].worthTo(p) == 1
 	})
 	for _, from := range s.supplies {
-		if slices.ContainsFunc(wanting, func(p part) bool { return from.useless[p] < uselessInARow }) {
+		if slices.ContainsFunc(wanting, func(p part) bool { return from.useless[p] < p.patience() }) {
 			return from
 		}
 	}
 	return nil
+}
+
+func (p part) patience() int {
+	if p.tally().doubt > 0 {
+		return 2 * uselessInARow
+	}
+	return uselessInARow
+}
+
+// dropFirst gives up the first supply, with its candidates.
+func (s *selection) dropFirst() {
+	s.pool = slices.DeleteFunc(s.pool, func(k candidate) bool { return k.from == s.supplies[0] })
+	s.supplies = s.supplies[1:]
 }
 
 func (s *selection) add(k candidate, parts []part) {
@@ -96,8 +112,9 @@ func (k candidate) in(c *result.GradedClaim) *result.Probed {
 	return &c.Probing.Probes[i]
 }
 
-// worthTo is 1 if the candidate tells about a part, should the reference prove stable on it, and 0 if not.
-// It is half if the part has only moved the same way before: a result that is clamped to its target follows in one direction.
+// worthTo is 0 unless the candidate tells about a part, should the reference prove stable on it, and at most 1.
+// It is less if a count moves by few steps. It is halved if the part has only moved the same way before,
+// since a result that is clamped to its target follows in one direction.
 func (k candidate) worthTo(p part) float64 {
 	if k.Count == 0 {
 		return 0
@@ -107,10 +124,12 @@ func (k candidate) worthTo(p part) float64 {
 	if !p.toldBy(&atBest) {
 		return 0
 	}
+	x, _ := p.comparison(&atBest)
+	worth := 0.6 + 0.4*min(p.Claim.Steps(x)/ampleSteps, 1)
 	if followed := p.tally().followed; len(followed) == 1 && p.rises(followed[0]) == p.rises(&atBest) {
-		return 0.5
+		return worth / 2
 	}
-	return 1
+	return worth
 }
 
 // noteUse counts for or against the candidate's recipe what it turned out to tell, once the reference has been measured twice.

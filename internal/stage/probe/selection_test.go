@@ -44,9 +44,9 @@ func TestTheProbeThatTellsAboutEveryClaimIsChosen(t *testing.T) {
 		asked = append(asked, from.name)
 		k := candidate{from: from}
 		k.Changed = result.Changed{Seed: fmt.Sprint(len(asked)), Count: 1}
-		gives := map[*result.GradedClaim]float64{easy: 20, hard: 10}
+		gives := map[*result.GradedClaim]float64{easy: 40, hard: 10}
 		if from.name == "strong" {
-			gives[hard] = 20
+			gives[hard] = 40
 		}
 		for c, x := range gives {
 			c.Probing.Probes = append(c.Probing.Probes, result.Probed{Changed: &k.Changed, Reference: measures(x)})

@@ -109,6 +109,8 @@ const (
 	contradictingMisses = 3
 	// forgivingFollows is how many probes must be followed to forgive a single miss.
 	forgivingFollows = 5
+	// excusingCredits is how many probes must earn credit for each miss, to leave a claim standing in doubt.
+	excusingCredits = 3
 )
 
 func (p part) tally() (t tally) {
@@ -164,7 +166,8 @@ func (t tally) confirmed() bool {
 // contradicted is false where the reference is often unstable: the probes that seem stable may be so by luck.
 func (t tally) contradicted() bool {
 	alwaysMissed := len(t.followed) == 0 && len(t.missed) >= contradictingMisses
-	return (t.doubt >= contradictingDoubt || alwaysMissed) && t.doubt > t.unstable
+	seldomMissed := len(t.credited) >= excusingCredits*len(t.missed)
+	return (t.doubt >= contradictingDoubt || alwaysMissed) && t.doubt > t.unstable && !seldomMissed
 }
 
 // isSettled reports whether further generated probes would change nothing about a claim.

@@ -73,12 +73,27 @@ func (c Claim) Stable(x Comparison) bool {
 // What a program then prints is its own rounding error.
 const explosion = 1e4
 
+// Explodes reports whether a measure has grown by that factor.
+func (c Claim) Explodes(before, after []Sample) bool {
+	was, now := c.Combine(before).Measure, c.Combine(after).Measure
+	return Failed(slices.Concat(before, after)) == "" && math.Abs(now) > explosion*max(math.Abs(was), c.generatedTolerance(was))
+}
+
 // Tells reports whether a submission that gave its old measure again would miss.
 func (c Claim) Tells(x Comparison) bool {
 	own, was := c.Combine(x.Own).Measure, c.Combine(x.ReferenceOwn).Measure
 	sameQuantity := x.Baseline || within(own, was, c.slack(was))
-	exploded := math.Abs(c.Combine(x.Reference).Measure) > explosion*max(math.Abs(was), c.generatedTolerance(was))
-	return sameQuantity && !exploded && c.Agreement(x.Own, x) == Misses
+	return sameQuantity && c.Agreement(x.Own, x) == Misses
+}
+
+// Steps returns by how many of its possible values a count, a share of a few cases or a rounded figure has moved.
+// It is infinite for any other measure.
+func (c Claim) Steps(x Comparison) float64 {
+	was, want := c.Combine(x.ReferenceOwn).Measure, c.Combine(x.Reference).Measure
+	if c.HasPoints() || grain(was) == 0 || grain(want) == 0 {
+		return math.Inf(1)
+	}
+	return math.Abs(want-was) / min(grain(was), grain(want))
 }
 
 // Agreement compares a submission's samples on the probe with the reference's. To the tolerance it adds how far the two were
@@ -107,7 +122,7 @@ func (c Claim) Agreement(samples []Sample, x Comparison) Agreement {
 		switch {
 		case covered && within(y, want, hair) && within(ownY, wasY, hair) && grain(want) < hair:
 			levels = append(levels, Exact)
-		case covered && within(y, want, tolerance/10):
+		case covered && within(y, want, tolerance/10) && want != 0: // Any method gives 0 where there is nothing to measure.
 			levels = append(levels, Matches)
 		case covered && within(y, want, min(tolerance/10+4*explained, tolerance)):
 			levels = append(levels, Follows)

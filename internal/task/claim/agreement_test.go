@@ -65,12 +65,44 @@ func TestOnlyAFineValueIsExact(t *testing.T) {
 		"the same computation":          {0.8123457, 0.81234568, 0.6543211, 0.65432109, Exact},
 		"a share of 30 cases":           {25.0 / 30, 25.0 / 30, 19.0 / 30, 19.0 / 30, Matches},
 		"a figure with two decimals":    {0.81, 0.81, 0.67, 0.67, Matches},
-		"a count of 0":                  {0.8, 0.8, 0, 0, Matches},
+		"a count of 0":                  {0.8, 0.8, 0, 0, Follows},
 		"one that was tuned to the 0.8": {0.8, 0.81234568, 0.65432109, 0.65432109, Matches},
 	} {
 		x := Comparison{Own: one(test.own), ReferenceOwn: one(test.was), Reference: one(test.reference), Twin: one(test.reference)}
 		if got := c.Agreement(one(test.got), x); got != test.want {
 			t.Errorf("%s has the agreement %d, want %d", name, got, test.want)
+		}
+	}
+}
+
+func TestExplodes(t *testing.T) {
+	c := Claim{Kind: PointEstimate, Value: new(0.0), AbsTol: new(0.01)}
+	for name, test := range map[string]struct {
+		before, after Sample
+		want          bool
+	}{
+		"a large move":                 {Sample{Measure: 2}, Sample{Measure: 900}, false},
+		"a singular matrix":            {Sample{Measure: 2}, Sample{Measure: -3e12}, true},
+		"a rounding error that grows":  {Sample{Measure: 1e-15}, Sample{Measure: 0.5}, false},
+		"a reference that has no data": {Sample{Failure: "missing"}, Sample{Measure: 3e12}, false},
+	} {
+		if got := c.Explodes([]Sample{test.before}, []Sample{test.after}); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestSteps(t *testing.T) {
+	c := Claim{Kind: PointEstimate, Value: new(1.0)}
+	for _, test := range []struct{ was, now, want float64 }{
+		{12, 15, 3},
+		{7.0 / 31, 12.0 / 31, 5},
+		{0.81, 0.67, 14},
+		{math.Pi, 3, math.Inf(1)},
+	} {
+		got := c.Steps(Comparison{ReferenceOwn: []Sample{{Measure: test.was}}, Reference: []Sample{{Measure: test.now}}})
+		if got != test.want && math.Abs(got-test.want) > 1e-9 {
+			t.Errorf("from %v to %v is %v steps, want %v", test.was, test.now, got, test.want)
 		}
 	}
 }
