@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"encoding/base64"
 	"errors"
 	"strings"
 )
@@ -14,9 +15,31 @@ type Cell struct {
 	Output string
 	// Error is the exception that the cell raised, if any.
 	Error string
-	// Pictures counts the images that it displayed. PNGs holds those of them in that format, in base64.
-	Pictures int
-	PNGs     []string
+	// Pictures are the images that it displayed.
+	Pictures []Picture
+}
+
+// A Picture is an image in a notebook.
+type Picture struct {
+	// Extension is .png, .jpg or .svg.
+	Extension string
+	Content   []byte
+}
+
+// pictureIn returns an output's image, in the first of the three formats that it has.
+func pictureIn(shown any) (p Picture, ok bool) {
+	decoded := func(text any) []byte {
+		content, _ := base64.StdEncoding.DecodeString(multilineString(text)) // Its reader will find that it is damaged.
+		return content
+	}
+	if png := field(shown, "image/png", "png"); png != nil {
+		return Picture{".png", decoded(png)}, true
+	}
+	if jpeg := field(shown, "image/jpeg", "jpeg"); jpeg != nil {
+		return Picture{".jpg", decoded(jpeg)}, true
+	}
+	svg := field(shown, "image/svg+xml", "svg")
+	return Picture{".svg", []byte(multilineString(svg))}, svg != nil
 }
 
 // Notebook parses nbformat 4, and 3.
@@ -52,11 +75,8 @@ func Notebook(data []byte) ([]Cell, error) {
 					shown = output
 				}
 				printed.WriteString(multilineString(field(shown, "text/plain", "text")) + "\n")
-				if field(shown, "image/png", "image/jpeg", "image/svg+xml", "png", "svg") != nil {
-					cells[i].Pictures++
-				}
-				if png := field(shown, "image/png", "png"); png != nil {
-					cells[i].PNGs = append(cells[i].PNGs, multilineString(png))
+				if picture, ok := pictureIn(shown); ok {
+					cells[i].Pictures = append(cells[i].Pictures, picture)
 				}
 			case "error", "pyerr":
 				cells[i].Error = multilineString(field(output, "ename")) + ": " + multilineString(field(output, "evalue"))

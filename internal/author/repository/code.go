@@ -83,7 +83,7 @@ func (r *Repository) Language(name string) Language {
 // A Notebook is what the hints need of a Jupyter notebook.
 type Notebook struct {
 	Code, Language, Version string
-	// HasOutputs is set if it was committed with its results, HasErrors if some of those are errors, and HasPictures if some are PNGs.
+	// HasOutputs is set if it was committed with its results, HasErrors if some of those are errors, and HasPictures if some are images.
 	HasOutputs, HasErrors, HasPictures bool
 }
 
@@ -98,9 +98,11 @@ func (r *Repository) Notebook(name string) (n Notebook) {
 		Outputs       []struct {
 			Type string `json:"output_type"`
 			Data struct {
-				PNG json.RawMessage `json:"image/png"`
+				PNG  json.RawMessage `json:"image/png"`
+				JPEG json.RawMessage `json:"image/jpeg"`
+				SVG  json.RawMessage `json:"image/svg+xml"`
 			}
-			PNG json.RawMessage
+			PNG, JPEG, SVG json.RawMessage
 		}
 	}
 	var file struct {
@@ -134,7 +136,8 @@ func (r *Repository) Notebook(name string) (n Notebook) {
 		code.WriteString("\n")
 		for _, output := range c.Outputs {
 			n.HasOutputs = true
-			n.HasPictures = n.HasPictures || output.Data.PNG != nil || output.PNG != nil
+			n.HasPictures = n.HasPictures || output.Data.PNG != nil || output.Data.JPEG != nil || output.Data.SVG != nil ||
+				output.PNG != nil || output.JPEG != nil || output.SVG != nil
 			n.HasErrors = n.HasErrors || output.Type == "error" || output.Type == "pyerr"
 		}
 	}

@@ -59,13 +59,15 @@ type trying struct {
 	without []string
 	// seconds, if set, shortens its time limit.
 	seconds float64
+	// asListed gives up if the software does not install, with no repair.
+	asListed bool
 }
 
 // try builds a setup's software, and watches one run.
 func (d *deriver) try(ctx context.Context, setup repair.Setup, how trying) (a attempt, err error) {
 	a.limit = how.seconds
 	var ready environment.Ready
-	ready, a.setup, a.unbuilt = d.build(ctx, setup)
+	ready, a.setup, a.unbuilt = d.build(ctx, setup, how)
 	if a.unbuilt != nil {
 		return a, context.Cause(ctx)
 	}
@@ -106,7 +108,7 @@ func (d *deriver) try(ctx context.Context, setup repair.Setup, how trying) (a at
 }
 
 // build installs a setup's software, and repairs its list while that fails.
-func (d *deriver) build(ctx context.Context, setup repair.Setup) (ready environment.Ready, _ repair.Setup, err error) {
+func (d *deriver) build(ctx context.Context, setup repair.Setup, how trying) (ready environment.Ready, _ repair.Setup, err error) {
 	for repairs := 0; ; repairs++ {
 		var recipe string
 		if recipe, err = d.folder.WriteSoftware(d.repo, setup.Needs); err == nil {
@@ -116,7 +118,7 @@ func (d *deriver) build(ctx context.Context, setup repair.Setup) (ready environm
 			return ready, setup, err
 		}
 		next, found := repair.ForBuild(setup, err)
-		if !found || repairs == MaxBuildRepairs {
+		if !found || how.asListed || repairs == MaxBuildRepairs {
 			return ready, setup, cause(err)
 		}
 		d.sayf("%s", next.Change)

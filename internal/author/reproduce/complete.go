@@ -71,7 +71,9 @@ func (r results) left() []string {
 
 // tryAdded runs a setup with more steps, repairs it, and does without those of them that still fail.
 func (d *deriver) tryAdded(ctx context.Context, last attempt, r repair.Repair, limit float64) (next attempt, err error) {
-	if next, err = d.try(ctx, last.setup.With(r).WithScreen(d.repo), trying{seconds: limit}); err != nil {
+	setup := last.setup.With(r).WithScreen(d.repo)
+	setup.Workflow = setup.Workflow.WithReports(d.repo)
+	if next, err = d.try(ctx, setup, trying{seconds: limit}); err != nil {
 		return next, err
 	}
 	if next, err = d.repairByRule(ctx, next); err != nil {

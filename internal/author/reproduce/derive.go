@@ -70,6 +70,9 @@ func (s *session) derive(ctx context.Context, arg, dir string) (err error) {
 		if last, err = d.getItToRun(ctx, setup); err != nil {
 			return fmt.Errorf("%s: %w", d.name, err)
 		}
+		if last, err = d.drawLikeTheAuthor(ctx, last); err != nil {
+			return fmt.Errorf("%s: %w", d.name, err)
+		}
 	}
 	found := d.findResults(ctx, last)
 	if last.succeeded() {
@@ -78,7 +81,7 @@ func (s *session) derive(ctx context.Context, arg, dir string) (err error) {
 		}
 	}
 	d.discardSoftwareBut(last)
-	return d.write(last, d.withdrawDoubtful(ctx, last, found))
+	return d.write(last, d.leaveToAPerson(last, d.withdrawDoubtful(ctx, last, found)))
 }
 
 func (d *deriver) sayf(format string, args ...any) {
@@ -138,6 +141,7 @@ func (d *deriver) survey() (setup repair.Setup) {
 		d.sayf("steps, from %s: %s", setup.Workflow.Origin, setup.Workflow.Summary())
 		d.sayf("software: %s", setup.Describe())
 	}
+	setup.Workflow = setup.Workflow.WithReports(d.repo)
 	return setup.WithScreen(d.repo)
 }
 

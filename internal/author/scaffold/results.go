@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"path"
@@ -13,6 +14,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/datafile"
 	"github.com/reprise-eval/reprise/internal/datafile/compare"
 	"github.com/reprise-eval/reprise/internal/datafile/fields"
+	"github.com/reprise-eval/reprise/internal/datafile/figure"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
@@ -29,7 +31,9 @@ type Result struct {
 	// Regenerated is a path, or claim.Stdout.
 	Regenerated string
 	Kind        claim.Kind
-	// picture is the content of a picture that is committed inside a notebook. Committed is then a name that no file has.
+	// SignOffDifferences is the claim's key of that name.
+	SignOffDifferences bool
+	// picture is the content of a picture that is committed inside a notebook or a report. Committed is then a name that no file has.
 	picture []byte
 }
 
@@ -94,6 +98,9 @@ func (r Result) write(w *fields.Writer) {
 	w.Set("kind", string(r.Kind))
 	w.Set("measure", Pattern(r.Regenerated))
 	w.Set("reference", path.Join(referenceDir, plaintext.Valid(r.Committed)))
+	if r.SignOffDifferences {
+		w.Set("sign_off_differences", true)
+	}
 }
 
 func (f *Folder) writeReferences(p *Plan) error {
@@ -150,16 +157,37 @@ func notebookPictures(r *repository.Repository, notebook string) (results []Resu
 	content, _ := r.Bytes(notebook, compare.MaxFileBytes) // A notebook that cannot be read has no pictures.
 	cells, _ := datafile.Notebook(content)
 	for i, cell := range cells {
-		for k, encoded := range cell.PNGs {
-			name := workflow.PictureName(notebook, i+1, k+1)
-			picture, err := base64.StdEncoding.DecodeString(encoded)
-			if kind, whyNot := compare.KindOf(name, picture); err == nil && whyNot == "" {
-				result := Result{Committed: name, Regenerated: path.Join(workflow.ExecutedDir, name), Kind: kind, picture: picture}
-				results = append(results, result)
-			}
+		for k, picture := range cell.Pictures {
+			results = append(results, pictureResult(r, workflow.PictureName(notebook, i+1, k+1, picture.Extension), picture.Content)...)
 		}
 	}
 	return results
+}
+
+// ReportPictures returns a result for each picture that is embedded in a committed HTML file.
+func ReportPictures(r *repository.Repository, report string) (results []Result) {
+	content, _ := r.Bytes(report, compare.MaxFileBytes) // A report that cannot be read has no pictures.
+	for k, m := range workflow.Embedded().FindAllSubmatch(content, -1) {
+		picture, _ := base64.StdEncoding.AppendDecode(nil, m[1]) // What is damaged is no figure.
+		results = append(results, pictureResult(r, workflow.ReportPictureName(report, k+1), picture)...)
+	}
+	return results
+}
+
+// pictureResult returns the result of a picture inside a file. There is none if it is no figure, or only shows a committed file.
+func pictureResult(r *repository.Repository, name string, picture []byte) []Result {
+	isShown := func(file string) bool {
+		if !figure.IsNamed(file) {
+			return false
+		}
+		content, err := r.Bytes(file, int64(len(picture)))
+		return err == nil && bytes.Equal(content, picture) && r.AnyNames(r.Programs(), file)
+	}
+	kind, whyNot := compare.KindOf(name, picture)
+	if whyNot != "" || slices.ContainsFunc(r.Files, isShown) {
+		return nil
+	}
+	return []Result{{Committed: name, Regenerated: path.Join(workflow.ExecutedDir, name), Kind: kind, picture: picture}}
 }
 
 // guessResults takes as claims the committed files among the plan's outputs that look like results.

@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -14,23 +13,6 @@ import (
 const ExecutedDir = "executed-notebooks"
 
 const executeNotebook = "jupyter nbconvert --to notebook --execute --ExecutePreprocessor.timeout=-1"
-
-// picturesFunction writes each PNG of an executed notebook to a file, as PictureName names it, so that it can be compared as a figure.
-// It must run on Python 2 too.
-const picturesFunction = `save_pictures() { python - "$1" <<'END'
-import base64, io, json, sys
-for i, cell in enumerate(json.load(io.open(sys.argv[1], encoding="utf-8"))["cells"], 1):
-    shown = [output.get("data", {}).get("image/png") for output in cell.get("outputs", [])]
-    for k, png in enumerate(filter(None, shown), 1):
-        with open("%s.cell-%d-%d.png" % (sys.argv[1], i, k), "wb") as file:
-            file.write(base64.b64decode("".join(png)))
-END
-}`
-
-// PictureName names one of the pictures in one of a notebook's cells. Both are counted from 1.
-func PictureName(notebook string, cell, picture int) string {
-	return fmt.Sprintf("%s.cell-%d-%d.png", notebook, cell, picture)
-}
 
 // notebookStep runs a notebook in its own folder, as Jupyter does.
 func notebookStep(r *repository.Repository, name string) Step {

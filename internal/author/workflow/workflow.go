@@ -44,6 +44,8 @@ type Workflow struct {
 	Steps   []Step
 	// Twice runs the steps once beforehand, for those that read what a later one writes.
 	Twice bool
+	// Reports are the committed HTML files whose pictures are saved after the steps.
+	Reports []string
 
 	// Origin says where the steps were found.
 	Origin string
@@ -109,10 +111,7 @@ func (w Workflow) Script() string {
 	if len(w.Steps) == 0 {
 		return ""
 	}
-	lines := slices.Clone(w.Prelude)
-	if slices.ContainsFunc(w.Steps, Step.savesPictures) {
-		lines = append(lines, picturesFunction)
-	}
+	lines := slices.Concat(w.Prelude, w.savePictures())
 	if len(w.Steps) == 1 && !w.Twice && !w.Steps[0].MayFail {
 		return strings.Join(append(lines, w.Steps[0].String()), "\n")
 	}

@@ -165,13 +165,19 @@ func TestWaitsForTyping(t *testing.T) {
 	}
 }
 
-func TestANotebooksPicturesAreSavedUnderTheirNames(t *testing.T) {
-	const notebook = `{"cells": [{}, {"outputs": [{"text": "1"}, {"data": {"image/png": ["aG", "k=\n"]}}]}]}`
-	dir := repositorytest.Folder(t, files{"a.ipynb": notebook})
-	cmd := exec.Command("bash", "-ec", `python() { python3 "$@"; }`+"\n"+picturesFunction+"\nsave_pictures a.ipynb; cat "+
-		PictureName("a.ipynb", 2, 1))
+func TestPicturesAreSavedUnderTheirNames(t *testing.T) {
+	const notebook = `{"cells": [{}, {"outputs": [{"text": "1"}, {"data": {"image/png": ["aG", "k=\n"], "image/svg+xml": "no"}},
+		{"data": {"image/svg+xml": [" th", "ere"]}}]}]}`
+	const report = `<img src="data:image/png;base64,bm8="><img src="data:image/png;base64,IQ==">`
+	dir := repositorytest.Folder(t, files{"a.ipynb": notebook, "my/b.html": report})
+	w := Workflow{Steps: []Step{{Dir: "my", Command: "true"}}, Reports: []string{"my/b.html", "gone.html"}}
+	cmd := exec.Command("bash", "-ec", strings.Join([]string{
+		`python() { python3 "$@"; }`, picturesFunction, "save_pictures a.ipynb", `bash -ec "$0"`,
+		"cat " + PictureName("a.ipynb", 2, 1, ".png") + " " + PictureName("a.ipynb", 2, 2, ".svg"),
+		"cat " + ExecutedDir + "/" + ReportPictureName("my/b.html", 2),
+	}, "\n"), w.Script())
 	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); string(out) != "hi" {
+	if out, err := cmd.CombinedOutput(); string(out) != "hi there!" {
 		t.Errorf("%s: %v", out, err)
 	}
 }

@@ -233,7 +233,7 @@ func (d *Document) addNotebook(data []byte) error {
 	}
 	d.isNotebook = true
 	for i, c := range cells {
-		d.pictures += c.Pictures
+		d.pictures += len(c.Pictures)
 		if c.Type == "code" && !packageCommand().MatchString(c.Source) {
 			place := textPlace{id: strings.Join(strings.Fields(c.Source), " "), name: fmt.Sprintf("cell %d, ", i+1), hasLines: true}
 			d.addText(place, c.Output)

@@ -81,30 +81,33 @@ func (r *Reference) Layout() string {
 type Regenerated struct {
 	name        string
 	alignment   *alignment
-	figure      *figure.Figure
+	figure      *comparedFigure
 	fingerprint *fingerprint
 }
 
 // Read parses a regenerated file. An error is the file's fault, unless it is the context's.
 func (r *Reference) Read(ctx context.Context, name string, data []byte) (*Regenerated, error) {
-	got := &Regenerated{name: name, figure: r.figure}
+	got := &Regenerated{name: name}
 	format := name
 	if r.kind == claim.File && path.Ext(name) != ".gz" && path.Ext(r.name) != ".gz" && !IsTypeset(r.name) {
 		format = r.name
 	}
-	document := r.document
+	document, drawn := r.document, r.figure
 	var err error
 	switch {
 	case r.IsOpaque():
 		got.fingerprint, err = fingerprintOf(r.name, data)
 	case bytes.Equal(data, r.data) && path.Ext(format) == path.Ext(r.name):
 	case r.kind == claim.Figure:
-		got.figure, err = figure.Read(ctx, data)
+		drawn, err = figure.Read(ctx, data)
 	default:
 		document, err = r.parse(ctx, format, data)
 	}
 	if err == nil && document != nil {
 		got.alignment = align(r.document, document)
+	}
+	if err == nil && drawn != nil {
+		got.figure = compareFigure(r.figure, drawn)
 	}
 	return got, err
 }
@@ -130,7 +133,7 @@ func (r *Reference) Sample(c claim.Claim, got *Regenerated) claim.Sample {
 func (r *Reference) Diff(c claim.Claim, replays, reruns []*Regenerated) (d claim.Diff) {
 	switch {
 	case r.figure != nil:
-		d = r.diffFigures(replays, reruns)
+		d = diffFigures(c, replays, reruns)
 	case r.IsOpaque():
 		d = r.diffFingerprints(replays)
 	default:
@@ -145,33 +148,4 @@ func alignments(files []*Regenerated) (list []*alignment) {
 		list = append(list, f.alignment)
 	}
 	return list
-}
-
-// diffFigures finds that figures differ only if the plot has come out empty. Only a person can tell other data from another font.
-func (r *Reference) diffFigures(replays, reruns []*Regenerated) claim.Diff {
-	d := claim.Diff{Status: claim.Agrees, Runs: len(replays) + len(reruns), Differences: []claim.Change{}}
-	for _, got := range replays {
-		if figure.LostItsData(r.figure, got.figure) {
-			d.Status = claim.Differs
-			d.Note = "its plot is empty where the committed figure shows data"
-			return d
-		}
-		if same, how := figure.Compare(r.figure, got.figure); d.Status == claim.Agrees {
-			d.Note = how
-			if !same {
-				d.Status = claim.Undecided
-			}
-		}
-	}
-	if d.Status == claim.Agrees || d.Runs == 1 {
-		return d
-	}
-	for _, other := range append(replays[1:len(replays):len(replays)], reruns...) {
-		if same, _ := figure.Compare(replays[0].figure, other.figure); !same {
-			d.Note += ", and it changes from run to run"
-			return d
-		}
-	}
-	d.Note += fmt.Sprintf(", and it was the same in %d runs", d.Runs)
-	return d
 }

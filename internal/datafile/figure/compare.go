@@ -15,36 +15,98 @@ func sameColour(a, b []uint8) bool {
 	return near(a[0], b[0]) && near(a[1], b[1]) && near(a[2], b[2])
 }
 
-// Compare reports whether two figures are beyond doubt the same picture, and says how they stand to each other.
-// One pixel that has another colour is a doubt, since it may be the dot of an outlier or the point of a number.
-func Compare(committed, regenerated *Figure) (same bool, how string) {
-	a, b := committed.pixels, regenerated.pixels
+// An Answer is what code finds about two figures.
+type Answer int
+
+// The answers.
+const (
+	// Unclear figures need a person.
+	Unclear Answer = iota
+	Same
+	Different
+)
+
+// maxRedrawnPixels bounds the pictures that are compared by more than their pixels.
+const maxRedrawnPixels = 20_000_000
+
+// Compare tells whether two figures show the same, and says why.
+func Compare(committed, regenerated *Figure) (answer Answer, why string) {
 	switch {
 	case bytes.Equal(committed.source, regenerated.source):
-		return true, "it is the same as the committed figure, byte for byte"
+		return Same, "it is the same as the committed figure, byte for byte"
 	case committed.drawing != nil && regenerated.drawing != nil:
 		return committed.drawing.compare(regenerated.drawing)
-	case a == nil || b == nil:
-		return false, "only one of it and the committed figure is SVG"
-	case a.Rect != b.Rect:
-		return false, fmt.Sprintf("it is %d by %d pixels, and the committed figure %d by %d",
-			b.Rect.Dx(), b.Rect.Dy(), a.Rect.Dx(), a.Rect.Dy())
+	case committed.pixels == nil || regenerated.pixels == nil:
+		return Unclear, "only one of it and the committed figure is SVG"
+	case lostItsData(committed, regenerated):
+		return Different, "its plot is empty where the committed figure shows data"
 	}
-	changed := 0
-	for at := 0; at < len(a.Pix); at += 4 {
-		if !sameColour(a.Pix[at:], b.Pix[at:]) {
+	answer, why = comparePictures(committed, regenerated)
+	if unseen := max(committed.unseen, regenerated.unseen); answer == Same && unseen != "" {
+		return Unclear, "code could not compare " + unseen
+	}
+	return answer, why
+}
+
+func comparePictures(committed, regenerated *Figure) (answer Answer, why string) {
+	difference := describePixels(committed.pixels, regenerated.pixels)
+	switch {
+	case difference == "":
+		return Same, "it has the same pixels as the committed figure"
+	case committed.isHuge() || regenerated.isHuge():
+		return Unclear, difference
+	}
+	noise := faint
+	if committed.isJPEG() || regenerated.isJPEG() {
+		noise = 2 * faint
+	}
+	a, b := findLayout(committed.pixels), findLayout(regenerated.pixels)
+	same, how := compareRedrawn(a, b, noise)
+	switch {
+	case same && committed.digits != regenerated.digits && committed.digits != "" && regenerated.digits != "":
+		return Unclear, "it looks like the committed figure, but its text has other digits"
+	case same:
+		return Same, how
+	}
+	// The same margins show the same fonts and the same scales. Another version of the library may still lay a plot out otherwise.
+	if len(a.labels) > 0 && sameMargins(a, b) && OriginOf(committed.source).release() == OriginOf(regenerated.source).release() {
+		if s := findStrays(a, b, identity); s.areMany() && !s.hasWriting {
+			return Different, "it has the frame and the labels of the committed figure, but marks in other places"
+		}
+	}
+	return Unclear, difference + "; " + how
+}
+
+// describePixels says how two pictures differ, or returns "" if they do not.
+func describePixels(committed, regenerated *image.RGBA) string {
+	a, b := committed.Rect, regenerated.Rect
+	if a != b {
+		return fmt.Sprintf("it is %d by %d pixels, and the committed figure %d by %d", b.Dx(), b.Dy(), a.Dx(), a.Dy())
+	}
+	changed, all := 0, a.Dx()*a.Dy()
+	for at := range all {
+		if !sameColour(committed.Pix[4*at:], regenerated.Pix[4*at:]) {
 			changed++
 		}
 	}
-	all := len(a.Pix) / 4
-	if changed > 0 {
-		return false, fmt.Sprintf("it differs from the committed figure in %d of %d pixels (%.2g%%)",
-			changed, all, 100*float64(changed)/float64(all))
+	if changed == 0 {
+		return ""
 	}
-	if unseen := max(committed.unseen, regenerated.unseen); unseen != "" {
-		return false, "code could not compare " + unseen
+	return fmt.Sprintf("it differs from the committed figure in %d of %d pixels (%.2g%%)", changed, all, 100*float64(changed)/float64(all))
+}
+
+func (f *Figure) isHuge() bool { return f.pixels.Rect.Dx()*f.pixels.Rect.Dy() > maxRedrawnPixels }
+
+func (f *Figure) isJPEG() bool { return bytes.HasPrefix(f.source, []byte("\xff\xd8")) }
+
+// MarksMove reports whether two runs of one program on one machine drew their marks in clearly different places.
+// Text that changes, such as a date, does not count.
+func MarksMove(first, second *Figure) bool {
+	if first.pixels == nil || second.pixels == nil || first.isHuge() || second.isHuge() || bytes.Equal(first.source, second.source) {
+		return false
 	}
-	return true, "it has the same pixels as the committed figure"
+	a, b := findLayout(first.pixels), findLayout(second.pixels)
+	return !a.plot.Empty() && !b.plot.Empty() && findStrays(a, b, align(a, b)).areMany()
 }
 
 // Difference returns a PNG of the committed figure in pale grey, with the pixels that are not the same in red.

@@ -26,6 +26,8 @@ type Figure struct {
 	drawing *drawing
 	// unseen says what of the file the pixels do not show.
 	unseen string
+	// digits are those of a PDF's text, in order. Its pixels may be too coarse to show them.
+	digits string
 	source []byte
 }
 
@@ -47,7 +49,7 @@ func Read(ctx context.Context, data []byte) (f *Figure, err error) {
 		f.drawing, err = readSVG(start)
 		return f, err
 	case bytes.Contains(data[:min(len(data), headerBytes)], []byte("%PDF-")):
-		f.pixels, f.unseen, err = renderPDF(ctx, data)
+		err = withPDF(ctx, data, f.readPages)
 	default:
 		f.pixels, err = decode(data)
 		if bytes.HasPrefix(data, []byte("GIF8")) {

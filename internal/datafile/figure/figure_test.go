@@ -53,21 +53,21 @@ func TestCompare(t *testing.T) {
 	dots, line, drawn := plot(30, black, 3, 9), pdf("2021", "0 0 m 50 20 l S"), svg("2021", "p1a", "7.123456", "0.5")
 	for _, c := range []struct {
 		committed, regenerated string
-		same                   bool
+		answer                 Answer
 		how                    string
 	}{
-		{dots, dots, true, "byte for byte"},
-		{dots, plot(30, color.NRGBA{R: 1, A: 255}, 3, 9), true, "the same pixels"},
-		{dots, plot(30, black, 3, 9, 20), false, "1 of 600 pixels"},
-		{dots, plot(31, black, 3, 9), false, "31 by 20"},
-		{dots, drawn, false, "only one"},
-		{line, pdf("2026", "0 0 m 50 20 l S"), true, "the same pixels"},
-		{line, pdf("2021", "0 0 m 50 21 l S"), false, "pixels"},
-		{drawn, svg("2026", "p9f", "7.123457", "0.5"), true, "draws the same"},
-		{drawn, svg("2021", "p1a", "7.2", "0.5"), false, "1 of 5 coordinates"},
-		{drawn, svg("2021", "p1a", "7.123456", "0.6"), false, "its text"},
+		{dots, dots, Same, "byte for byte"},
+		{dots, plot(30, color.NRGBA{R: 1, A: 255}, 3, 9), Same, "the same pixels"},
+		{dots, plot(30, black, 3, 9, 20), Unclear, "1 of 600 pixels"},
+		{dots, plot(31, black, 3, 9), Unclear, "31 by 20"},
+		{dots, drawn, Unclear, "only one"},
+		{line, pdf("2026", "0 0 m 50 20 l S"), Same, "the same pixels"},
+		{line, pdf("2021", "0 0 m 50 21 l S"), Unclear, "pixels"},
+		{drawn, svg("2026", "p9f", "7.123457", "0.5"), Same, "draws the same"},
+		{drawn, svg("2021", "p1a", "7.2", "0.5"), Unclear, "1 of 5 coordinates"},
+		{drawn, svg("2021", "p1a", "7.123456", "0.6"), Unclear, "its text"},
 	} {
-		if same, how := Compare(read(t, c.committed), read(t, c.regenerated)); same != c.same || !strings.Contains(how, c.how) {
+		if same, how := Compare(read(t, c.committed), read(t, c.regenerated)); same != c.answer || !strings.Contains(how, c.how) {
 			t.Errorf("%.20q: got %v, %s; want %s", c.regenerated, same, how, c.how)
 		}
 	}
@@ -89,10 +89,10 @@ func chart(scale int, curve func(x int) int) string {
 	return string(encode(picture))
 }
 
-func TestAnEmptyPlotIsTheOneClearDifference(t *testing.T) {
+func TestAnEmptyPlotHasLostItsData(t *testing.T) {
 	rising, falling := read(t, chart(1, func(x int) int { return 100 - x })), read(t, chart(1, func(x int) int { return x }))
 	flat, empty := read(t, chart(1, func(int) int { return 40 })), read(t, chart(2, nil))
-	if !LostItsData(rising, empty) || LostItsData(rising, falling) || LostItsData(rising, flat) || LostItsData(empty, empty) {
+	if !lostItsData(rising, empty) || lostItsData(rising, falling) || lostItsData(rising, flat) || lostItsData(empty, empty) {
 		t.Error("only the empty plot has lost its data")
 	}
 }
@@ -147,7 +147,7 @@ func FuzzSVG(f *testing.F) {
 	f.Add(svg("2021", "a", "1", "b"))
 	f.Fuzz(func(t *testing.T, content string) {
 		if d, err := readSVG([]byte(content)); err == nil {
-			if same, how := d.compare(d); !same {
+			if same, how := d.compare(d); same != Same {
 				t.Fatal(how)
 			}
 		}

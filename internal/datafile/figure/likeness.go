@@ -7,11 +7,11 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// LostItsData reports whether the regenerated figure is an empty plot, and the committed one is not: in the middle of a page of the
+// lostItsData reports whether the regenerated figure is an empty plot, and the committed one is not: in the middle of a page of the
 // same shape, one has nothing but a background and the lines of a grid. No other font or size explains that.
-func LostItsData(committed, regenerated *Figure) bool {
+func lostItsData(committed, regenerated *Figure) bool {
 	a, b := committed.pixels, regenerated.pixels
-	if a == nil || b == nil || regenerated.unseen != "" {
+	if regenerated.unseen != "" {
 		return false
 	}
 	shape := func(p *image.RGBA) float64 { return float64(p.Rect.Dx()) / float64(p.Rect.Dy()) }
@@ -63,15 +63,15 @@ func isGrey(pixel []uint8) bool {
 	return max(pixel[0], pixel[1], pixel[2])-min(pixel[0], pixel[1], pixel[2]) <= tint
 }
 
-func commonestColour(p *image.RGBA, within image.Rectangle) (commonest [3]uint8) {
+func commonestColour(p *image.RGBA, within image.Rectangle) (commonest colour) {
 	const samples = 64 // along each side
-	counts := map[[3]uint8]int{}
+	counts := map[colour]int{}
 	for y := within.Min.Y; y < within.Max.Y; y += within.Dy()/samples + 1 {
 		for x := within.Min.X; x < within.Max.X; x += within.Dx()/samples + 1 {
-			colour := [3]uint8(p.Pix[p.PixOffset(x, y):])
-			counts[colour]++
-			if counts[colour] > counts[commonest] {
-				commonest = colour
+			c := colourAt(p, x, y)
+			counts[c]++
+			if counts[c] > counts[commonest] {
+				commonest = c
 			}
 		}
 	}

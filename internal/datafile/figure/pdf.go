@@ -7,8 +7,10 @@ import (
 	"image"
 	"image/draw"
 	"io"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/klippa-app/go-pdfium"
 	"github.com/klippa-app/go-pdfium/references"
@@ -112,28 +114,42 @@ func (p pdfFile) draw(index, width int) (*image.RGBA, error) {
 	return sheet, nil
 }
 
-// renderPDF draws a file's pages one below the other. unseen names those that it left out.
-func renderPDF(ctx context.Context, data []byte) (pixels *image.RGBA, unseen string, err error) {
-	err = withPDF(ctx, data, func(file pdfFile) (err error) {
-		if file.pages == 1 {
-			pixels, err = file.draw(0, 0)
+// digits returns those of a page's text.
+func (p pdfFile) digits(index int) (string, error) {
+	page, err := p.renderer.GetPageText(&requests.GetPageText{
+		Page: requests.Page{ByIndex: &requests.PageByIndex{Document: p.document, Index: index}},
+	})
+	if err != nil {
+		return "", err
+	}
+	return strings.Join(strings.FieldsFunc(page.Text, func(r rune) bool { return !unicode.IsDigit(r) }), ""), nil
+}
+
+// readPages draws a file's pages one below the other.
+func (f *Figure) readPages(file pdfFile) error {
+	if file.pages > maxPages {
+		f.unseen = fmt.Sprintf("the pages after the first %d", maxPages)
+	}
+	width := pageSide
+	if file.pages == 1 {
+		width = 0
+	}
+	f.pixels = &image.RGBA{}
+	for index := range min(file.pages, maxPages) {
+		sheet, err := file.draw(index, width)
+		if err != nil {
 			return err
 		}
-		if file.pages > maxPages {
-			unseen = fmt.Sprintf("the pages after the first %d", maxPages)
+		f.pixels.Pix = append(f.pixels.Pix, sheet.Pix...)
+		f.pixels.Stride = sheet.Stride
+		f.pixels.Rect.Max = image.Pt(sheet.Rect.Dx(), f.pixels.Rect.Dy()+sheet.Rect.Dy())
+		digits, err := file.digits(index)
+		if err != nil {
+			return err
 		}
-		pixels = whitePage(pageSide, 0)
-		for index := range min(file.pages, maxPages) {
-			sheet, err := file.draw(index, pageSide)
-			if err != nil {
-				return err
-			}
-			pixels.Pix = append(pixels.Pix, sheet.Pix...)
-			pixels.Rect.Max.Y += sheet.Rect.Dy()
-		}
-		return nil
-	})
-	return pixels, unseen, err
+		f.digits += digits
+	}
+	return nil
 }
 
 // CountPages returns how many pages a PDF file has.

@@ -181,12 +181,12 @@ func spellImage(address string) string {
 	return fmt.Sprintf("%v %x", pixels.Rect, sha256.Sum256(pixels.Pix))
 }
 
-func (d *drawing) compare(other *drawing) (same bool, how string) {
+func (d *drawing) compare(other *drawing) (answer Answer, why string) {
 	if d.structure != other.structure || len(d.coordinates) != len(other.coordinates) {
 		if d.marks != other.marks {
-			return false, fmt.Sprintf("it draws %s, and the committed figure %d", plaintext.Count(other.marks, "mark"), d.marks)
+			return Unclear, fmt.Sprintf("it draws %s, and the committed figure %d", plaintext.Count(other.marks, "mark"), d.marks)
 		}
-		return false, "its text, styles or paths are not those of the committed figure"
+		return Unclear, "its text, styles or paths are not those of the committed figure"
 	}
 	moved := 0
 	for i, x := range d.coordinates {
@@ -196,10 +196,10 @@ func (d *drawing) compare(other *drawing) (same bool, how string) {
 		}
 	}
 	if moved > 0 {
-		return false, fmt.Sprintf("it differs from the committed figure in %d of %s",
+		return Unclear, fmt.Sprintf("it differs from the committed figure in %d of %s",
 			moved, plaintext.Count(len(d.coordinates), "coordinate"))
 	}
-	return true, "it draws the same as the committed figure"
+	return Same, "it draws the same as the committed figure"
 }
 
 // outline returns the sums of the sizes of the coordinates, in at most count runs.

@@ -53,6 +53,7 @@ func readClaim(table *fields.Table, t *task.Task) claim.Claim {
 	c.Aggregate = table.Word("aggregate")
 	c.ProbeTol = table.Number("probe_tol")
 	c.MinFraction = table.Number("min_fraction")
+	c.SignOffDifferences = table.Bool("sign_off_differences")
 	c.Hidden = table.Bool("hidden")
 	c.Weight = readWeight(table)
 	c.Quote = table.String("quote")

@@ -69,6 +69,8 @@ type Claim struct {
 	// ReferenceFile is the path, under tests/, of the file that a regenerated one is compared with.
 	ReferenceFile   string `json:"reference_file,omitempty"`
 	ReferenceSHA256 string `json:"reference_sha256,omitempty"`
+	// SignOffDifferences leaves to a person every regenerated figure that code does not find to be the same.
+	SignOffDifferences bool `json:"sign_off_differences,omitempty"`
 	// Layout names the rows and columns of a table's reference, for the brief.
 	Layout string `json:"-"`
 	// BaselineValue is what the paper compares with. It decides nothing: a sound claim is not met by it.

@@ -26,7 +26,8 @@ type DiffStatus string
 const (
 	Agrees  DiffStatus = "agrees"
 	Differs DiffStatus = "differs"
-	// Noise is a file whose numbers differ from the reference by no more than they do from run to run.
+	// Noise is a file whose numbers differ from the reference by no more than they do from run to run, or a figure whose marks move
+	// from run to run.
 	Noise DiffStatus = "noise"
 	// Undecided is a difference that code cannot weigh, and a person must.
 	Undecided DiffStatus = "undecided"
@@ -120,6 +121,9 @@ func (c Claim) DescribeDiff(d Diff) string {
 	if c.Kind == Figure {
 		if d.Status == Undecided {
 			return d.Note + ", so it awaits a person's sign-off"
+		}
+		if d.Status == Noise {
+			return d.Note + ", which needs a fixed seed"
 		}
 		return d.Note
 	}

@@ -18,7 +18,7 @@ var keys = map[Kind]struct{ required, optional []string }{
 	Curve:         {[]string{"x", "reference"}, []string{"rel_tol", "abs_tol", "min_fraction"}},
 	Table:         {[]string{"reference"}, []string{"rel_tol", "abs_tol"}},
 	File:          {[]string{"reference"}, []string{"rel_tol", "abs_tol"}},
-	Figure:        {[]string{"reference"}, nil},
+	Figure:        {[]string{"reference"}, []string{"sign_off_differences"}},
 }
 
 // Problems lists what makes the claim undecidable, each with its fix.
@@ -41,6 +41,7 @@ func (c Claim) Problems() (problems []string) {
 	}{
 		{name: "baseline", set: c.Baseline != ""}, {name: "x", set: c.X != ""}, {name: "op", set: c.Op != ""},
 		{name: "gap", set: c.Gap != ""}, {name: "reference", set: c.Reference != nil || c.ReferenceFile != ""},
+		{name: "sign_off_differences", set: c.SignOffDifferences},
 		{name: "value", number: c.Value},
 		{name: "min", number: c.Min},
 		{name: "max", number: c.Max},
