@@ -15,9 +15,13 @@ type cell struct {
 	whole bool
 	// decimals is how many digits follow its point, or -1 if it has an exponent or is binary.
 	decimals int
+	// digits is how many significant digits it has before its exponent, if it has one.
+	digits int
 }
 
 var numeral = plaintext.Pattern(`^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$`)
+
+var withoutPoint = strings.NewReplacer(".", "", ",", "")
 
 // parseCell returns nil for text that is not a number, or is a code with leading zeros.
 func parseCell(text string) *cell {
@@ -32,8 +36,9 @@ func parseCell(text string) *cell {
 	if point := strings.IndexAny(text, ".,"); point >= 0 {
 		c.decimals = len(text) - point - 1
 	}
-	if strings.ContainsAny(text, "eE") {
+	if exponent := strings.IndexAny(text, "eE"); exponent >= 0 {
 		c.decimals = -1
+		c.digits = max(len(strings.TrimLeft(withoutPoint.Replace(text[:exponent]), "+-0")), 1)
 	}
 	return c
 }
@@ -44,6 +49,8 @@ func (c *cell) set(x float64) {
 	case math.IsInf(x, 0) || math.IsNaN(x):
 	case c.whole:
 		c.now = math.Round(x)
+	case c.digits > 0:
+		c.now, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'e', max(c.digits, 4)-1, 64), 64)
 	case c.decimals < 0 || x == 0:
 		c.now = x
 	default:
@@ -70,14 +77,16 @@ func (c *cell) spell(old string, jitter bool) string {
 		return strconv.FormatInt(int64(x), 10)
 	}
 	mantissa, exponent := strconv.FormatFloat(x, 'f', -1, 64), ""
-	if c.decimals < 0 {
-		mantissa, exponent, _ = strings.Cut(strconv.FormatFloat(x, 'e', 12, 64), "e")
-		exponent = "e" + exponent
+	decimals := c.decimals
+	if c.digits > 0 {
+		mantissa, exponent, _ = strings.Cut(strconv.FormatFloat(x, 'e', -1, 64), "e")
+		exponent = string(old[strings.IndexAny(old, "eE")]) + exponent
+		decimals = c.digits - 1
 	}
 	if !strings.Contains(mantissa, ".") {
 		mantissa += ".0"
 	}
-	mantissa += strings.Repeat("0", max(c.decimals-(len(mantissa)-strings.Index(mantissa, ".")-1), 0))
+	mantissa += strings.Repeat("0", max(decimals-(len(mantissa)-strings.Index(mantissa, ".")-1), 0))
 	if strings.Contains(old, ",") {
 		mantissa = strings.Replace(mantissa, ".", ",", 1)
 	}

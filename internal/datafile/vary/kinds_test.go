@@ -160,6 +160,37 @@ func TestFixedColumnsStayInPlace(t *testing.T) {
 	})
 }
 
+func TestFortransExponentsFitTheirColumns(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	text := ""
+	for range 20 {
+		text += fmt.Sprintf("  0.%dE-02  0.%dE+05\n", 1e5+random.IntN(9e5), 1e5+random.IntN(9e5))
+	}
+	row := regexp.MustCompile(`^( +\d\.\d{5,6}E[+-]\d\d){2}\n$`)
+	changed := File("flow.dat", []byte(text), Recipe{Size: 0.25}, "")
+	if changed == nil {
+		t.Fatal("nothing was changed")
+	}
+	for l := range strings.Lines(string(changed)) {
+		if !row.MatchString(l) || len(l) != 29 {
+			t.Errorf("%q is in another format", l)
+		}
+	}
+}
+
+func TestAByteOrderMarkMakesNoDifference(t *testing.T) {
+	for name, text := range map[string]string{
+		"model.xml":  "<model>\n<rate>2.5</rate>\n</model>\n",
+		"model.toml": "rate = 2.5\n",
+		"rates.csv":  "2.5,1.5\n",
+	} {
+		plain := File(name, []byte(text), Recipe{Size: 0.25}, "")
+		if marked := File(name, []byte("\uFEFF"+text), Recipe{Size: 0.25}, ""); plain == nil || string(marked) != "\uFEFF"+string(plain) {
+			t.Errorf("%s became %q, and with a mark %q", name, plain, marked)
+		}
+	}
+}
+
 func TestTreesAndXMLKeepTheirMarkup(t *testing.T) {
 	eachChange(t, "apes.nwk", "((A1:0.25,B2:1.5e-2)90:0.75,C3:2.5);\n", func(changed string) {
 		if !regexp.MustCompile(`^\(\(A1:[\d.]+,B2:[\d.]+e-0\d\)90:[\d.]+,C3:[\d.]+\);\n$`).MatchString(changed) {

@@ -31,7 +31,7 @@ func splitLine(text string, separator byte) *line {
 	l := &line{}
 	used := 0
 	add := func(start, end int) {
-		field := strings.Trim(text[start:end], " \t\r\n\"\ufeff")
+		field := strings.Trim(text[start:end], " \t\r\n\"")
 		if field == "" && separator == 0 {
 			return
 		}

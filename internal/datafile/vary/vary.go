@@ -42,7 +42,8 @@ type Recipe struct {
 var (
 	codeOrProse = plaintext.Pattern(
 		`(?i)\.(py|ipynb|sh|bash|awk|pl|r|jl|m|c|cc|cpp|cu|h|js|ts|go|rs|java|rb|f|f90|md|rst|tex|bib|html|cff)$` +
-			`|(^|/)(makefile$|readme|license|changelog)`)
+			`|(^|/)(makefile$|readme|license|changelog)|(licen[cs]e|notices)\.txt$` +
+			`|(^|/)(cmakelists\.txt|requirements[^/]*\.txt|pyproject\.toml|environment\.ya?ml)$`)
 	settingsFile = plaintext.Pattern(`(?i)\.(jsonl?|ndjson|geojson|toml|ya?ml|ini|cfg|conf)$`)
 	markup       = plaintext.Pattern(`^\s*(<[?!\w]|\(.*:\d)`)
 	assignment   = plaintext.Pattern(`(?m)^[ \t]*[A-Za-z_][\w.]*[ \t]*[:=]`)
@@ -89,22 +90,27 @@ func (c *changer) file(name string, data []byte) []byte {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return data
 	}
-	text := string(data)
+	text := strings.TrimPrefix(string(data), "\uFEFF")
+	byteOrderMark := string(data[:len(data)-len(text)])
+	return []byte(byteOrderMark + c.text(name, text))
+}
+
+func (c *changer) text(name, text string) string {
 	c.noteNeighbours(text)
 	start := text[:min(len(text), 4096)]
 	if settingsFile().MatchString(name) || 2*len(assignment().FindAllString(start, -1)) > strings.Count(start, "\n") {
 		if c.Resample {
 			text = c.resampleRecords(text)
 		}
-		return []byte(c.settings(text))
-	}
-	if isProse(name, start) {
-		return []byte(c.prose(text))
+		return c.settings(text)
 	}
 	if markup().MatchString(start) {
-		return []byte(c.looseNumbers(text))
+		return c.looseNumbers(text)
 	}
-	return []byte(c.table(text))
+	if isProse(name, start) {
+		return c.prose(text)
+	}
+	return c.table(text)
 }
 
 func (c *changer) packed(name string, data []byte) []byte {

@@ -243,11 +243,13 @@ func TestMirroringTurnsARelationRound(t *testing.T) {
 
 func TestCodeAndBinaryFilesAreLeftAlone(t *testing.T) {
 	for name, text := range map[string]string{
-		"fit.py":     "x = 2.5\n",
-		"README.txt": "2.5\n",
-		"a.bin":      "2.5\x00",
-		"a.gz":       "2.5",
-		"a.txt":      "",
+		"fit.py":               "x = 2.5\n",
+		"README.txt":           "2.5\n",
+		"a.bin":                "2.5\x00",
+		"a.gz":                 "2.5",
+		"a.txt":                "",
+		"src/CMakeLists.txt":   "cmake_minimum_required 3.5\n",
+		"requirements-dev.txt": "numpy==1.6\n",
 	} {
 		if got := File(name, []byte(text), Recipe{Size: 1, Everything: true}, ""); got != nil {
 			t.Errorf("%s became %q", name, got)
