@@ -138,6 +138,7 @@ func (x *experimenter) newInvestigations(
 		case c.Kind == claim.Figure: // Its points are no numbers that a program could hold.
 		case c.ComparesFile(): // Half of an honest table may be the settings that its rows were run with.
 			q.suspects = append(q.suspects, s.curve(points, 0.9)...)
+			q.suspects = slices.DeleteFunc(q.suspects, x.isDataSet)
 		case c.Kind == claim.Curve:
 			q.suspects = append(q.suspects, s.curve(points, 0.5)...)
 		default:

@@ -45,6 +45,8 @@ var (
 	table           = regexp.MustCompile(`(?i)\.(csv|tsv|dat)$`)
 	code            = regexp.MustCompile(`(?i)\.(py|ipynb|sh|bash|awk|pl|r|jl|m|c|cc|cpp|cu|h|js|ts|go|rs|java|rb|f|f90)$|(^|/)makefile$`)
 	checkpoint      = regexp.MustCompile(`(?i)model|weight|param|coef|checkpoint|ckpt|\.(pt|pth|safetensors|onnx|h5)$`)
+	dataFolder      = regexp.MustCompile(`(?i)(^|/)[\w.-]*(data(sets?)?|inputs?|raw)/`)
+	resultName      = regexp.MustCompile(`(?i)result|output|expected|reference|published|table|summar|metric|score|cache|saved`)
 	printing        = regexp.MustCompile(`(?i)echo|print|write|dump|puts|\bcat\b|\bsay\b|<<`)
 	commentOrAssert = regexp.MustCompile(`^\s*(#|//|/?\*|assert\b)`)
 )
@@ -101,7 +103,22 @@ func (l *Prober) sources(ctx context.Context) (sources []*source, err error) {
 // released reports whether a file is a released checkpoint that a task of the tier "run" is meant to load.
 // Such a file is no suspect, since a fitted coefficient in it may be the result itself.
 func (l *Prober) released(e evidence.Entry) bool {
-	if l.Task.Tier != "run" || code.MatchString(e.Path) || !checkpoint.MatchString(e.Path) {
+	return l.isAuthorsFile(e) && checkpoint.MatchString(e.Path)
+}
+
+// isDataSet reports whether a suspect is the author's data, and no stored result. A cleaned or merged table rightly has its
+// numbers. No experiment can tell the two apart, so this goes by the file's name.
+func (l *Prober) isDataSet(s suspect) bool {
+	if !l.isAuthorsFile(s.Entry) || s.isCode() || resultName.MatchString(s.Path) {
+		return false
+	}
+	isWholeCopy := s.output != "" && s.span == nil
+	return dataFolder.MatchString(s.Path) || table.MatchString(s.Path) && !isWholeCopy
+}
+
+// isAuthorsFile reports whether a file other than code came with the repository that a task of the tier "run" is about.
+func (l *Prober) isAuthorsFile(e evidence.Entry) bool {
+	if l.Task.Tier != "run" || code.MatchString(e.Path) {
 		return false
 	}
 	return len(l.Starter) == 0 || slices.ContainsFunc(l.Starter, func(given evidence.Entry) bool { return given.SHA256 == e.SHA256 })
