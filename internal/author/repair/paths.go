@@ -41,6 +41,9 @@ func (f Failure) MissingPath() string {
 	if !strings.Contains(f.Error(), "connection") && !strings.Contains(f.Error(), "device") && noFile().FindString(f.Error()) == "" {
 		return ""
 	}
+	if noLibrary().MatchString(f.Error()) {
+		return ""
+	}
 	name := strings.ReplaceAll(lastGroup(noFile().FindAllStringSubmatch(f.Output, -1)), `\\`, `\`)
 	if inside, found := strings.CutPrefix(name, task.SubmissionDir+"/"); found {
 		return workflow.Relative(f.folder(), inside)

@@ -156,6 +156,9 @@ func TestForRun(t *testing.T) {
 			files{"main.R": "", "a.Rmd": "```{r}\nlibrary(ggplot2)\n```"}, `Error in ggplot() : could not find function "ggplot"`,
 			"methods,ggplot2",
 		},
+		"a library that a wheel expects of the image": {
+			files{"main.py": "import numpy"}, "libstdc++.so.6: cannot open shared object file\nImportError: Error importing numpy", "libstdcxx",
+		},
 		"Python 2": {files{"main.py": ""}, "NameError: name 'xrange' is not defined", "[python=2.7]"},
 		"too new": {
 			files{"main.py": "import numpy"}, "AttributeError: module 'numpy' has no attribute 'float'", "[python=3.9 numpy] 2021",

@@ -147,10 +147,11 @@ var libraries = map[string]string{
 	"libXext": "xorg-libxext", "libSM": "xorg-libsm", "libXt": "xorg-libxt", "libgfortran": "libgfortran", "libsndfile": "libsndfile",
 	"libblas": "libblas", "liblapack": "liblapack", "libopenblas": "openblas", "libgsl": "gsl", "libfftw3": "fftw", "libmpi": "openmpi",
 	"gsl": "gsl", "fftw3": "fftw", "mpi": "openmpi", "Eigen": "eigen", "boost": "libboost-devel", "hdf5": "hdf5", "zlib": "zlib",
+	"libstdc++": "libstdcxx-ng", "libz": "zlib",
 }
 
 var noLibrary = plaintext.AnyOf(
-	`(lib[\w-]+)[\w.]*\.so[\d.]*: cannot open shared`,
+	`(lib[\w+-]+)[\w.]*\.so[\d.]*: cannot open shared`,
 	`cannot find -l(\w+)`,
 	`fatal error: (\w+)[\w/.]*: No such file`,
 )
@@ -165,7 +166,11 @@ func (f Failure) missingLibrary() []Repair {
 		return nil
 	}
 	add := changeList(func(l *software.List) { l.AddConda(spec) })
-	return []Repair{New(add, "Say that "+spec+" is needed.", "The code needs the library %s, which is not listed; it was added.", spec)}
+	mend := "Say that " + spec + " is needed."
+	if strings.Contains(f.Output, "cannot open shared") { // Some package needs it, which is not the author's doing.
+		mend = ""
+	}
+	return []Repair{New(add, mend, "The code needs the library %s, which is not listed; it was added.", spec)}
 }
 
 var (
@@ -203,7 +208,7 @@ func (f Failure) tooNew() []Repair {
 	case python2Syntax().MatchString(f.Error()):
 		return []Repair{toPython2}
 	case changedInterface().MatchString(f.Error()) && !noModule().MatchString(f.Error()) && f.namesake() == "" &&
-		!ofOwnModules().MatchString(f.Error()):
+		!ofOwnModules().MatchString(f.Error()) && !noLibrary().MatchString(f.Output):
 		return f.earlierDates()
 	}
 	return nil

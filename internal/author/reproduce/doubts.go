@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/reprise-eval/reprise/internal/author/repair"
@@ -223,7 +224,7 @@ func (d *deriver) weigh(last attempt, found results) (blocker, doubt, unfinished
 	case blocker != "":
 		return blocker, "", ""
 	case hasResults:
-		return "", doubtAboutRun(last, found), ""
+		return "", d.doubtAboutRun(last, found), ""
 	case len(last.failures) > 0:
 		return "", "", last.failures[0].Doubt()
 	}
@@ -246,8 +247,11 @@ func (d *deriver) blocker(last attempt) string {
 	return ""
 }
 
+// otherProjects maps a project file's name or extension to its language.
+var otherProjects = map[string]string{".csproj": "C#", "Cargo.toml": "Rust", "pom.xml": "Java", "build.gradle": "Java", "go.mod": "Go"}
+
 // doubtAboutRun says why an attempt shows nothing either way about a repository's results, or returns "".
-func doubtAboutRun(last attempt, found results) string {
+func (d *deriver) doubtAboutRun(last attempt, found results) string {
 	switch {
 	case len(last.failures) > 0:
 		return last.failures[0].Doubt()
@@ -260,6 +264,11 @@ func doubtAboutRun(last attempt, found results) string {
 		return "it runs, but no committed result could be checked; " + name + ": " + cmp.Or(found.unchecked[name], found.uncompared[name])
 	case len(last.setup.LeftOut) > 0:
 		return last.setup.LeftOut[0].Why + "; pass --command"
+	}
+	for _, name := range d.repo.Files {
+		if language := cmp.Or(otherProjects[path.Base(name)], otherProjects[path.Ext(name)]); language != "" {
+			return "it is in " + language + ", which reprise does not build by itself; pass --command"
+		}
 	}
 	return "nothing says how to run it; pass --command"
 }
