@@ -99,6 +99,16 @@ var (
 	writesFiles = plaintext.Pattern(`(?i)save|writ|dump|export|ofstream|fprintf|\bto_\w+\(|\b(png|pdf|svg|jpeg)\(`)
 )
 
+var startsPrograms = plaintext.Pattern(`subprocess|runpy|\bsystem2?\(`)
+
+// WritesOrStarts reports whether any of some programs may write files, itself or by starting another.
+func (r *Repository) WritesOrStarts(programs ...string) bool {
+	return slices.ContainsFunc(programs, func(name string) bool {
+		return r.Language(name) != Python && r.Language(name) != R || writesFiles().MatchString(r.Code(name)) ||
+			startsPrograms().MatchString(r.Code(name))
+	})
+}
+
 // MayWrite reports whether a program Writes a file, or may put its name together as it runs: it writes files of that type, and has
 // a text that begins like the file's name or that names its folder of results. That is reason to run it, and no more.
 func (r *Repository) MayWrite(program, name string) bool {

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/reprise-eval/reprise/internal/author/repair"
+	"github.com/reprise-eval/reprise/internal/author/workflow"
 	"github.com/reprise-eval/reprise/internal/fetch/cache"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 	"github.com/reprise-eval/reprise/internal/record/evidence"
@@ -47,11 +48,16 @@ type attempt struct {
 	// written holds the files that the run made, changed or wrote again.
 	written  evidence.Snapshot
 	failures []repair.Failure
+	// ignored holds the errors that its steps went on after.
+	ignored []repair.Failure
 	// inVain says why further steps, which may have regenerated more, could not be added.
 	inVain string
 }
 
 func (a attempt) succeeded() bool { return a.ran && a.run.Failure() == "" }
+
+// errors returns all that went wrong in a run. What a step ignored comes first, since it may be why the step failed.
+func (a attempt) errors() []repair.Failure { return slices.Concat(a.ignored, a.failures) }
 
 // trying holds the ways in which one run may differ from the others.
 type trying struct {
@@ -97,14 +103,26 @@ func (d *deriver) try(ctx context.Context, setup repair.Setup, how trying) (a at
 		before, committed := files.Find(e.Path)
 		return !committed || before.SHA256 != e.SHA256 || !before.Modified.Equal(e.Modified)
 	})
-	if a.succeeded() || a.run.TimedOut {
+	if a.run.TimedOut {
 		return a, nil
 	}
-	for _, f := range a.setup.Workflow.Failures(d.printed(a.run, result.LogFile)) {
-		output := d.vault.Mask(plaintext.WithoutColours(f.Output[max(len(f.Output)-failureBytes, 0):]))
-		a.failures = append(a.failures, repair.Failure{Repository: d.repo, Setup: a.setup, Step: f.Step, Output: output})
+	log := d.printed(a.run, result.LogFile)
+	var failed []workflow.Failure
+	if !a.succeeded() {
+		failed = a.setup.Workflow.Failures(log)
 	}
+	a.failures = d.forRules(a.setup, failed)
+	a.ignored = d.forRules(a.setup, a.setup.Workflow.Ignored(log, failed))
 	return a, nil
+}
+
+// forRules returns failures in the form in which the rules read them.
+func (d *deriver) forRules(setup repair.Setup, found []workflow.Failure) (failures []repair.Failure) {
+	for _, f := range found {
+		output := d.vault.Mask(plaintext.WithoutColours(f.Output[max(len(f.Output)-failureBytes, 0):]))
+		failures = append(failures, repair.Failure{Repository: d.repo, Setup: setup, Step: f.Step, Output: output})
+	}
+	return failures
 }
 
 // build installs a setup's software, and repairs its list while that fails.

@@ -16,19 +16,23 @@ import (
 // leastExtraSeconds is the time that added steps get, if the author's own are quick.
 const leastExtraSeconds = 300
 
-// maxVariants bounds the README's other commands that are tried, and the built programs that are started.
+// maxVariants bounds the tries of each kind, and the built programs that are started.
 const maxVariants = 4
 
 // complete tries further steps while committed results are left that a successful run did not write. Each addition is kept if it
 // regenerates more of them without taking much longer.
 func (d *deriver) complete(ctx context.Context, last attempt) (attempt, error) {
 	found := d.findResults(ctx, last)
-	limit := min(last.run.Seconds+max(leastExtraSeconds, 2*last.run.Seconds), d.plan.TimeoutSeconds)
-	for _, propose := range []func(attempt, results) []repair.Repair{d.builtPrograms, d.forgottenSteps, d.variants} {
-		if len(found.left()) == 0 {
-			break
-		}
-		for _, r := range propose(last, found) {
+	limit := d.extraSeconds(last)
+	for _, propose := range []func(attempt, results) []repair.Repair{d.builtPrograms, d.variants, d.readmeSteps, d.forgottenSteps} {
+		tried := map[string]bool{}
+		for len(found.left()) > 0 && len(tried) < maxVariants {
+			proposed := slices.DeleteFunc(propose(last, found), func(r repair.Repair) bool { return tried[r.Change] })
+			if len(proposed) == 0 {
+				break
+			}
+			r := proposed[0]
+			tried[r.Change] = true
 			d.sayf("trying: %s", r.Change)
 			next, err := d.tryAdded(ctx, last, r, limit)
 			if err != nil {
@@ -36,7 +40,7 @@ func (d *deriver) complete(ctx context.Context, last attempt) (attempt, error) {
 			}
 			if more := d.findResults(ctx, next); next.succeeded() && d.isGain(ctx, last, found, next, more) {
 				last, found = next, more
-				break
+				continue
 			}
 			d.sayf("that did not help")
 			last.inVain = cmp.Or(last.inVain, d.whyInVain(next))
@@ -44,6 +48,11 @@ func (d *deriver) complete(ctx context.Context, last attempt) (attempt, error) {
 	}
 	last.limit = 0
 	return last, nil
+}
+
+// extraSeconds returns the time limit for a run with other steps than the last had.
+func (d *deriver) extraSeconds(last attempt) float64 {
+	return min(last.run.Seconds+max(leastExtraSeconds, 2*last.run.Seconds), d.plan.TimeoutSeconds)
 }
 
 // whyInVain says how an attempt with more steps failed, if it did.
@@ -106,7 +115,8 @@ func (d *deriver) builtPrograms(last attempt, found results) []repair.Repair {
 		}
 		step := workflow.Step{Dir: dir, Programs: last.setup.Workflow.Programs()}
 		step.Command = "./" + workflow.Word(workflow.Relative(dir, e.Path))
-		if isProgram && !incidental().MatchString(e.Path) && !workflow.WaitsForTyping(d.repo, step) {
+		isStarted := slices.ContainsFunc(last.setup.Workflow.Steps, func(s workflow.Step) bool { return s.String() == step.String() })
+		if isProgram && !isStarted && !incidental().MatchString(e.Path) && !workflow.WaitsForTyping(d.repo, step) {
 			steps = append(steps, step)
 			names = append(names, e.Path)
 		}
@@ -118,6 +128,23 @@ func (d *deriver) builtPrograms(last attempt, found results) []repair.Repair {
 	return []repair.Repair{repair.New(add, "Say how they are run.", "What the steps compile was run too: %s.", strings.Join(names, ", "))}
 }
 
+// readmeSteps adds, one at a time, the README's other commands whose code may write committed results that are left.
+func (d *deriver) readmeSteps(last attempt, found results) (repairs []repair.Repair) {
+	for _, step := range workflow.ReadmeCommands(d.repo) {
+		isSame := func(s workflow.Step) bool {
+			return strings.Replace(s.String(), "python3 ", "python ", 1) == step.String()
+		}
+		if slices.ContainsFunc(last.setup.Workflow.Steps, isSame) || last.setup.WasLeftOut(step.Main()) ||
+			!d.mayWriteAny(d.repo.Reached(step.Programs...), found.left()) {
+			continue
+		}
+		add := func(s *repair.Setup) { s.AddSteps(d.repo, len(s.Workflow.Steps), step) }
+		repairs = append(repairs, repair.New(add, "Say in one place which commands make the committed results.",
+			"This command of the README's was run too, since it writes committed results: %s.", step.Summary()))
+	}
+	return repairs
+}
+
 // forgottenSteps runs the programs that write, or may write, the committed results which the steps left as they were.
 func (d *deriver) forgottenSteps(last attempt, found results) []repair.Repair {
 	wasReached := d.repo.Reached(last.setup.Workflow.Programs()...)
@@ -126,7 +153,7 @@ func (d *deriver) forgottenSteps(last attempt, found results) []repair.Repair {
 		unwritten = append(unwritten, found.possible...)
 	}
 	steps := workflow.Further(d.repo, last.setup.Workflow, func(main string, code []string) bool {
-		if last.setup.WasLeftOut(main) {
+		if last.setup.WasLeftOut(main) || slices.Contains(last.setup.Workflow.Programs(), main) {
 			return false
 		}
 		if slices.Contains(wasReached, main) { // It has been imported, which may not have started it.

@@ -64,10 +64,13 @@ func (s *session) derive(ctx context.Context, arg, dir string) (err error) {
 	}
 	defer func() { _ = evidence.RemoveAll(d.scratch) }()
 
-	setup := d.survey()
+	setup := d.prepare(scaffold.Survey(d.repo, d.Command))
 	last := attempt{setup: setup}
 	if !s.options.DryRun {
-		if last, err = d.getItToRun(ctx, setup); err != nil {
+		if last, err = d.getItToRun(ctx, setup, 0); err == nil {
+			last, err = d.tryOtherWays(ctx, setup.Workflow, last)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", d.name, err)
 		}
 		if last, err = d.drawLikeTheAuthor(ctx, last); err != nil {
@@ -121,9 +124,9 @@ func (d *deriver) writeUnfetched(cause error) error {
 	return d.folder.Write(d.plan)
 }
 
-// survey returns the setup that the repository itself describes.
-func (d *deriver) survey() (setup repair.Setup) {
-	setup.Workflow, setup.Needs = scaffold.Survey(d.repo, d.Command)
+// prepare returns the setup of a workflow, with the repairs that need no run to show.
+func (d *deriver) prepare(w workflow.Workflow, needs dependencies.Needs) repair.Setup {
+	setup := repair.Setup{Workflow: w, Needs: needs}
 	if withheld := slices.Concat(d.repo.Credentials, d.repo.HoldSecrets); len(withheld) > 0 {
 		change := plaintext.Line("Secrets were left out or masked: "+strings.Join(withheld, ", ")+".", 1000)
 		setup.Deviations = append(setup.Deviations,
@@ -146,10 +149,11 @@ func (d *deriver) survey() (setup repair.Setup) {
 }
 
 // getItToRun runs the repository, repairs it while it fails, and then adds the programs that its steps leave out.
-func (d *deriver) getItToRun(ctx context.Context, setup repair.Setup) (last attempt, err error) {
+// seconds, if set, shortens the time limit of each run.
+func (d *deriver) getItToRun(ctx context.Context, setup repair.Setup, seconds float64) (last attempt, err error) {
 	last = attempt{setup: setup}
 	if len(setup.Workflow.Steps) > 0 {
-		if last, err = d.try(ctx, setup, trying{}); err != nil {
+		if last, err = d.try(ctx, setup, trying{seconds: seconds}); err != nil {
 			return last, err
 		}
 		if last, err = d.repairByRule(ctx, last); err != nil {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
 
 	"github.com/reprise-eval/reprise/internal/author/repair"
@@ -40,13 +38,27 @@ func (d *deriver) getPastFailures(ctx context.Context, failed attempt) (attempt,
 		d.sayf("%s", r.Change)
 		setup = setup.With(r)
 	}
-	return d.try(ctx, setup, trying{})
+	return d.try(ctx, setup, trying{seconds: failed.limit})
 }
 
 // isDoubtful reports whether a run's failure may be reprise's doing: it chose the steps that fail, or their error is in doubt.
 func (d *deriver) isDoubtful(a attempt) bool {
 	isAuthors := func(f repair.Failure) bool { return a.setup.Workflow.Steps[f.Step].Basis != workflow.Guessed }
-	return !slices.ContainsFunc(a.failures, isAuthors) || d.blocker(a) == "" && a.failures[0].Doubt() != ""
+	return !slices.ContainsFunc(a.failures, isAuthors) || d.blocker(a) == "" && a.doubtFailure() != ""
+}
+
+// doubtFailure says why a run's first failure may not be the code's own, or returns "".
+func (a attempt) doubtFailure() string { return cmp.Or(a.failures[0].Doubt(), a.doubtIgnored()) }
+
+// doubtIgnored quotes the first error that a step went on after and that may not be the code's own, or returns "".
+func (a attempt) doubtIgnored() string {
+	read, _ := a.run.ShippedRead()
+	for _, f := range a.ignored {
+		if f.Blocker(read) != "" || f.Doubt() != "" {
+			return a.setup.Workflow.Steps[f.Step].Summary() + " went on after an error: " + f.Error()
+		}
+	}
+	return ""
 }
 
 // leaveOutFailed does without the steps that fail and that pass a test, and runs the rest, until none of those fails.
@@ -124,12 +136,14 @@ func (d *deriver) doubtAbout(ctx context.Context, last attempt, found results, r
 		return ""
 	case !wrote && len(last.setup.Unfinished) > 0:
 		return "it was not written, but " + last.setup.Unfinished[0]
+	case !wrote && last.doubtIgnored() != "":
+		return "it was not written, but " + last.doubtIgnored()
 	case slices.Contains(found.missing, r.Committed):
 		return d.doubtMissing(last, found, r.Committed)
 	case !wrote:
 		return "the notebook did not show it again"
 	}
-	why := d.doubtDifference(last, r)
+	why := cmp.Or(last.doubtIgnored(), d.doubtDifference(last, r))
 	if slices.Contains(found.byLikeness, r.Committed) {
 		why = "the two were paired only by their looks"
 	}
@@ -211,64 +225,4 @@ func (d *deriver) doubtDifference(last attempt, r scaffold.Result) string {
 		return "both " + rivals[0] + " and " + rivals[1] + " write it"
 	}
 	return ""
-}
-
-// weigh says why the last attempt gives no verdict, as a blocker or a doubt. That a repository commits no result needs no run to show,
-// so a doubt or a time limit then only leaves the run unfinished. At most one of the three is set.
-func (d *deriver) weigh(last attempt, found results) (blocker, doubt, unfinished string) {
-	hasResults := len(found.claimed)+len(found.left()) > 0
-	blocker = d.blocker(last)
-	switch {
-	case last.run.TimedOut && !hasResults:
-		return "", "", blocker
-	case blocker != "":
-		return blocker, "", ""
-	case hasResults:
-		return "", d.doubtAboutRun(last, found), ""
-	case len(last.failures) > 0:
-		return "", "", last.failures[0].Doubt()
-	}
-	return "", "", ""
-}
-
-// blocker says what kept the repository from being run here, or returns "".
-func (d *deriver) blocker(last attempt) string {
-	switch {
-	case last.unbuilt != nil:
-		return "its software could not be installed: " + last.unbuilt.Error()
-	case last.run.TimedOut:
-		return fmt.Sprintf("it did not finish within %g seconds; raise --replay-timeout", d.plan.TimeoutSeconds)
-	case last.run.OutOfMemory, last.run.OutOfStorage:
-		return "it needs more memory or disk than it has here"
-	case len(last.failures) > 0: // A later step may fail only because the first did.
-		read, _ := last.run.ShippedRead()
-		return last.failures[0].Blocker(read)
-	}
-	return ""
-}
-
-// otherProjects maps a project file's name or extension to its language.
-var otherProjects = map[string]string{".csproj": "C#", "Cargo.toml": "Rust", "pom.xml": "Java", "build.gradle": "Java", "go.mod": "Go"}
-
-// doubtAboutRun says why an attempt shows nothing either way about a repository's results, or returns "".
-func (d *deriver) doubtAboutRun(last attempt, found results) string {
-	switch {
-	case len(last.failures) > 0:
-		return last.failures[0].Doubt()
-	case len(found.claimed) > 0:
-		return ""
-	case len(last.setup.Unfinished) > 0:
-		return "no committed result could be checked, and " + last.setup.Unfinished[0]
-	case len(last.setup.Workflow.Steps) > 0:
-		name := slices.Concat(slices.Sorted(maps.Keys(found.unchecked)), found.possible, found.stored, found.missing)[0]
-		return "it runs, but no committed result could be checked; " + name + ": " + cmp.Or(found.unchecked[name], found.uncompared[name])
-	case len(last.setup.LeftOut) > 0:
-		return last.setup.LeftOut[0].Why + "; pass --command"
-	}
-	for _, name := range d.repo.Files {
-		if language := cmp.Or(otherProjects[path.Base(name)], otherProjects[path.Ext(name)]); language != "" {
-			return "it is in " + language + ", which reprise does not build by itself; pass --command"
-		}
-	}
-	return "nothing says how to run it; pass --command"
 }

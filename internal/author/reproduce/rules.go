@@ -1,6 +1,7 @@
 package reproduce
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -37,7 +38,7 @@ func (d *deriver) repairByRule(ctx context.Context, last attempt) (attempt, erro
 // improve tries the repairs for each step that failed, and returns the first that does some good. made is nil if none does.
 func (d *deriver) improve(ctx context.Context, last attempt, tried map[[2]string]bool, limit int) (next attempt, made *repair.Repair,
 	err error) {
-	for i, failure := range last.failures {
+	for i, failure := range last.errors() {
 		for _, r := range repair.ForRun(failure) {
 			key := [2]string{failure.Error(), r.Change}
 			if tried[key] || d.runs >= limit {
@@ -49,7 +50,7 @@ func (d *deriver) improve(ctx context.Context, last attempt, tried map[[2]string
 			if next, err = d.try(ctx, last.setup.With(r), trying{seconds: last.limit}); err != nil {
 				return next, nil, err
 			}
-			sameError := slices.ContainsFunc(next.failures, func(f repair.Failure) bool {
+			sameError := slices.ContainsFunc(next.errors(), func(f repair.Failure) bool {
 				return f.Step == failure.Step && f.Error() == failure.Error()
 			})
 			if next.ran && (getsFurther(next, last) || !sameError && !getsFurther(last, next)) {
@@ -58,14 +59,14 @@ func (d *deriver) improve(ctx context.Context, last attempt, tried map[[2]string
 			d.sayf("that did not help")
 		}
 		// No repair of a later step changes the answer then. Steps that were only added are left out, and block nothing.
-		if i == 0 && last.limit == 0 && d.blocker(last) != "" {
+		if i == len(last.ignored) && last.limit == 0 && d.blocker(last) != "" {
 			break
 		}
 	}
 	return last, nil, nil
 }
 
-// getsFurther reports whether a run fails in fewer steps than another, or in as many after writing more.
+// getsFurther reports whether a run fails in fewer steps than another, or else has written more, or else ignores fewer errors.
 func getsFurther(a, than attempt) bool {
-	return len(a.failures) < len(than.failures) || len(a.failures) == len(than.failures) && len(a.written) > len(than.written)
+	return cmp.Or(len(than.failures)-len(a.failures), len(a.written)-len(than.written), len(than.ignored)-len(a.ignored)) > 0
 }

@@ -23,10 +23,14 @@ func (f *Folder) Adopt(ctx context.Context, p *Plan, source *repository.Source) 
 
 // Survey reads how a repository is run, and on what. command, if set, is the way to run it.
 func Survey(r *repository.Repository, command string) (workflow.Workflow, dependencies.Needs) {
-	w := workflow.Given(r, command)
-	if command == "" {
-		w = workflow.Find(r)
+	if command != "" {
+		return Equip(r, workflow.Given(r, command))
 	}
+	return Equip(r, workflow.Find(r))
+}
+
+// Equip finds a workflow's software, and fits the workflow to it.
+func Equip(r *repository.Repository, w workflow.Workflow) (workflow.Workflow, dependencies.Needs) {
 	needs := dependencies.Find(r, w)
 	w.Prelude = append(w.Prelude, needs.Prelude...)
 	if needs.List.IsEmpty() && needs.Dockerfile == "" {

@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ var (
 	// notAStep matches the name of a script that installs, downloads or tidies up.
 	notAStep = plaintext.AnyOf(
 		`(?i)^(\d+[-_. ]*)?(install|download|requirements|dependencies|postbuild|postinstall)`,
+		`(?i)^(set[-_]?up|bootstrap[-_]env|(create|make)[-_]v?env)\w*\.(ba)?sh$`,
 		`(?i)^(clean|clean[-_]?(up|all)|clear|format|lint)\.(ba)?sh$`,
 	)
 )
@@ -41,15 +43,46 @@ func Given(r *repository.Repository, command string) Workflow {
 	return finder{r}.withPrelude(w)
 }
 
-// Find takes the first hint that gives any steps. The author's stated way to reproduce comes before a conventional name.
+// Find returns the first of the Candidates, or a workflow with no steps.
 func Find(r *repository.Repository) Workflow {
+	for w := range Candidates(r) {
+		return w
+	}
+	return Workflow{}
+}
+
+// Candidates yields the workflow of each hint that gives any steps.
+func Candidates(r *repository.Repository) iter.Seq[Workflow] {
 	f := finder{r}
+	return func(yield func(Workflow) bool) {
+		for _, h := range f.hints() {
+			w := h.find()
+			for i, step := range w.Steps {
+				w.Steps[i].Basis = h.basis
+				if h.basis == Guessed && IsNotebook(step.Programs[0]) { // There is only one way to run it.
+					w.Steps[i].Basis = Usual
+				}
+			}
+			if len(w.Steps) > 0 && !yield(f.withPrelude(w)) {
+				return
+			}
+		}
+	}
+}
+
+type finder struct{ *repository.Repository }
+
+// A hint is one way to find steps, with the basis that they then have.
+type hint struct {
+	find  func() Workflow
+	basis Basis
+}
+
+// hints puts the author's stated way to reproduce before a conventional name, and that before a guess.
+func (f finder) hints() []hint {
 	readme := func(about topic) func() Workflow { return func() Workflow { return f.fromReadme(about) } }
 	named := func(fits func(stem string) bool) func() Workflow { return func() Workflow { return f.fromName(fits) } }
-	for _, hint := range []struct {
-		find  func() Workflow
-		basis Basis
-	}{
+	return []hint{
 		{f.fromEntryPoint, Stated},
 		{f.fromCapsule, Stated},
 		{named(func(stem string) bool { return strings.HasPrefix(stem, "codecheck") && masterName().MatchString(stem) }), Stated},
@@ -68,25 +101,11 @@ func Find(r *repository.Repository) Workflow {
 		{f.fromSources, Guessed},
 		{f.fromOnlyProgram, Guessed},
 		{f.fromDrawings, Guessed},
-	} {
-		w := hint.find()
-		for i, step := range w.Steps {
-			w.Steps[i].Basis = hint.basis
-			if hint.basis == Guessed && IsNotebook(step.Programs[0]) { // There is only one way to run it.
-				w.Steps[i].Basis = Usual
-			}
-		}
-		if len(w.Steps) > 0 {
-			return f.withPrelude(w)
-		}
 	}
-	return Workflow{}
 }
 
-type finder struct{ *repository.Repository }
-
 // withPrelude keeps a make that one of the author's scripts calls from trusting file times.
-// It also marks the top for R's here(), which would look for git's folder.
+// It also provides the repository's own commands, and marks the top for R's here(), which would look for git's folder.
 func (f finder) withPrelude(w Workflow) Workflow {
 	callsMake := func(name string) bool {
 		return f.Language(name) != repository.Workflow && startsMake().MatchString(f.Code(name))
@@ -99,6 +118,7 @@ func (f finder) withPrelude(w Workflow) Workflow {
 	if slices.ContainsFunc(reached, callsMake) || w.Origin == givenOrigin && repository.HasWord(w.Script(), "make") {
 		w.Prelude = append(w.Prelude, "export MAKEFLAGS=--always-make")
 	}
+	w.Prelude = append(w.Prelude, f.provideCommands(w, reached)...)
 	if slices.ContainsFunc(reached, callsHere) {
 		w.Prelude = append(w.Prelude, "touch .here")
 	}

@@ -24,9 +24,12 @@ const (
 )
 
 var (
-	reproducingHeading = plaintext.Pattern(`(?i)reproduc|replicat|regenerat`)
-	usageHeading       = plaintext.Pattern(`(?i)usage|\buse\b|run|quick ?start|getting started|experiment|example|train|evaluat|execut`)
-	otherHeading       = plaintext.AnyOf(
+	reproducingHeading = plaintext.Pattern(`(?i)reprodu[cçzi]|replica[tcç]|regenerat|复现|再現|재현|воспроизв`)
+	usageHeading       = plaintext.AnyOf(
+		`(?i)usage|\buse\b|run|quick ?start|getting started|experiment|example|train|evaluat|execut|generat`,
+		`(?i)\buso\b|e[xj]ecu[cç]|exécut|utilisation|ausführ|verwendung|运行|使用|実行|실행|запуск`,
+	)
+	otherHeading = plaintext.AnyOf(
 		`(?i)\b(tests?|testing|develop\w*|contribut\w*|troubleshoot\w*)\b`,
 		`(?i)\b(optional|alternative\w*|docker|windows)\b`,
 	)
@@ -37,12 +40,17 @@ var (
 	// placeholder marks a command that is a pattern, and cannot be run as it stands.
 	placeholder = plaintext.Pattern(`<[\w -]+>|\[-|\.\.\.|path/to|\{\w+\}|\bYOUR_|\s(-h|--help|--version|--dry-run)\b`)
 	lighter     = plaintext.Pattern(`\s--?(quick|smoke|fast|debug|demo)\b`)
+	// checkOption and checkName match a command that only holds stored results against others, as reprise will itself.
+	checkOption = plaintext.Pattern(`\s--(check|verify)(-only)?(\s|$)`)
+	checkName   = plaintext.Pattern(`(?i)^(verify|check)([-_]\w+)?$|[-_](verification|checksums?)$`)
 	prompt      = plaintext.Pattern(`^(\(\S+\) )?([\w@:~/.-]+ ?)?\$ |^[>%] `)
 	// remark matches a comment after a command, or words that are set off from it by spaces.
 	remark    = plaintext.Pattern(`\s+#.*$|\s{2,}[A-Za-z(][^/=<>|"'_]*\s[^/=<>|"']*$`)
 	launcher  = plaintext.Pattern(`^((time|nohup|(uv|poetry|pipenv|pixi|pdm) run( --(frozen|locked))?|conda run (-n|--name) \S+)\s+)+`)
 	anyPython = plaintext.Pattern(`^(\S*[/\\])?(python[\d.]*(\.exe)?|py( -3[\d.]*)?)\s`)
 	sourced   = plaintext.Pattern(`^(?:Rscript -e ["'])?source\(\\?["']([^"'\\]+)\\?["']\)["']?$`)
+	// isProse matches a word that sets a file's description off from its name.
+	isProse   = plaintext.Pattern(`^([-–—:→←]|--)$`)
 	variables = plaintext.Pattern(`^(\w+=\S*\s+)+`)
 )
 
@@ -85,6 +93,26 @@ func (f finder) fromReadme(about topic) Workflow {
 		}
 	}
 	return Workflow{}
+}
+
+// ReadmeCommands returns a step for each command anywhere in the README that starts one of the repository's scripts.
+func ReadmeCommands(r *repository.Repository) (steps []Step) {
+	f := finder{r}
+	for _, name := range f.guides() {
+		reader := readmeReader{finder: f, top: path.Dir(name), dir: path.Dir(name)}
+		for _, s := range sections(f.Text(name)) {
+			if !slices.ContainsFunc(s.headings, isOtherHeading) {
+				reader.read(s, false)
+			}
+		}
+		for _, s := range reader.steps {
+			isKnown := slices.ContainsFunc(steps, func(other Step) bool { return other.String() == s.String() })
+			if !isKnown && s.starts == s.Main() && !lighter().MatchString(s.Command) {
+				steps = append(steps, s.Step)
+			}
+		}
+	}
+	return steps
 }
 
 func isOtherHeading(heading string) bool {
@@ -154,7 +182,7 @@ func (r *readmeReader) readCommand(command string) {
 	if words[0] == "cd" && len(words) == 2 {
 		// A cd that leads nowhere leads into the clone, or starts from the top again.
 		for _, dir := range []string{path.Join(r.dir, words[1]), path.Join(r.top, words[1])} {
-			if filepath.IsLocal(dir) && r.HasFolder(dir) {
+			if filepath.IsLocal(dir) && (r.HasFolder(dir) || dir == "build" && r.Has("CMakeLists.txt")) {
 				r.dir = dir
 				break
 			}
@@ -165,20 +193,32 @@ func (r *readmeReader) readCommand(command string) {
 		return
 	}
 	names, arguments := programNames(words)
+	if own, isOwn := ownCommands(r.Repository)[words[0]]; isOwn {
+		names, arguments = []string{own.file}, words[1:]
+	}
 	program, dir := r.locate(names)
-	if program == "" || repository.IsAside(program) || notAStep().MatchString(path.Base(program)) {
+	if program == "" || repository.IsAside(program) || notAStep().MatchString(path.Base(program)) ||
+		r.onlyChecks(command, program, arguments) {
 		return
 	}
 	step := Step{Dir: dir, Command: settings + forced(command, words[0]), Programs: []string{program}}
 	switch {
 	case repository.Extension(program) == ".ipynb", words[0] == "matlab", len(words) == 1 && repository.IsCode(words[0]):
 		step, arguments = Start(r.Repository, program, dir), nil
-	case strings.HasPrefix(words[0], "./") && r.Language(program) == repository.Shell: // It may have lost its mode.
-		step.Command = settings + "bash " + command
+	case strings.Contains(words[0], "/") && runners[r.Language(program)] != "": // It may have lost its mode.
+		step.Command = settings + runners[r.Language(program)] + " " + command
 	}
 	if step.Command != "" {
 		r.steps = append(r.steps, readmeStep{Step: step, block: r.blocks, starts: program, arguments: arguments})
 	}
+}
+
+// onlyChecks reports whether a command checks results, and makes none. Such a check may ask for the author's very bytes.
+func (r *readmeReader) onlyChecks(command, program string, arguments []string) bool {
+	if checkOption().MatchString(command) || len(arguments) > 0 && checkName().MatchString(arguments[0]) {
+		return true
+	}
+	return checkName().MatchString(repository.Stem(program)) && !r.WritesOrStarts(r.Reached(program)...)
 }
 
 var compiler = plaintext.Pattern(`^(gcc|g\+\+|cc|c\+\+|gfortran)$`)
@@ -196,9 +236,16 @@ func (r *readmeReader) readCompiled(command string, words []string) bool {
 			})
 		})
 		step.starts = strings.Join(step.Programs, " ")
-	case strings.HasPrefix(words[0], "./") && !repository.IsCode(name):
+	case words[0] == "cmake" && r.Has("CMakeLists.txt") && !slices.Contains(words, "--install"):
+		step.Programs, step.starts = []string{"CMakeLists.txt"}, command
+		if !r.HasFolder(r.dir) {
+			step.Dir, step.Command = ".", "mkdir -p "+Word(r.dir)+" && cd "+Word(r.dir)+" && "+command
+		}
+	case words[0] == "make" && !r.Has(path.Join(r.dir, "Makefile")) && r.hasStarted("CMakeLists.txt") && !slices.Contains(words, "install"):
+		step.Programs, step.starts = []string{"CMakeLists.txt"}, command
+	case strings.Contains(words[0], "/") && filepath.IsLocal(name) && !repository.IsCode(name) && !r.HasFolder(name):
 		for _, earlier := range r.steps {
-			if strings.HasPrefix(earlier.Command, "make ") || compilers[r.Language(earlier.Programs[0])] != "" {
+			if earlier.builds(r.Repository) {
 				step.Programs = earlier.Programs
 			}
 		}
@@ -208,6 +255,15 @@ func (r *readmeReader) readCompiled(command string, words []string) bool {
 		r.steps = append(r.steps, step)
 	}
 	return len(step.Programs) > 0
+}
+
+func (r *readmeReader) hasStarted(program string) bool {
+	return slices.ContainsFunc(r.steps, func(s readmeStep) bool { return s.Main() == program })
+}
+
+// builds reports whether a step may compile programs.
+func (s Step) builds(r *repository.Repository) bool {
+	return strings.HasPrefix(s.Command, "make ") || s.Main() == "CMakeLists.txt" || compilers[r.Language(s.Programs[0])] != ""
 }
 
 var ownEnvironments = plaintext.Pattern(`\s--(use-(conda|singularity|apptainer)|(sdm|software-deployment-method|conda-frontend)[ =]\w+)`)
@@ -317,7 +373,7 @@ func programNames(words []string) (names, arguments []string) {
 			return []string{path.Clean(rest[i])}, rest[i+1:]
 		}
 	default:
-		if strings.HasPrefix(words[0], "./") {
+		if strings.Contains(words[0], "/") && !slices.ContainsFunc(rest, isProse().MatchString) {
 			return []string{path.Clean(words[0])}, rest
 		}
 	}

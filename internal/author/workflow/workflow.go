@@ -134,34 +134,6 @@ func (w Workflow) Script() string {
 	return strings.Join(append(lines, "exit $status"), "\n")
 }
 
-var (
-	stepBegan  = plaintext.Pattern(`(?m)step \d+ of \d+$`)
-	stepFailed = plaintext.Pattern(`(?m)step \d+ exited \d+$`)
-)
-
-// A Failure is a step that failed, by its place in Steps, and what it printed.
-type Failure struct {
-	Step   int
-	Output string
-}
-
-// Failures finds the steps that failed in what a failed run of the Script printed.
-func (w Workflow) Failures(log string) (failures []Failure) {
-	for _, part := range stepBegan().Split(log, -1) {
-		var step, code int
-		if at := stepFailed().FindStringIndex(part); at != nil {
-			_, _ = fmt.Sscanf(part[at[0]:at[1]], "step %d exited %d", &step, &code)
-			if step >= 1 && step <= len(w.Steps) {
-				failures = append(failures, Failure{Step: step - 1, Output: part[:at[0]]})
-			}
-		}
-	}
-	if len(failures) == 0 {
-		return []Failure{{Step: max(len(w.Steps)-1, 0), Output: log}}
-	}
-	return failures
-}
-
 var plainWord = plaintext.Pattern(`^[\w./][\w./+-]*$`)
 
 // Word writes a relative path so that it is neither shell syntax nor an option.

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -122,6 +123,24 @@ func TestFind(t *testing.T) {
 		"a script within a package": {
 			files{"src/own/__init__.py": "", "src/own/sub/main.py": "from ..a import b"}, "PYTHONPATH=src python -m own.sub.main",
 		},
+		"what only checks the stored results": {files{
+			"a.py": "", "verify_release.py": "assert sha256(a) == b", "check_all.py": "open('t.csv', 'w').write(x)",
+			"README.md": "## Reproduce\n    python a.py --check\n    python a.py verify\n    python verify_release.py\n" +
+				"## Generate\n    python a.py fit\n    python check_all.py",
+		}, "python a.py fit; python check_all.py"},
+		"a heading in another language": {files{
+			"a.py": "", "b.py": "", "README.md": "# T\n## Datos\n    python a.py\n## Ejecución\n    python b.py",
+		}, "python b.py"},
+		"scripts by their paths": {files{
+			"run/a.sh": "", "run/b.py": "", "run/c.py": "", "README.md": "## Usage\n    run/a.sh 2\n    run/b.py 3\n    run/c.py - a helper",
+		}, "bash run/a.sh 2; python run/b.py 3"},
+		"the README's CMake": {files{
+			"CMakeLists.txt": "", "README.md": "## Usage\n    cmake -S . -B build\n    cmake --build build\n    build/sim 3",
+		}, "cmake -S . -B build; cmake --build build; build/sim 3"},
+		"the README's CMake in a new folder": {files{
+			"CMakeLists.txt": "", "README.md": "## Usage\n    mkdir build && cd build\n    cmake ..\n    make -j4\n    ./sim",
+		}, "mkdir -p build && cd build && cmake ..; (cd build && make -j4); (cd build && ./sim)"},
+		"a script that sets up":   {files{"setup_env.sh": "", "README.md": "## Run\n    ./setup_env.sh"}, ""},
 		"a script that tidies up": {files{"clean.sh": "", "README.md": "Use `./clean.sh` afterwards."}, ""},
 		"a name that is syntax":   {files{"-a; b.py": ""}, "python './-a; b.py'"},
 	} {
@@ -195,6 +214,47 @@ func TestAFailedStepKeepsItsOutputAndStopsNoOther(t *testing.T) {
 	}
 	if len(failures) != 1 || failures[0].Step != 1 || strings.TrimSpace(failures[0].Output) != "two" {
 		t.Errorf("the failures are %+v", failures)
+	}
+}
+
+func TestErrorsThatAStepGoesOnAfter(t *testing.T) {
+	const traceback = "Traceback (most recent call last):\n  File \"a.py\"\n"
+	w := Workflow{Steps: make([]Step, 2)}
+	for log, want := range map[string]string{
+		"step 1 of 9\nstep 2 of 2\n./all.sh: line 3: dot: command not found\ndone":                              "1 dot: command not found",
+		traceback + "ImportError: x\nplotting\n" + traceback + "OSError: y\nstep 1 exited 1":                    "0 ImportError: x",
+		traceback + "KeyError: x\n\nDuring handling of the above\n" + traceback + "OSError: y\nstep 1 exited 1": "",
+		"rm: cannot remove 'a': No such file or directory\nError rate: 0.1":                                     "",
+	} {
+		var failed []Failure
+		if strings.Contains(log, "exited") {
+			failed = w.Failures(log)
+		}
+		step, end, _ := strings.Cut(want, " ")
+		got := w.Ignored(log, failed)
+		if (len(got) == 0) != (want == "") || want != "" && (fmt.Sprint(got[0].Step) != step || !strings.HasSuffix(got[0].Output, end)) {
+			t.Errorf("%q gave %+v", log, got)
+		}
+	}
+}
+
+func TestThePackagesOwnCommandsCanBeStarted(t *testing.T) {
+	for _, content := range []files{
+		{
+			"pyproject.toml": "[project.scripts]\nmy-fit = 'own.cli:go'", "README.md": "## Usage\n    my-fit 2",
+			"src/own/cli.py": "import sys\ndef go(): print(sys.argv[1])",
+		},
+		{
+			"setup.py": "setup(scripts=['bin/fit'])", "run.sh": "cd bin\nfit 2", "own.py": "",
+			"bin/fit": "#!/usr/bin/python\nimport own, sys\nprint(sys.argv[1])",
+		},
+	} {
+		r := repositorytest.New(t, "", content)
+		cmd := exec.Command("bash", "-c", strings.ReplaceAll(Find(r).Script(), "/tmp/commands", t.TempDir()))
+		cmd.Dir = r.Dir
+		if out, err := cmd.CombinedOutput(); string(out) != "2\n" {
+			t.Errorf("%v gave %s: %v", content, out, err)
+		}
 	}
 }
 
