@@ -237,8 +237,7 @@ func pipFailed(s Setup, output string) (repairs []Repair) {
 		return repository.HasWord(output, software.Canonical(module))
 	})
 	if !l.AsOf.IsZero() && !isNamesake && (strings.Contains(output, "exclude-newer") || strings.Contains(output, "upload date")) {
-		repairs = append(repairs, New(changeList(func(l *software.List) { l.AsOf = time.Time{} }), "",
-			"Open versions are today's, since the listed ones cannot be had as of %s.", l.AsOf.Format(time.DateOnly)).givingUpPins())
+		repairs = append(repairs, laterPackages(s))
 	}
 	culprit := lastGroup(slices.Concat(failedBuild().FindAllStringSubmatch(output, 1), noSuchPin().FindAllStringSubmatch(output, 1),
 		notOnPyPI().FindAllStringSubmatch(output, 1)))
@@ -257,6 +256,23 @@ func pipFailed(s Setup, output string) (repairs []Repair) {
 		}
 	}
 	return repairs
+}
+
+// laterPackages moves the date of Python's packages forward by a year, or to today if the list is recent or has been moved twice.
+func laterPackages(s Setup) Repair {
+	const start = "Open versions were resolved as of "
+	moves := 0
+	for _, d := range s.Deviations {
+		if strings.HasPrefix(d.Change, start) {
+			moves++
+		}
+	}
+	from, to, when := s.List.AsOf, time.Time{}, "today"
+	if later := from.AddDate(1, 0, 0); moves < 2 && later.Before(time.Now()) {
+		to, when = later, later.Format(time.DateOnly)
+	}
+	return New(changeList(func(l *software.List) { l.AsOf = to }), "", start+"%s, since the listed ones cannot be had as of %s.",
+		when, from.Format(time.DateOnly)).givingUpPins()
 }
 
 // replaceRequirement puts an open version, or nothing, in the place of a line. The format takes the line.

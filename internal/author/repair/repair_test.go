@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reprise-eval/reprise/internal/author/dependencies"
 	"github.com/reprise-eval/reprise/internal/author/repository/repositorytest"
@@ -65,8 +66,9 @@ func TestForeseen(t *testing.T) {
 
 func TestWithScreen(t *testing.T) {
 	for want, all := range map[bool][]files{
-		true: {{"main.py": "plt.show()", "a.png": ""}, {"main.R": "plot(1)", "a.png": ""}},
+		true: {{"main.py": "plt.show()", "a.png": ""}, {"main.R": "plot(1)", "a.png": ""}, {"a.gp": "plot x"}},
 		false: {
+			{"a.gp": "set term png\nplot x", "a.png": ""},
 			{"main.py": "plt.show()"},
 			{"main.py": "plt.show()\nplt.savefig('a.png')", "a.png": ""}, {"main.R": "plot(1)", "Rplots.pdf": ""},
 		},
@@ -294,6 +296,10 @@ func TestForBuildNamesEveryPinThatItGivesUp(t *testing.T) {
 		"no wheel at all": {
 			software.List{Pip: []string{"a==1"}}, software.BuildError{Installer: software.Pip, Output: "Because a==1 has no usable wheels"},
 			"[a==1] 1 true", "a has no wheel",
+		},
+		"a package that came after the date": {
+			software.List{AsOf: time.Date(2019, 3, 1, 0, 0, 0, 0, time.UTC), Pip: []string{"a>=2"}},
+			software.BuildError{Installer: software.Pip, Output: "`a` was filtered by `exclude-newer`"}, "[a>=2] 2020", "2019-03-01",
 		},
 		"not on CRAN": {
 			software.List{R: []string{"a@1", "b@2"}}, software.BuildError{Installer: software.CRAN, Missing: []string{"a@1"}}, "[a b@2]",

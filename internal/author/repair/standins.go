@@ -2,6 +2,7 @@ package repair
 
 import (
 	_ "embed"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,8 @@ var (
 	installersScript string
 	//go:embed standins/screen.R
 	screenProfile string
+	//go:embed standins/screen.gp
+	screenSettings string
 	//go:embed standins/installed.R
 	installedProfile string
 	//go:embed standins/desktop.R
@@ -43,7 +46,8 @@ func withProfile(source string) func(*Setup) {
 }
 
 var (
-	showsFigure = plaintext.Pattern(`\b(plt|pyplot|pylab|pl|fig\w*)\.show\(`)
+	showsFigure  = plaintext.Pattern(`\b(plt|pyplot|pylab|pl|fig\w*)\.show\(`)
+	setsTerminal = plaintext.Pattern(`\bset? +(t|term\w*) +(png|pdf|post|eps|svg|jpeg|gif|cairo|tikz)`)
 	// keepsDrawing matches code that was run with no screen, or that picks its own backend.
 	keepsDrawing = plaintext.Pattern(`\.show\(\)\s*\n\s*(plt|pyplot|pylab|pl)\.savefig|MPLBACKEND`)
 )
@@ -51,20 +55,27 @@ var (
 // WithScreen has the figures that scripts show go to files in ShownDir, if the repository commits plots that they may be.
 // Matplotlib then also closes each figure that is shown, as it does on the author's screen. This is no deviation.
 func (s Setup) WithScreen(r *repository.Repository) Setup {
-	if !slices.ContainsFunc(r.Files, repository.MayBePlot) || strings.Contains(s.Workflow.Script(), ShownDir) {
-		return s
-	}
 	s.Workflow = s.Workflow.Clone()
 	reached := r.Reached(s.Workflow.Programs()...)
 	some := func(holds func(name string) bool) bool { return slices.ContainsFunc(reached, holds) }
+	someMatch := func(pattern func() *regexp.Regexp) bool {
+		return some(func(name string) bool { return pattern().MatchString(r.Code(name)) })
+	}
+	lacks := func(standIn string) bool { return !strings.Contains(s.Workflow.Script(), standIn) }
+	// gnuplot would wait for its window for ever, whatever is committed.
+	if some(func(name string) bool { return r.Language(name) == repository.Gnuplot }) && !someMatch(setsTerminal) && lacks(screenSettings) {
+		first("cat >~/.gnuplot <<'END'\n" + screenSettings + "END")(&s)
+	}
+	if !slices.ContainsFunc(r.Files, repository.MayBePlot) {
+		return s
+	}
 	// A notebook's kernel must keep its own backend.
-	if some(func(name string) bool { return showsFigure().MatchString(r.Code(name)) }) && !some(workflow.IsNotebook) &&
-		!some(func(name string) bool { return keepsDrawing().MatchString(r.Code(name)) }) {
+	if someMatch(showsFigure) && !some(workflow.IsNotebook) && !someMatch(keepsDrawing) && lacks(screenBackend) {
 		withModule("reprise_screen.py", screenBackend)(&s)
 		first("export MPLBACKEND=module://reprise_screen")(&s)
 	}
 	keepsPDF := slices.ContainsFunc(r.Files, func(name string) bool { return strings.HasSuffix(name, "Rplots.pdf") })
-	if !keepsPDF && some(func(name string) bool { return repository.Extension(name) == ".r" && r.Draws(name) }) {
+	if !keepsPDF && some(func(name string) bool { return repository.Extension(name) == ".r" && r.Draws(name) }) && lacks(screenProfile) {
 		withProfile(screenProfile)(&s)
 	}
 	return s

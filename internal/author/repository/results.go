@@ -99,14 +99,23 @@ var (
 	writesFiles = plaintext.Pattern(`(?i)save|writ|dump|export|ofstream|fprintf|\bto_\w+\(|\b(png|pdf|svg|jpeg)\(`)
 )
 
+var readsFiles = plaintext.Pattern(`(?i)\b(f?read\w*|\w*load\w*|\w*scan\w*|getline|fgets|import)\s*[(*\w]|ifstream|\bfstream \w|\bcin\b`)
+
+// MayReadFiles is false for a repository in a compiled language whose programs read nothing. A folder for data then holds their results.
+func (r *Repository) MayReadFiles() bool {
+	programs := r.Programs()
+	isSource := func(name string) bool { return slices.Contains([]Language{C, CPP, Fortran}, r.Language(name)) }
+	return !slices.ContainsFunc(programs, isSource) || slices.ContainsFunc(programs, func(name string) bool {
+		return readsFiles().MatchString(r.Code(name))
+	})
+}
+
 var startsPrograms = plaintext.Pattern(`subprocess|runpy|\bsystem2?\(`)
 
-// WritesOrStarts reports whether any of some programs may write files, itself or by starting another.
-func (r *Repository) WritesOrStarts(programs ...string) bool {
-	return slices.ContainsFunc(programs, func(name string) bool {
-		return r.Language(name) != Python && r.Language(name) != R || writesFiles().MatchString(r.Code(name)) ||
-			startsPrograms().MatchString(r.Code(name))
-	})
+// WritesOrStarts reports whether a program may write files, or start another.
+func (r *Repository) WritesOrStarts(program string) bool {
+	code := r.Code(program)
+	return r.Language(program) == Shell || writesFiles().MatchString(code) || startsPrograms().MatchString(code)
 }
 
 // MayWrite reports whether a program Writes a file, or may put its name together as it runs: it writes files of that type, and has

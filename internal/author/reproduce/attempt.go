@@ -50,8 +50,8 @@ type attempt struct {
 	failures []repair.Failure
 	// ignored holds the errors that its steps went on after.
 	ignored []repair.Failure
-	// inVain says why further steps, which may have regenerated more, could not be added.
-	inVain string
+	// inVain says why further steps, which may have regenerated more, could not be added. lacks is what this machine lacked for them.
+	inVain, lacks string
 }
 
 func (a attempt) succeeded() bool { return a.ran && a.run.Failure() == "" }

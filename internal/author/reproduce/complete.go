@@ -44,6 +44,7 @@ func (d *deriver) complete(ctx context.Context, last attempt) (attempt, error) {
 			}
 			d.sayf("that did not help")
 			last.inVain = cmp.Or(last.inVain, d.whyInVain(next))
+			last.lacks = cmp.Or(last.lacks, d.blocker(next))
 		}
 	}
 	last.limit = 0

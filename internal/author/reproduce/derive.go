@@ -41,8 +41,9 @@ type deriver struct {
 	built []string
 	// readings holds what read has read.
 	readings map[string]reading
-	// draws reports whether any of the repository's programs draws. It and packedInputs work their answers out once.
+	// draws and readsFiles report whether any of the repository's programs does so. They and packedInputs work their answers out once.
 	draws        func() bool
+	readsFiles   func() bool
 	packedInputs func() map[string]bool
 }
 
@@ -51,6 +52,7 @@ func (s *session) derive(ctx context.Context, arg, dir string) (err error) {
 	d := &deriver{session: s, name: filepath.Base(dir), plan: scaffold.NewPlan(), readings: map[string]reading{}}
 	d.packedInputs = sync.OnceValue(d.findPackedInputs)
 	d.draws = sync.OnceValue(func() bool { return d.repo.Draws(d.repo.Programs()...) })
+	d.readsFiles = sync.OnceValue(func() bool { return d.repo.MayReadFiles() })
 	d.plan.TimeoutSeconds = cmp.Or(s.options.ReplayTimeout, d.plan.TimeoutSeconds)
 	d.plan.Derivation = &task.Derivation{Source: d.name}
 	if d.folder, err = scaffold.BeginInPlace(dir); err != nil {

@@ -149,7 +149,7 @@ func (m *matcher) wasRead(name string) bool { return m.attempt.ran && m.attempt.
 // isInput reports whether a committed file is known to be one that the experiment reads, and does not make.
 func (m *matcher) isInput(name string) bool {
 	_, known := m.attempt.run.ShippedRead()
-	return (known && m.wasRead(name) || repository.IsInput(name)) && !referenceFolder().MatchString(name)
+	return (known && m.wasRead(name) || repository.IsInput(name) && m.readsFiles()) && !referenceFolder().MatchString(name)
 }
 
 // findPackedInputs returns the names of the files in the zip archives that the programs name.

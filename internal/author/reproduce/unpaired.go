@@ -15,7 +15,7 @@ import (
 
 var (
 	// textExtensions are those of files that may hold what a program printed, and tableExtensions those of other results with numbers.
-	textExtensions  = strings.Fields(".txt .out .output .log .stdout .dat .res .xyz .rout .csv .tsv .json")
+	textExtensions  = strings.Fields(".txt .out .output .log .stdout .dat .data .res .xyz .rout .csv .tsv .json")
 	tableExtensions = strings.Fields(".jsonl .npy .npz .xlsx .tex .html")
 	// unreadableExtensions are those of results that cannot be compared.
 	unreadableExtensions = strings.Fields(".dta .xls .eps .tif .tiff .docx .jld2")
@@ -107,7 +107,7 @@ func (m *matcher) mayBeResult(programs []string, name string) bool {
 	case repository.IsAside(name) && !referenceFolder().MatchString(name), noResult().MatchString(name):
 		return false
 	case repository.IsInput(name): // Data that the code makes, and that no step has made.
-		return m.repo.AnyWrites(programs, name) && !m.wasRead(name)
+		return !m.wasRead(name) && (m.mayWriteAny(programs, []string{name}) || !m.readsFiles() && hasDataExtension(name))
 	case m.isInput(name), !inFolder && m.repo.AnyNames(programs, name):
 		return false
 	case isBinary(name):

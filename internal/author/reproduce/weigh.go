@@ -37,6 +37,8 @@ func (d *deriver) blocker(last attempt) string {
 	switch {
 	case last.unbuilt != nil:
 		return "its software could not be installed: " + last.unbuilt.Error()
+	case last.run.TimedOut && last.limit > 0 && last.limit < d.plan.TimeoutSeconds:
+		return fmt.Sprintf("the steps that were added did not finish within %.0f seconds; name them with --command", last.limit)
 	case last.run.TimedOut:
 		return fmt.Sprintf("it did not finish within %g seconds; raise --replay-timeout", d.plan.TimeoutSeconds)
 	case last.run.OutOfMemory, last.run.OutOfStorage:
@@ -52,6 +54,8 @@ func (d *deriver) blocker(last attempt) string {
 func (d *deriver) blockerOfAll(last attempt) string {
 	read, _ := last.run.ShippedRead()
 	switch {
+	case last.lacks != "":
+		return last.lacks
 	case len(last.ignored) > 0:
 		return last.ignored[0].Blocker(read)
 	case len(last.setup.Workflow.Steps)+len(last.setup.LeftOut) == 0:

@@ -321,11 +321,20 @@ func Steps(r *repository.Repository, names ...string) (steps []Step) {
 	return steps
 }
 
-var quotedPath = plaintext.Pattern(`["']([\w.][\w ./()+-]*\.[A-Za-z]\w{0,6})["']`)
+var (
+	quotedPath  = plaintext.Pattern(`["']([\w.][\w ./()+-]*\.[A-Za-z]\w{0,6})["']`)
+	pathInShell = plaintext.Pattern(`[\s"'=<>]([\w.][\w./+-]*\.[A-Za-z]\w{0,6})\b`)
+	// goesUp matches a script that begins by leaving its own folder.
+	goesUp = plaintext.Pattern(`^\s*(set .*\s+)?cd \.\./?\s`)
+)
 
-// QuotedPaths lists the texts in a program that look like files' relative paths.
+// QuotedPaths lists the texts in a program that look like files' relative paths. A shell's need no quotes.
 func QuotedPaths(r *repository.Repository, program string) (paths []string) {
-	for _, m := range quotedPath().FindAllStringSubmatch(r.Code(program), -1) {
+	pattern := quotedPath
+	if r.Language(program) == repository.Shell {
+		pattern = pathInShell
+	}
+	for _, m := range pattern().FindAllStringSubmatch(r.Code(program), -1) {
 		paths = append(paths, m[1])
 	}
 	return paths
@@ -334,6 +343,9 @@ func QuotedPaths(r *repository.Repository, program string) (paths []string) {
 // WorkingFolder returns a script's own folder if more of the paths that it names are found from there than from the top.
 func WorkingFolder(r *repository.Repository, name string) string {
 	own, lead := path.Dir(name), 0
+	if goesUp().MatchString(r.Code(name)) {
+		return own
+	}
 	for _, file := range QuotedPaths(r, name) {
 		if r.Has(path.Join(own, file)) {
 			lead++

@@ -218,7 +218,7 @@ func (r *readmeReader) onlyChecks(command, program string, arguments []string) b
 	if checkOption().MatchString(command) || len(arguments) > 0 && checkName().MatchString(arguments[0]) {
 		return true
 	}
-	return checkName().MatchString(repository.Stem(program)) && !r.WritesOrStarts(r.Reached(program)...)
+	return checkName().MatchString(repository.Stem(program)) && !r.WritesOrStarts(program)
 }
 
 var compiler = plaintext.Pattern(`^(gcc|g\+\+|cc|c\+\+|gfortran)$`)

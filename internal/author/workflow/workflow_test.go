@@ -140,9 +140,11 @@ func TestFind(t *testing.T) {
 		"the README's CMake in a new folder": {files{
 			"CMakeLists.txt": "", "README.md": "## Usage\n    mkdir build && cd build\n    cmake ..\n    make -j4\n    ./sim",
 		}, "mkdir -p build && cd build && cmake ..; (cd build && make -j4); (cd build && ./sim)"},
-		"a script that sets up":   {files{"setup_env.sh": "", "README.md": "## Run\n    ./setup_env.sh"}, ""},
-		"a script that tidies up": {files{"clean.sh": "", "README.md": "Use `./clean.sh` afterwards."}, ""},
-		"a name that is syntax":   {files{"-a; b.py": ""}, "python './-a; b.py'"},
+		"a shell script's own folder": {files{"a/run.sh": "python fit.py --in=x.yml", "a/x.yml": ""}, "cd a && bash ./run.sh"},
+		"a script that goes up":       {files{"a/run.sh": "#!/bin/sh\ncd ..\ncat x.yml", "x.yml": ""}, "cd a && bash ./run.sh"},
+		"a script that sets up":       {files{"setup_env.sh": "", "README.md": "## Run\n    ./setup_env.sh"}, ""},
+		"a script that tidies up":     {files{"clean.sh": "", "README.md": "Use `./clean.sh` afterwards."}, ""},
+		"a name that is syntax":       {files{"-a; b.py": ""}, "python './-a; b.py'"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := Find(repositorytest.New(t, "", c.files)).Summary(); got != c.want {

@@ -157,6 +157,9 @@ func condaSpecs(ctx context.Context, channels *conda.Channels, list software.Lis
 	return list.Conda, compiled, nil
 }
 
+// buildToolsDate is the earliest date as of which setuptools and wheel are chosen. uv cannot build a package with much older ones.
+const buildToolsDate = "2020-06-01"
+
 // writeLists writes what each installer reads, and shows it to the build's sandboxes.
 func (b *building) writeLists(list software.List, compiled []string, pipRunsCode bool) (err error) {
 	dir := filepath.Join(b.dir, "lists")
@@ -174,6 +177,10 @@ func (b *building) writeLists(list software.List, compiled []string, pipRunsCode
 		"UV_PYTHON_DOWNLOADS=never", fmt.Sprint("PIP_RUNS_CODE=", pipRunsCode))
 	if !list.AsOf.IsZero() {
 		b.env = append(b.env, "UV_EXCLUDE_NEWER="+list.AsOf.UTC().Format(time.RFC3339))
+		if list.AsOf.Format(time.DateOnly) < buildToolsDate {
+			const format = "UV_OPTIONS=--exclude-newer-package setuptools=%s --exclude-newer-package wheel=%[1]s"
+			b.env = append(b.env, fmt.Sprintf(format, buildToolsDate))
+		}
 	}
 	return err
 }

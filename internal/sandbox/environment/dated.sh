@@ -10,7 +10,7 @@ eval "$(MAMBA_ROOT_PREFIX=/tmp/mamba "$MICROMAMBA" shell activate --shell bash "
 set -e
 
 if [ "$PIP_RUNS_CODE" = true ] && [ -x "$UV" ]; then
-	"$UV" pip install --python "$PREFIX/bin/python" --cache-dir /tmp/uv --link-mode copy \
+	"$UV" pip install --python "$PREFIX/bin/python" --cache-dir /tmp/uv --link-mode copy $UV_OPTIONS \
 		--requirements "$LISTS/pip.txt" --constraints "$LISTS/constraints.txt" || exit 11
 elif [ "$PIP_RUNS_CODE" = true ]; then
 	"$PREFIX/bin/python" -m pip install --no-cache-dir -r "$LISTS/pip.txt" -c "$LISTS/constraints.txt" || exit 11
