@@ -110,12 +110,11 @@ func (r *Repository) MayReadFiles() bool {
 	})
 }
 
-var startsPrograms = plaintext.Pattern(`subprocess|runpy|\bsystem2?\(`)
+var writesOrStarts = plaintext.Pattern(`(?i)(save|writ)[\w.]*\(|\b(dump|to_csv|system2?|source)\(|subprocess|runpy`)
 
 // WritesOrStarts reports whether a program may write files, or start another.
 func (r *Repository) WritesOrStarts(program string) bool {
-	code := r.Code(program)
-	return r.Language(program) == Shell || writesFiles().MatchString(code) || startsPrograms().MatchString(code)
+	return r.Language(program) == Shell || writesOrStarts().MatchString(r.Code(program))
 }
 
 // MayWrite reports whether a program Writes a file, or may put its name together as it runs: it writes files of that type, and has

@@ -74,6 +74,21 @@ func (m *matcher) isOneOfSeveralRuns(name string) bool {
 	})
 }
 
+// setCopiesAside accounts for the committed files that are copies of a claimed one, such as a figure in the paper's folder.
+func (m *matcher) setCopiesAside() {
+	claimed := map[string]bool{}
+	for _, r := range m.claimed {
+		if e, found := m.files.Find(r.Committed); found {
+			claimed[path.Base(e.Path)+e.SHA256] = true
+		}
+	}
+	for _, e := range m.files {
+		if claimed[path.Base(e.Path)+e.SHA256] && !m.wasRead(e.Path) {
+			m.taken[e.Path] = true
+		}
+	}
+}
+
 // pairReports pairs a document's committed PDF or Word file with the HTML that was rendered in its place.
 func (m *matcher) pairReports() {
 	for _, document := range m.repo.Reached(m.attempt.setup.Workflow.Programs()...) {
@@ -150,7 +165,13 @@ func (m *matcher) pairByContent(ctx context.Context) {
 	m.pairFigures(ctx, plots, some(figures, figure.IsNamed))
 	written := some(m.unpaired, func(name string) bool { return !figure.IsNamed(name) })
 	for _, committed := range some(m.repo.Files, func(name string) bool { return m.isFree(name) && hasDataExtension(name) }) {
-		m.pairNumbers(ctx, committed, written)
+		candidates := slices.Clone(written)
+		for _, r := range m.claimed { // It may be from an earlier run that the author kept.
+			if path.Base(r.Regenerated) == path.Base(committed) && m.wrote(r) {
+				candidates = append(candidates, r.Regenerated)
+			}
+		}
+		m.pairNumbers(ctx, committed, candidates)
 	}
 }
 

@@ -135,6 +135,7 @@ func (d *deriver) findResults(ctx context.Context, a attempt) results {
 		}
 	}
 	m.pairNamesakes()
+	m.setCopiesAside()
 	m.pairReports()
 	m.pairTranscript()
 	m.pairByContent(ctx)

@@ -29,6 +29,7 @@ var (
 		`(?i)usage|\buse\b|run|quick ?start|getting started|experiment|example|train|evaluat|execut|generat`,
 		`(?i)\buso\b|e[xj]ecu[cç]|exécut|utilisation|ausführ|verwendung|运行|使用|実行|실행|запуск`,
 	)
+	buildHeading = plaintext.Pattern(`(?i)build|compil|install`)
 	otherHeading = plaintext.AnyOf(
 		`(?i)\b(tests?|testing|develop\w*|contribut\w*|troubleshoot\w*)\b`,
 		`(?i)\b(optional|alternative\w*|docker|windows)\b`,
@@ -38,7 +39,7 @@ var (
 	// alternative matches what leads up to a command that is one way among others, or an extra.
 	alternative = plaintext.Pattern(`(?i)^\W*or\b|\bor\W*$|alternativ|optional|equivalent|instead|e\.g\.|if you (want|wish|prefer|only)`)
 	// placeholder marks a command that is a pattern, and cannot be run as it stands.
-	placeholder = plaintext.Pattern(`<[\w -]+>|\[-|\.\.\.|path/to|\{\w+\}|\bYOUR_|\s(-h|--help|--version|--dry-run)\b`)
+	placeholder = plaintext.Pattern(`<[\w -]+>|\[-|\.\.\.|path/to|\{\w+\}|\bYOUR_|\b[C-F]:\\|\s(-h|--help|--version|--dry-run)\b`)
 	lighter     = plaintext.Pattern(`\s--?(quick|smoke|fast|debug|demo)\b`)
 	// checkOption and checkName match a command that only holds stored results against others, as reprise will itself.
 	checkOption = plaintext.Pattern(`\s--(check|verify)(-only)?(\s|$)`)
@@ -74,7 +75,7 @@ func (f finder) fromReadme(about topic) Workflow {
 	for _, name := range f.guides() {
 		all := sections(f.Text(name))
 		for _, inline := range []bool{false, true} {
-			reader := readmeReader{finder: f, top: path.Dir(name), dir: path.Dir(name)}
+			reader := readmeReader{finder: f, top: path.Dir(name), dir: path.Dir(name), build: f.buildIn(name, all)}
 			for i, s := range all {
 				// The title of a replication says so, and is above everything.
 				headings := slices.DeleteFunc(slices.Clone(s.headings), func(h string) bool {
@@ -93,6 +94,18 @@ func (f finder) fromReadme(about topic) Workflow {
 		}
 	}
 	return Workflow{}
+}
+
+// buildIn returns the commands that compile programs, from a README's first section on building or installing.
+func (f finder) buildIn(name string, all []section) []readmeStep {
+	reader := readmeReader{finder: f, top: path.Dir(name), dir: path.Dir(name)}
+	for _, s := range all {
+		if len(reader.steps) == 0 && slices.ContainsFunc(s.headings, buildHeading().MatchString) &&
+			!slices.ContainsFunc(s.headings, isOtherHeading) {
+			reader.read(s, false)
+		}
+	}
+	return slices.DeleteFunc(reader.steps, func(s readmeStep) bool { return !s.builds(f.Repository) || builtPath().MatchString(s.Command) })
 }
 
 // ReadmeCommands returns a step for each command anywhere in the README that starts one of the repository's scripts.
@@ -126,6 +139,8 @@ type readmeReader struct {
 	top, dir string
 	steps    []readmeStep
 	blocks   int
+	// build holds the steps that go before a compiled program, if no other step compiles it.
+	build []readmeStep
 	// tasks are those of pixi's that have been read.
 	tasks []string
 }
@@ -192,6 +207,9 @@ func (r *readmeReader) readCommand(command string) {
 	if r.readCompiled(settings+command, words) {
 		return
 	}
+	if r.isStartedByPath(words) {
+		words[0] = "./" + words[0]
+	}
 	names, arguments := programNames(words)
 	if own, isOwn := ownCommands(r.Repository)[words[0]]; isOwn {
 		names, arguments = []string{own.file}, words[1:]
@@ -205,12 +223,18 @@ func (r *readmeReader) readCommand(command string) {
 	switch {
 	case repository.Extension(program) == ".ipynb", words[0] == "matlab", len(words) == 1 && repository.IsCode(words[0]):
 		step, arguments = Start(r.Repository, program, dir), nil
-	case strings.Contains(words[0], "/") && runners[r.Language(program)] != "": // It may have lost its mode.
+	case strings.HasPrefix(words[0], "./") && runners[r.Language(program)] != "": // It may have lost its mode.
 		step.Command = settings + runners[r.Language(program)] + " " + command
 	}
 	if step.Command != "" {
 		r.steps = append(r.steps, readmeStep{Step: step, block: r.blocks, starts: program, arguments: arguments})
 	}
+}
+
+// isStartedByPath reports whether a line starts a script by its bare path, and does not only describe it.
+func (r *readmeReader) isStartedByPath(words []string) bool {
+	return strings.Contains(words[0], "/") && repository.IsCode(words[0]) && strings.HasPrefix(r.Text(path.Join(r.dir, words[0])), "#!") &&
+		!slices.ContainsFunc(words[1:], isProse().MatchString)
 }
 
 // onlyChecks reports whether a command checks results, and makes none. Such a check may ask for the author's very bytes.
@@ -221,7 +245,10 @@ func (r *readmeReader) onlyChecks(command, program string, arguments []string) b
 	return checkName().MatchString(repository.Stem(program)) && !r.WritesOrStarts(program)
 }
 
-var compiler = plaintext.Pattern(`^(gcc|g\+\+|cc|c\+\+|gfortran)$`)
+var (
+	compiler  = plaintext.Pattern(`^(gcc|g\+\+|cc|c\+\+|gfortran)$`)
+	builtPath = plaintext.Pattern(`^\./|^(build|bin)/[\w/-]+$`)
+)
 
 // readCompiled takes a command that compiles some of the repository's sources, or that starts what an earlier step has built.
 // It reports whether the command is either.
@@ -243,7 +270,13 @@ func (r *readmeReader) readCompiled(command string, words []string) bool {
 		}
 	case words[0] == "make" && !r.Has(path.Join(r.dir, "Makefile")) && r.hasStarted("CMakeLists.txt") && !slices.Contains(words, "install"):
 		step.Programs, step.starts = []string{"CMakeLists.txt"}, command
-	case strings.Contains(words[0], "/") && filepath.IsLocal(name) && !repository.IsCode(name) && !r.HasFolder(name):
+	case builtPath().MatchString(words[0]) && !repository.IsCode(name) && !r.HasFolder(name):
+		if n := len(r.build); n > 0 && !slices.ContainsFunc(r.steps, func(s readmeStep) bool { return s.builds(r.Repository) }) {
+			r.steps = append(r.steps, r.build...)
+			if r.dir == r.top && path.Dir(words[0]) == "." { // It is started from where it was built.
+				r.dir, step.Dir = r.build[n-1].Dir, r.build[n-1].Dir
+			}
+		}
 		for _, earlier := range r.steps {
 			if earlier.builds(r.Repository) {
 				step.Programs = earlier.Programs
@@ -373,7 +406,7 @@ func programNames(words []string) (names, arguments []string) {
 			return []string{path.Clean(rest[i])}, rest[i+1:]
 		}
 	default:
-		if strings.Contains(words[0], "/") && !slices.ContainsFunc(rest, isProse().MatchString) {
+		if strings.HasPrefix(words[0], "./") {
 			return []string{path.Clean(words[0])}, rest
 		}
 	}

@@ -132,7 +132,8 @@ func TestFind(t *testing.T) {
 			"a.py": "", "b.py": "", "README.md": "# T\n## Datos\n    python a.py\n## Ejecución\n    python b.py",
 		}, "python b.py"},
 		"scripts by their paths": {files{
-			"run/a.sh": "", "run/b.py": "", "run/c.py": "", "README.md": "## Usage\n    run/a.sh 2\n    run/b.py 3\n    run/c.py - a helper",
+			"run/a.sh": "#!", "run/b.py": "#!", "run/c.py": "#!", "run/d.py": "", "run/t.csv": "",
+			"README.md": "## Usage\n    run/a.sh 2\n    run/b.py 3\n    run/c.py - a helper\n    run/d.py\n    run/t.csv",
 		}, "bash run/a.sh 2; python run/b.py 3"},
 		"the README's CMake": {files{
 			"CMakeLists.txt": "", "README.md": "## Usage\n    cmake -S . -B build\n    cmake --build build\n    build/sim 3",
@@ -142,9 +143,12 @@ func TestFind(t *testing.T) {
 		}, "mkdir -p build && cd build && cmake ..; (cd build && make -j4); (cd build && ./sim)"},
 		"a shell script's own folder": {files{"a/run.sh": "python fit.py --in=x.yml", "a/x.yml": ""}, "cd a && bash ./run.sh"},
 		"a script that goes up":       {files{"a/run.sh": "#!/bin/sh\ncd ..\ncat x.yml", "x.yml": ""}, "cd a && bash ./run.sh"},
-		"a script that sets up":       {files{"setup_env.sh": "", "README.md": "## Run\n    ./setup_env.sh"}, ""},
-		"a script that tidies up":     {files{"clean.sh": "", "README.md": "Use `./clean.sh` afterwards."}, ""},
-		"a name that is syntax":       {files{"-a; b.py": ""}, "python './-a; b.py'"},
+		"building in one section, and running in another": {files{
+			"src/Makefile": "", "README.md": "# T\n## Build\n    cd src\n    make\n## Run\n    ./sim 3",
+		}, "(cd src && make --always-make); (cd src && ./sim 3)"},
+		"a script that sets up":   {files{"setup_env.sh": "", "README.md": "## Run\n    ./setup_env.sh"}, ""},
+		"a script that tidies up": {files{"clean.sh": "", "README.md": "Use `./clean.sh` afterwards."}, ""},
+		"a name that is syntax":   {files{"-a; b.py": ""}, "python './-a; b.py'"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := Find(repositorytest.New(t, "", c.files)).Summary(); got != c.want {
