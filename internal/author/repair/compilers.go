@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/reprise-eval/reprise/internal/author/dependencies"
 	"github.com/reprise-eval/reprise/internal/plaintext"
@@ -37,6 +38,20 @@ func (f Failure) otherCompiler() []Repair {
 				s.Caveat = program + " stood in for " + name
 			}
 			return []Repair{New(replace, "", "%s stood in for %s, which is not here.", program, name)}
+		}
+	}
+	return nil
+}
+
+var noHeader = plaintext.Pattern(`fatal error: ([\w./+-]+): No such file`)
+
+// ownHeader shows the compiler the folder of a header that the repository has.
+func (f Failure) ownHeader() []Repair {
+	header := lastGroup(noHeader().FindAllStringSubmatch(f.Output, -1))
+	for _, name := range f.Repository.Files {
+		if folder, fits := strings.CutSuffix("./"+name, "/"+header); fits && header != "" {
+			export := "export CPATH=" + inRepository(folder) + `${CPATH:+:$CPATH}`
+			return []Repair{New(first(export), "Give the compiler the folder of "+name+".", "The compiler was told where %s is.", name)}
 		}
 	}
 	return nil

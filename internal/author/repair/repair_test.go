@@ -139,6 +139,9 @@ func TestForRun(t *testing.T) {
 		files        files
 		output, want string
 	}{
+		"the repository's own header": {
+			files{"Makefile": "all:", "include/own.h": ""}, "a.c:1:10: fatal error: own.h: No such file or directory", `CPATH="$PWD"/./include`,
+		},
 		"modules that the list forgets": {
 			files{"main.py": "import yaml, numpy, six", "requirements.txt": "six"}, "ModuleNotFoundError: No module named 'yaml'",
 			"six PyYAML numpy]",
