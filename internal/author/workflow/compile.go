@@ -70,11 +70,11 @@ const cmakeDir = "cmake-build-here"
 
 // fromCMake builds a project. The programs that this makes are learnt by watching.
 func (f finder) fromCMake() Workflow {
-	if !f.Has("CMakeLists.txt") {
+	if !f.Has(cmakeLists) {
 		return Workflow{}
 	}
 	command := "mkdir -p " + cmakeDir + " && cd " + cmakeDir + " && cmake -DCMAKE_BUILD_TYPE=Release .. && make"
-	return Workflow{Steps: []Step{{Dir: ".", Command: command, Programs: []string{"CMakeLists.txt"}}}, Origin: "CMakeLists.txt"}
+	return Workflow{Steps: []Step{{Dir: ".", Command: command, Programs: []string{cmakeLists}}}, Origin: cmakeLists}
 }
 
 // fromSourceFolder builds sources by the Makefile that lies beside them.

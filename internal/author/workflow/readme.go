@@ -1,8 +1,6 @@
 package workflow
 
 import (
-	"errors"
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -29,7 +27,6 @@ var (
 		`(?i)usage|\buse\b|run|quick ?start|getting started|experiment|example|train|evaluat|execut|generat`,
 		`(?i)\buso\b|e[xj]ecu[cç]|exécut|utilisation|ausführ|verwendung|运行|使用|実行|실행|запуск`,
 	)
-	buildHeading = plaintext.Pattern(`(?i)build|compil|install`)
 	otherHeading = plaintext.AnyOf(
 		`(?i)\b(tests?|testing|develop\w*|contribut\w*|troubleshoot\w*)\b`,
 		`(?i)\b(optional|alternative\w*|docker|windows)\b`,
@@ -75,7 +72,8 @@ func (f finder) fromReadme(about topic) Workflow {
 	for _, name := range f.guides() {
 		all := sections(f.Text(name))
 		for _, inline := range []bool{false, true} {
-			reader := readmeReader{finder: f, top: path.Dir(name), dir: path.Dir(name), build: f.buildIn(name, all)}
+			reader := f.readerOf(name)
+			reader.build = f.buildIn(name, all)
 			for i, s := range all {
 				// The title of a replication says so, and is above everything.
 				headings := slices.DeleteFunc(slices.Clone(s.headings), func(h string) bool {
@@ -96,23 +94,11 @@ func (f finder) fromReadme(about topic) Workflow {
 	return Workflow{}
 }
 
-// buildIn returns the commands that compile programs, from a README's first section on building or installing.
-func (f finder) buildIn(name string, all []section) []readmeStep {
-	reader := readmeReader{finder: f, top: path.Dir(name), dir: path.Dir(name)}
-	for _, s := range all {
-		if len(reader.steps) == 0 && slices.ContainsFunc(s.headings, buildHeading().MatchString) &&
-			!slices.ContainsFunc(s.headings, isOtherHeading) {
-			reader.read(s, false)
-		}
-	}
-	return slices.DeleteFunc(reader.steps, func(s readmeStep) bool { return !s.builds(f.Repository) || builtPath().MatchString(s.Command) })
-}
-
 // ReadmeCommands returns a step for each command anywhere in the README that starts one of the repository's scripts.
 func ReadmeCommands(r *repository.Repository) (steps []Step) {
 	f := finder{r}
 	for _, name := range f.guides() {
-		reader := readmeReader{finder: f, top: path.Dir(name), dir: path.Dir(name)}
+		reader := f.readerOf(name)
 		for _, s := range sections(f.Text(name)) {
 			if !slices.ContainsFunc(s.headings, isOtherHeading) {
 				reader.read(s, false)
@@ -143,6 +129,10 @@ type readmeReader struct {
 	build []readmeStep
 	// tasks are those of pixi's that have been read.
 	tasks []string
+}
+
+func (f finder) readerOf(guide string) *readmeReader {
+	return &readmeReader{finder: f, top: path.Dir(guide), dir: path.Dir(guide)}
 }
 
 type readmeStep struct {
@@ -197,7 +187,7 @@ func (r *readmeReader) readCommand(command string) {
 	if words[0] == "cd" && len(words) == 2 {
 		// A cd that leads nowhere leads into the clone, or starts from the top again.
 		for _, dir := range []string{path.Join(r.dir, words[1]), path.Join(r.top, words[1])} {
-			if filepath.IsLocal(dir) && (r.HasFolder(dir) || dir == "build" && r.Has("CMakeLists.txt")) {
+			if filepath.IsLocal(dir) && (r.HasFolder(dir) || dir == "build" && r.Has(cmakeLists)) {
 				r.dir = dir
 				break
 			}
@@ -243,60 +233,6 @@ func (r *readmeReader) onlyChecks(command, program string, arguments []string) b
 		return true
 	}
 	return checkName().MatchString(repository.Stem(program)) && !r.WritesOrStarts(program)
-}
-
-var (
-	compiler  = plaintext.Pattern(`^(gcc|g\+\+|cc|c\+\+|gfortran)$`)
-	builtPath = plaintext.Pattern(`^\./|^(build|bin)/[\w/-]+$`)
-)
-
-// readCompiled takes a command that compiles some of the repository's sources, or that starts what an earlier step has built.
-// It reports whether the command is either.
-func (r *readmeReader) readCompiled(command string, words []string) bool {
-	step := readmeStep{Step: Step{Dir: r.dir, Command: command}, block: r.blocks}
-	switch name := path.Join(r.dir, words[0]); {
-	case compiler().MatchString(words[0]):
-		step.Programs = r.Matching(func(file string) bool {
-			return compilers[r.Language(file)] != "" && slices.ContainsFunc(words[1:], func(word string) bool {
-				matches, _ := path.Match(path.Join(r.dir, word), file) // A malformed pattern matches nothing.
-				return matches
-			})
-		})
-		step.starts = strings.Join(step.Programs, " ")
-	case words[0] == "cmake" && r.Has("CMakeLists.txt") && !slices.Contains(words, "--install"):
-		step.Programs, step.starts = []string{"CMakeLists.txt"}, command
-		if !r.HasFolder(r.dir) {
-			step.Dir, step.Command = ".", "mkdir -p "+Word(r.dir)+" && cd "+Word(r.dir)+" && "+command
-		}
-	case words[0] == "make" && !r.Has(path.Join(r.dir, "Makefile")) && r.hasStarted("CMakeLists.txt") && !slices.Contains(words, "install"):
-		step.Programs, step.starts = []string{"CMakeLists.txt"}, command
-	case builtPath().MatchString(words[0]) && !repository.IsCode(name) && !r.HasFolder(name):
-		if n := len(r.build); n > 0 && !slices.ContainsFunc(r.steps, func(s readmeStep) bool { return s.builds(r.Repository) }) {
-			r.steps = append(r.steps, r.build...)
-			if r.dir == r.top && path.Dir(words[0]) == "." { // It is started from where it was built.
-				r.dir, step.Dir = r.build[n-1].Dir, r.build[n-1].Dir
-			}
-		}
-		for _, earlier := range r.steps {
-			if earlier.builds(r.Repository) {
-				step.Programs = earlier.Programs
-			}
-		}
-		step.starts, step.arguments = name, words[1:]
-	}
-	if len(step.Programs) > 0 {
-		r.steps = append(r.steps, step)
-	}
-	return len(step.Programs) > 0
-}
-
-func (r *readmeReader) hasStarted(program string) bool {
-	return slices.ContainsFunc(r.steps, func(s readmeStep) bool { return s.Main() == program })
-}
-
-// builds reports whether a step may compile programs.
-func (s Step) builds(r *repository.Repository) bool {
-	return strings.HasPrefix(s.Command, "make ") || s.Main() == "CMakeLists.txt" || compilers[r.Language(s.Programs[0])] != ""
 }
 
 var ownEnvironments = plaintext.Pattern(`\s--(use-(conda|singularity|apptainer)|(sdm|software-deployment-method|conda-frontend)[ =]\w+)`)
@@ -412,32 +348,3 @@ func programNames(words []string) (names, arguments []string) {
 	}
 	return nil, nil
 }
-
-// Parse returns the steps of some commands, one on each line. It refuses any that could do more than start one of the repository's
-// programs.
-func Parse(r *repository.Repository, commands string) (steps []Step, err error) {
-	reader := readmeReader{finder: finder{r}, top: ".", dir: "."}
-	for _, line := range strings.FieldsFunc(strings.ReplaceAll(commands, " && ", "\n"), func(c rune) bool { return c == '\n' }) {
-		line = strings.TrimSpace(line)
-		before := len(reader.steps)
-		if plainStart().MatchString(line) || strings.HasPrefix(line, "cd ") {
-			reader.readCommand(line)
-		}
-		if len(reader.steps) == before && !strings.HasPrefix(line, "cd ") {
-			return nil, fmt.Errorf("%q must start one of the repository's programs, with plain arguments and no other syntax", line)
-		}
-	}
-	for _, s := range reader.steps {
-		steps = append(steps, s.Step)
-	}
-	if len(steps) == 0 {
-		return nil, errors.New("there is no command")
-	}
-	return steps, nil
-}
-
-// plainStart matches a launcher, a program and plain arguments. An option before the program could carry code.
-var plainStart = plaintext.AnyOf(
-	`^make( [\w./][\w./-]*)*$`,
-	`^(python3?( -m)?|bash|Rscript|julia|octave|jupyter) [\w./][\w./-]*( [\w./=,:+-]+)*$`,
-)
