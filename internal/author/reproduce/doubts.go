@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/reprise-eval/reprise/internal/author/repair"
+	"github.com/reprise-eval/reprise/internal/author/repository"
 	"github.com/reprise-eval/reprise/internal/author/scaffold"
 	"github.com/reprise-eval/reprise/internal/author/workflow"
 	"github.com/reprise-eval/reprise/internal/datafile/compare"
@@ -143,7 +146,7 @@ func (d *deriver) doubtAbout(ctx context.Context, last attempt, found results, r
 	case !wrote:
 		return "the notebook did not show it again"
 	}
-	why := cmp.Or(last.doubtIgnored(), d.doubtDifference(last, r))
+	why := d.doubtDifference(last, r)
 	if slices.Contains(found.byLikeness, r.Committed) {
 		why = "the two were paired only by their looks"
 	}
@@ -153,10 +156,7 @@ func (d *deriver) doubtAbout(ctx context.Context, last attempt, found results, r
 	if compare.IsBinary(r.Committed) && d.isOpaque(ctx, r) {
 		why = cmp.Or(why, "reprise cannot read its numbers, and they may differ by rounding error alone")
 	}
-	isRendering := slices.ContainsFunc(last.setup.Workflow.Programs(), func(program string) bool {
-		return slices.Contains(workflow.Renderings(d.repo, program), r.Committed)
-	})
-	if why == "" && !isRendering {
+	if why == "" && (r.Kind == claim.Figure || d.isUnchanged(last, r)) {
 		return ""
 	}
 	reference, err := d.reference(ctx, r)
@@ -164,11 +164,8 @@ func (d *deriver) doubtAbout(ctx context.Context, last attempt, found results, r
 		return err.Error()
 	}
 	diff, err := d.diff(ctx, reference, r, last)
-	hasOtherValue := func(c claim.Change) bool {
-		return diff.Differing > 0 && c.Cause == claim.CauseMiss && c.Regenerated != ""
-	}
-	if why == "" && err == nil && !slices.ContainsFunc(diff.Differences, hasOtherValue) {
-		why = "no number has another value, and other versions lay a document out otherwise"
+	if why == "" && err == nil {
+		why = d.doubtDiff(last, r, diff)
 	}
 	switch {
 	case why == "":
@@ -176,6 +173,37 @@ func (d *deriver) doubtAbout(ctx context.Context, last attempt, found results, r
 		return fmt.Sprintf("%s cannot be read (%v), but %s", r.Regenerated, err, why)
 	case diff.Status == claim.Differs:
 		return fmt.Sprintf("%s, but %s", claim.Claim{Kind: r.Kind}.DescribeDiff(diff), why)
+	}
+	return ""
+}
+
+// isUnchanged reports whether a run wrote a committed file's very bytes.
+func (d *deriver) isUnchanged(last attempt, r scaffold.Result) bool {
+	before, _ := d.files.Find(r.Committed)
+	after, wrote := last.written.Find(r.Regenerated)
+	return wrote && before.SHA256 == after.SHA256
+}
+
+// tinyGap is the greatest difference that rounding error may leave of 0 after a long computation with numbers near 1.
+const tinyGap = 1e-10
+
+// doubtDiff says why the differences themselves may say nothing about the code, or returns "".
+func (d *deriver) doubtDiff(last attempt, r scaffold.Result, diff claim.Diff) string {
+	isRendering := slices.ContainsFunc(last.setup.Workflow.Programs(), func(program string) bool {
+		return slices.Contains(workflow.Renderings(d.repo, program), r.Committed)
+	})
+	misses := slices.DeleteFunc(slices.Clone(diff.Differences), func(c claim.Change) bool { return c.Cause != claim.CauseMiss })
+	hasOtherValue := func(c claim.Change) bool { return diff.Differing > 0 && c.Regenerated != "" }
+	isLarge := func(c claim.Change) bool {
+		committed, err := strconv.ParseFloat(c.Committed, 64)
+		regenerated, otherErr := strconv.ParseFloat(c.Regenerated, 64)
+		return err != nil || otherErr != nil || !(math.Abs(committed-regenerated) <= tinyGap)
+	}
+	switch {
+	case isRendering && !slices.ContainsFunc(misses, hasOtherValue):
+		return "no number has another value, and other versions lay a document out otherwise"
+	case len(misses) > 0 && len(misses) >= diff.Differing && !slices.ContainsFunc(misses, isLarge):
+		return "the differences are so small that they may be another machine's rounding error"
 	}
 	return ""
 }
@@ -196,6 +224,8 @@ func (d *deriver) doubtMissing(last attempt, found results, name string) string 
 		}
 	}
 	switch {
+	case repository.Extension(name) == ".xlsx" && !d.repo.AnyNames(reached, name) && !d.mayWriteAny(reached, []string{name}):
+		return "no program writes it, so it may have been made by hand"
 	case found.wroteAnother(name):
 		return "the run did not write it, but wrote such a file under another name"
 	case !w.IsStated():
@@ -206,6 +236,9 @@ func (d *deriver) doubtMissing(last attempt, found results, name string) string 
 
 // doubtDifference says why a result may differ through no fault of the repository's, going by the steps that may have written it.
 func (d *deriver) doubtDifference(last attempt, r scaffold.Result) string {
+	if why := last.doubtIgnored(); why != "" {
+		return why
+	}
 	all := last.setup.Workflow.Steps
 	writers := slices.DeleteFunc(slices.Clone(all), func(s workflow.Step) bool {
 		return !slices.Contains(s.Programs, r.Committed) && !d.repo.AnyNames(d.repo.Reached(s.Programs...), r.Regenerated)

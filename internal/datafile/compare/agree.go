@@ -103,6 +103,10 @@ func (d *Document) isRoundingError(i int, got value) bool {
 	}
 	const fewestInSeries, largestScale = 8, 1e3
 	isAmongLarger := g.isSeries && g.count >= fewestInSeries && gap <= floor*min(g.largest, largestScale)
+	// The difference of two numbers near 1 is small, and has lost its last digits.
+	if isFull(want) && isFull(got) && size >= floor && gap <= min(floor, singleError*size) {
+		return true
+	}
 	if !isAmongLarger && size > 10*floor {
 		return false
 	}
@@ -119,7 +123,8 @@ func (d *Document) isRoundingError(i int, got value) bool {
 
 var (
 	probabilityWords = set("p pr pval pvalue pvalues prob padj q qvalue fdr")
-	errorWords       = set("error errors err residual residuals diff difference deviation mse rmse mae drift")
+	errorWords       = set("error errors err residual residuals resid diff difference deviation mse rmse mae rms l2 linf drift check " +
+		"mismatch violation discrepancy imbalance")
 )
 
 // isStoredSingle reports whether a number with all the digits of a double is exactly a float of 32 bits.
