@@ -140,7 +140,7 @@ func TestForRun(t *testing.T) {
 		output, want string
 	}{
 		"the repository's own header": {
-			files{"Makefile": "all:", "include/own.h": ""}, "a.c:1:10: fatal error: own.h: No such file or directory", `CPATH="$PWD"/./include`,
+			files{"Makefile": "all:", "include/own.h": ""}, "a.c:1:10: fatal error: own.h: No such file", `CPATH="$PWD"/./include`,
 		},
 		"modules that the list forgets": {
 			files{"main.py": "import yaml, numpy, six", "requirements.txt": "six"}, "ModuleNotFoundError: No module named 'yaml'",
@@ -162,7 +162,8 @@ func TestForRun(t *testing.T) {
 			"methods,ggplot2",
 		},
 		"a library that a wheel expects of the image": {
-			files{"main.py": "import numpy"}, "libstdc++.so.6: cannot open shared object file\nImportError: Error importing numpy", "libstdcxx",
+			files{"main.py": "import numpy"}, "libstdc++.so.6: cannot open shared object file\nImportError: Error importing numpy",
+			"libstdcxx",
 		},
 		"Python 2": {files{"main.py": ""}, "NameError: name 'xrange' is not defined", "[python=2.7]"},
 		"too new": {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 
 	"github.com/reprise-eval/reprise/internal/author/repair"
 	"github.com/reprise-eval/reprise/internal/author/repository"
@@ -182,30 +180,6 @@ func (d *deriver) isUnchanged(last attempt, r scaffold.Result) bool {
 	before, _ := d.files.Find(r.Committed)
 	after, wrote := last.written.Find(r.Regenerated)
 	return wrote && before.SHA256 == after.SHA256
-}
-
-// tinyGap is the greatest difference that rounding error may leave of 0 after a long computation with numbers near 1.
-const tinyGap = 1e-10
-
-// doubtDiff says why the differences themselves may say nothing about the code, or returns "".
-func (d *deriver) doubtDiff(last attempt, r scaffold.Result, diff claim.Diff) string {
-	isRendering := slices.ContainsFunc(last.setup.Workflow.Programs(), func(program string) bool {
-		return slices.Contains(workflow.Renderings(d.repo, program), r.Committed)
-	})
-	misses := slices.DeleteFunc(slices.Clone(diff.Differences), func(c claim.Change) bool { return c.Cause != claim.CauseMiss })
-	hasOtherValue := func(c claim.Change) bool { return diff.Differing > 0 && c.Regenerated != "" }
-	isLarge := func(c claim.Change) bool {
-		committed, err := strconv.ParseFloat(c.Committed, 64)
-		regenerated, otherErr := strconv.ParseFloat(c.Regenerated, 64)
-		return err != nil || otherErr != nil || !(math.Abs(committed-regenerated) <= tinyGap)
-	}
-	switch {
-	case isRendering && !slices.ContainsFunc(misses, hasOtherValue):
-		return "no number has another value, and other versions lay a document out otherwise"
-	case len(misses) > 0 && len(misses) >= diff.Differing && !slices.ContainsFunc(misses, isLarge):
-		return "the differences are so small that they may be another machine's rounding error"
-	}
-	return ""
 }
 
 // isOpaque reports whether only a result's bytes can be compared.

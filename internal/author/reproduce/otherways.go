@@ -26,7 +26,8 @@ func (d *deriver) tryOtherWays(ctx context.Context, first workflow.Workflow, las
 		if !slices.ContainsFunc(w.Programs(), isNew) || len(w.Steps) > workflow.MaxGuessedSteps {
 			continue
 		}
-		if ways++; ways > MaxOtherWays {
+		ways++
+		if ways > MaxOtherWays {
 			break
 		}
 		tried = append(tried, w.Programs()...)

@@ -147,7 +147,8 @@ func TestFind(t *testing.T) {
 			"src/Makefile": "", "README.md": "# T\n## Build\n    cd src\n    make\n## Run\n    ./sim 3",
 		}, "(cd src && make --always-make); (cd src && ./sim 3)"},
 		"a folder that is found from the top": {
-			files{"src/a.c": "int main() { fopen(\"out/\" NAME); }", "out/x.dat": ""}, "gcc -O2 -o /tmp/program src/a.c -lm && /tmp/program",
+			files{"src/a.c": "int main() { fopen(\"out/\" NAME); }", "out/x.dat": ""},
+			"gcc -O2 -o /tmp/program src/a.c -lm && /tmp/program",
 		},
 		"a script that sets up":   {files{"setup_env.sh": "", "README.md": "## Run\n    ./setup_env.sh"}, ""},
 		"a script that tidies up": {files{"clean.sh": "", "README.md": "Use `./clean.sh` afterwards."}, ""},

@@ -236,6 +236,7 @@ func TestNoiseIsToldFromAMiss(t *testing.T) {
 		{"pi 3.141", []string{"pi 3.142", "pi 3.142"}, claim.Differs, "it was the same in 2 runs"},
 		{"pi 3.141 n 7", []string{"pi 3.150 n 8", "pi 3.137 n 8", "pi 3.144 n 8"}, claim.Differs, "(n) is 8"},
 		{"acc 0.5\nSVD time 9.1", []string{"acc 0.5\nSVD time 0.3", "acc 0.5\nSVD time 0.4"}, claim.Agrees, "1 changed timing"},
+		{"acc 0.5\nspeedup 9.1", []string{"acc 0.5\nspeedup 1.3", "acc 0.5\nspeedup 1.4"}, claim.Agrees, "1 changed timing"},
 		{"acc 0.5\nSVD time 9.1", []string{"acc 0.5\nSVD time 0.3", "acc 0.5\nSVD time 0.3"}, claim.Differs, "9.1"},
 	} {
 		if o := decide(t, fileClaim, "a.txt", c.committed, c.runs...); o.Diff.Status != c.want || !strings.Contains(o.Reason, c.reason) {

@@ -36,6 +36,8 @@ var (
 	alwaysTiming = set("elapsed runtime runtimes walltime wallclock cputime timing timings timestamp took")
 	timeWords    = set("time times duration seconds secs sec")
 	timeUnits    = set("s sec secs second seconds ms msec milliseconds us µs μs ns m min mins minute minutes h hr hrs hours")
+	// speedWords name what is worked out from timings.
+	speedWords = set("speedup speedups throughput gflops mflops mlups fps")
 	// timeFillers may follow the word for time in a label.
 	timeFillers = set("taken spent used needed required cost was is in total")
 	// computing words, before a word for time, make it a timing; measured words make it a result.
@@ -94,6 +96,9 @@ func roleOf(label string) role {
 	if at < 0 {
 		if len(words) > 1 && timeUnits[lastOf(words)] && computing[words[len(words)-2]] { // wall_s
 			return incidental
+		}
+		if slices.ContainsFunc(words, func(word string) bool { return speedWords[word] }) {
+			return mayBeTiming
 		}
 		return isResult
 	}

@@ -1,0 +1,54 @@
+package reproduce
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/reprise-eval/reprise/internal/author/scaffold"
+	"github.com/reprise-eval/reprise/internal/author/workflow"
+	"github.com/reprise-eval/reprise/internal/plaintext"
+	"github.com/reprise-eval/reprise/internal/task/claim"
+)
+
+// tinyGap is the greatest difference that rounding error may leave of 0 after a long computation with numbers near 1.
+const tinyGap = 1e-10
+
+// findsEigenvectors matches code that computes vectors whose sign each library chooses for itself.
+var findsEigenvectors = plaintext.Pattern(`(?i)\b(eig(h|s|sh|en)?|svds?|pca|prcomp|princomp|[sdcz](sy|he|st|sb|sp|ge)ev\w?)\s*\(`)
+
+// doubtDiff says why the differences themselves may say nothing about the code, or returns "".
+func (d *deriver) doubtDiff(last attempt, r scaffold.Result, diff claim.Diff) string {
+	programs := last.setup.Workflow.Programs()
+	isRendering := slices.ContainsFunc(programs, func(program string) bool {
+		return slices.Contains(workflow.Renderings(d.repo, program), r.Committed)
+	})
+	hasEigenvectors := slices.ContainsFunc(d.repo.Reached(programs...), func(name string) bool {
+		return findsEigenvectors().MatchString(d.repo.Code(name))
+	})
+	misses := slices.DeleteFunc(slices.Clone(diff.Differences), func(c claim.Change) bool { return c.Cause != claim.CauseMiss })
+	hasOtherValue := func(c claim.Change) bool { return diff.Differing > 0 && c.Regenerated != "" }
+	isTiny := func(a, b float64) bool { return math.Abs(a-b) <= tinyGap }
+	isOpposite := func(a, b float64) bool { return isTiny(a, b) || math.Abs(a+b) <= 1e-6*math.Abs(a) }
+	switch {
+	case isRendering && !slices.ContainsFunc(misses, hasOtherValue):
+		return "no number has another value, and other versions lay a document out otherwise"
+	case allNumbers(misses, isTiny):
+		return "the first differences are so small that they may be another machine's rounding error"
+	case hasEigenvectors && allNumbers(misses, isOpposite):
+		return "the first differences are only of sign, which each library chooses for an eigenvector"
+	}
+	return ""
+}
+
+// allNumbers reports whether there are changes, and each is between two numbers that pass a test.
+func allNumbers(changes []claim.Change, holds func(committed, regenerated float64) bool) bool {
+	for _, c := range changes {
+		committed, err := strconv.ParseFloat(c.Committed, 64)
+		regenerated, otherErr := strconv.ParseFloat(c.Regenerated, 64)
+		if err != nil || otherErr != nil || !holds(committed, regenerated) {
+			return false
+		}
+	}
+	return len(changes) > 0
+}
