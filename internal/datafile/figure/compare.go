@@ -70,7 +70,8 @@ func comparePictures(committed, regenerated *Figure) (answer Answer, why string)
 	}
 	// The same margins show the same fonts and the same scales. Another version of the library may still lay a plot out otherwise.
 	if len(a.labels) > 0 && sameMargins(a, b) && OriginOf(committed.source).release() == OriginOf(regenerated.source).release() {
-		if s := findStrays(a, b, identity); s.areMany() && !s.hasWriting {
+		// Another palette may make a mark very pale.
+		if s := findStrays(a, b, identity, noise); s.areMany() && !s.hasWriting {
 			return Different, "it has the frame and the labels of the committed figure, but marks in other places"
 		}
 	}
@@ -106,7 +107,7 @@ func MarksMove(first, second *Figure) bool {
 		return false
 	}
 	a, b := findLayout(first.pixels), findLayout(second.pixels)
-	return !a.plot.Empty() && !b.plot.Empty() && findStrays(a, b, align(a, b)).areMany()
+	return !a.plot.Empty() && !b.plot.Empty() && findStrays(a, b, align(a, b), clearInk/2).areMany()
 }
 
 // Difference returns a PNG of the committed figure in pale grey, with the pixels that are not the same in red.

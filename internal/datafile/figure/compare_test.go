@@ -160,12 +160,34 @@ func TestOnlyMarksInOtherPlacesAreDifferent(t *testing.T) {
 	}
 }
 
-func TestNoTwoDigitsAreTheSameLetter(t *testing.T) {
-	label := func(l look, digit int) (layout, image.Rectangle) {
-		page := study{title: fmt.Sprintf("4%d0", digit)}.draw(t, l)
-		ink := inkOf(page, image.Rect(90, 0, 200, 30), colour{255, 255, 255}, leastInk)
-		return layout{pixels: page, paper: colour{255, 255, 255}}, ink.bounds(ink.Rectangle)
+func TestMarksThatAPaletteMakesPaleHaveNotMoved(t *testing.T) {
+	pale := color.RGBA{R: 247, G: 251, B: 255, A: 255}
+	committed, reversed := newStudy(1), newStudy(1)
+	committed.colours[0], reversed.colours[1] = pale, pale
+	if answer, why := Compare(committed.figure(t, plain), reversed.figure(t, plain)); answer != Unclear {
+		t.Error(why)
 	}
+}
+
+func TestASmallExponentIsNotLegible(t *testing.T) {
+	for size, want := range map[float64]bool{14: false, 24: true} {
+		l, label := title(t, look{goregular.TTF, size, 60}, "(kg²)")
+		if got := l.text(label, false).isLegible; got != want {
+			t.Errorf("at %v pixels: got %v", size, got)
+		}
+	}
+}
+
+// title draws some words, and returns where they are.
+func title(t *testing.T, l look, words string) (layout, image.Rectangle) {
+	white := colour{255, 255, 255}
+	page := study{title: words}.draw(t, l)
+	ink := inkOf(page, image.Rect(90, 0, 200, 30), white, leastInk)
+	return layout{pixels: page, paper: white}, ink.bounds(ink.Rectangle)
+}
+
+func TestNoTwoDigitsAreTheSameLetter(t *testing.T) {
+	label := func(l look, digit int) (layout, image.Rectangle) { return title(t, l, fmt.Sprintf("4%d0", digit)) }
 	for first := range 10 {
 		a, labelA := label(plain, first)
 		for second := range 10 {

@@ -10,6 +10,8 @@ import (
 const (
 	// leastTextHeight is the height in pixels below which digits cannot be told apart across fonts.
 	leastTextHeight = 12
+	// leastLetterHeight is that for one letter of a label, such as an exponent.
+	leastLetterHeight = 7
 	// textHeight is the height to which each label is scaled.
 	textHeight = 48
 )
@@ -17,7 +19,7 @@ const (
 // A text is the ink of one label, scaled to textHeight.
 type text struct {
 	mask
-	// isLegible is set if the label was tall enough.
+	// isLegible is set if the label, and each of its letters, was tall enough.
 	isLegible bool
 	// letters are in their order. The dot of an i, and an accent, belong to the letter.
 	letters []image.Rectangle
@@ -41,7 +43,6 @@ func (l layout) text(label image.Rectangle, upward bool) (t text) {
 	if height > 4*length {
 		return t
 	}
-	t.isLegible = height >= leastTextHeight
 	darkest := 0
 	for x, y := range pixelsOf(label) {
 		darkest = max(darkest, l.darkness(colourAt(l.pixels, x, y)))
@@ -64,7 +65,16 @@ func (l layout) text(label image.Rectangle, upward bool) (t text) {
 			t.letters = append(t.letters, p.Rectangle)
 		}
 	}
+	isTooSmall := func(letter image.Rectangle) bool {
+		return letter.Dy() > letter.Dx() && float64(letter.Dy())*step < leastLetterHeight && !isPunctuation(newMask(letter, t.has))
+	}
+	t.isLegible = height >= leastTextHeight && !slices.ContainsFunc(t.letters, isTooSmall)
 	return t
+}
+
+// isPunctuation reports whether a letter is a dot, a comma or a dash, which has no shape but its size.
+func isPunctuation(letter mask) bool {
+	return letter.Dy() < textHeight/5 || size(letter.Rectangle) < textHeight/3 && crossings(letter) < 2
 }
 
 // darkness returns how far a colour's brightness is from the paper's.
@@ -122,8 +132,7 @@ func sameLetter(a, b mask, inWord bool) bool {
 		return true
 	case distance(a.Dx(), b.Dx()) > max(a.Dx(), b.Dx())/4+textHeight/12:
 		return false
-	case max(size(a.Rectangle), size(b.Rectangle)) < textHeight/3, max(a.Dy(), b.Dy()) < textHeight/5:
-		// A dot, a comma or a dash has no shape but its size.
+	case isPunctuation(a) && isPunctuation(b):
 		return distance(a.Dy(), b.Dy()) <= textHeight/12
 	}
 	sameHole := func(p, q float64) bool { return max(p-q, q-p) <= 0.12 }

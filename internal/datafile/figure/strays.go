@@ -5,6 +5,9 @@ import (
 	"math"
 )
 
+// clearInk is the contrast with the background from which a mark is plain to see.
+const clearInk = 60
+
 // strays are the pixels of two plots that lie far from all ink of the other. Another colour, marker or line style makes none.
 type strays struct {
 	// marks counts those that are no writing, in the plot that has fewer. So what only one plot adds, such as a grid, counts for nothing.
@@ -16,9 +19,9 @@ type strays struct {
 // areMany reports whether at least a marker has moved.
 func (s strays) areMany() bool { return s.marks >= 6 }
 
-// findStrays lays two plots over each other. It finds none in a heat map or a photograph, which have no background.
-func findStrays(a, b layout, m mapping) (s strays) {
-	const clearInk = 60
+// findStrays lays two plots over each other. It finds none if their commonest colour is no pale background, as in most heat maps.
+// Only clear ink can stray, and any that has more than the contrast palest accounts for it.
+func findStrays(a, b layout, m mapping, palest int) (s strays) {
 	background := commonestColour(a.pixels, a.plot)
 	if contrast(background, a.paper) > palePanel || contrast(background, commonestColour(b.pixels, b.plot)) > faint {
 		return s
@@ -31,7 +34,7 @@ func findStrays(a, b layout, m mapping) (s strays) {
 	}
 	far := max(size(a.plot)/100, 4)
 	s.marks = math.MaxInt
-	for _, ink := range [][2]mask{{inkA(clearInk), inkB(clearInk / 2)}, {inkB(clearInk), inkA(clearInk / 2)}} {
+	for _, ink := range [][2]mask{{inkA(clearInk), inkB(palest)}, {inkB(clearInk), inkA(palest)}} {
 		stray := ink[0].beyond(ink[1], far)
 		marks := stray.count()
 		for _, words := range writing(ink[0]) {
