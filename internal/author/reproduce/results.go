@@ -131,7 +131,7 @@ func (d *deriver) findResults(ctx context.Context, a attempt) results {
 	}
 	for _, report := range a.setup.Workflow.Reports {
 		if _, wrote := a.written.Find(report); wrote {
-			m.claimed = append(m.claimed, scaffold.ReportPictures(d.repo, report)...)
+			m.claimed = append(m.claimed, scaffold.ReportPictures(d.repo, report, m.claimed)...)
 		}
 	}
 	m.pairNamesakes()

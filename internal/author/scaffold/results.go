@@ -164,12 +164,22 @@ func notebookPictures(r *repository.Repository, notebook string) (results []Resu
 	return results
 }
 
-// ReportPictures returns a result for each picture that is embedded in a committed HTML file.
-func ReportPictures(r *repository.Repository, report string) (results []Result) {
+// ReportPictures returns a result for each picture that is embedded in a committed HTML file, unless it is already claimed.
+// knitr can keep each picture as a file too, and nobody should sign it off twice.
+func ReportPictures(r *repository.Repository, report string, claimed []Result) (results []Result) {
+	known := map[string]bool{}
+	for _, result := range claimed {
+		if result.Kind == claim.Figure {
+			picture, _ := result.Content(r) // What cannot be read is like no other.
+			known[string(picture)] = true
+		}
+	}
 	content, _ := r.Bytes(report, compare.MaxFileBytes) // A report that cannot be read has no pictures.
 	for k, m := range workflow.Embedded().FindAllSubmatch(content, -1) {
 		picture, _ := base64.StdEncoding.AppendDecode(nil, m[1]) // What is damaged is no figure.
-		results = append(results, pictureResult(r, workflow.ReportPictureName(report, k+1), picture)...)
+		if !known[string(picture)] {
+			results = append(results, pictureResult(r, workflow.ReportPictureName(report, k+1), picture)...)
+		}
 	}
 	return results
 }
