@@ -19,7 +19,7 @@ type strays struct {
 // areMany reports whether at least a marker has moved.
 func (s strays) areMany() bool { return s.marks >= 6 }
 
-// findStrays lays two plots over each other. It finds none if their commonest colour is no pale background, as in most heat maps.
+// findStrays lays two plots over each other. It finds none if their commonest colour is no pale background.
 // Only clear ink can stray, and any that has more than the contrast palest accounts for it.
 func findStrays(a, b layout, m mapping, palest int) (s strays) {
 	background := commonestColour(a.pixels, a.plot)
