@@ -16,6 +16,9 @@ import (
 // leastExtraSeconds is the time that added steps get, if the author's own are quick.
 const leastExtraSeconds = 300
 
+// MaxSearchRuns is the number of runs after which no further steps and no other workflows are tried.
+const MaxSearchRuns = 30
+
 // maxVariants bounds the tries of each kind, and the built programs that are started.
 const maxVariants = 4
 
@@ -26,7 +29,7 @@ func (d *deriver) complete(ctx context.Context, last attempt) (attempt, error) {
 	limit := d.extraSeconds(last)
 	for _, propose := range []func(attempt, results) []repair.Repair{d.builtPrograms, d.variants, d.readmeSteps, d.forgottenSteps} {
 		tried := map[string]bool{}
-		for len(found.left()) > 0 && len(tried) < maxVariants {
+		for len(found.left()) > 0 && len(tried) < maxVariants && d.runs < MaxSearchRuns {
 			proposed := slices.DeleteFunc(propose(last, found), func(r repair.Repair) bool { return tried[r.Change] })
 			if len(proposed) == 0 {
 				break
@@ -34,6 +37,7 @@ func (d *deriver) complete(ctx context.Context, last attempt) (attempt, error) {
 			r := proposed[0]
 			tried[r.Change] = true
 			d.sayf("trying: %s", r.Change)
+			d.discardSoftwareBut(last)
 			next, err := d.tryAdded(ctx, last, r, limit)
 			if err != nil {
 				return last, err

@@ -27,7 +27,7 @@ func (d *deriver) tryOtherWays(ctx context.Context, first workflow.Workflow, las
 			continue
 		}
 		ways++
-		if ways > MaxOtherWays {
+		if ways > MaxOtherWays || d.runs >= MaxSearchRuns {
 			break
 		}
 		tried = append(tried, w.Programs()...)

@@ -58,7 +58,7 @@ func (d *deriver) blockerOfAll(last attempt) string {
 		return last.lacks
 	case len(last.ignored) > 0:
 		return last.ignored[0].Blocker(read)
-	case len(last.setup.Workflow.Steps)+len(last.setup.LeftOut) == 0:
+	case len(last.setup.Workflow.Steps) == 0 && len(d.repo.Programs()) == 0:
 		return d.needsLicensed()
 	}
 	return ""
@@ -69,7 +69,7 @@ var licensed = map[string]string{
 	".nb": "Mathematica", ".wls": "Mathematica", ".mlx": "MATLAB", ".slx": "Simulink", ".sas": "SAS", ".sps": "SPSS", ".gms": "GAMS",
 }
 
-// needsLicensed says what a repository with no steps needs, if its programs are for software that cannot be installed here.
+// needsLicensed says what a repository needs, if its only programs are for software that cannot be installed here.
 func (d *deriver) needsLicensed() string {
 	for _, name := range d.repo.Matching(func(name string) bool { return !repository.IsAside(name) }) {
 		software := licensed[repository.Extension(name)]
