@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"iter"
 	"path"
 	"regexp"
 	"slices"
@@ -69,29 +70,59 @@ func (r *Repository) Manifest() (names []string) {
 	return names
 }
 
-// Writes reports whether a program names a file in a statement that seems to write.
+// assignment captures the variable that a statement sets.
+var assignment = plaintext.Pattern(`^\s*(\w+)\s*(?:=|<-)[^=]`)
+
+// Writes reports whether a program names a file in a statement that seems to write, or puts its path in a variable that one writes to.
 func (r *Repository) Writes(program, name string) bool {
 	code, base := r.Code(program), path.Base(name)
-	if !strings.Contains(code, base) {
-		return false
-	}
 	isCompiled := r.Language(program) == Fortran || r.Language(program) == CPP
-	var statement string
-	for line := range strings.Lines(code) {
-		statement += line
-		if HasWord(line, base) {
-			at := strings.LastIndex(statement, base)
-			before, after := statement[:at], statement[at+len(base):]
-			opens := isCompiled && opensFile().MatchString(before) && !readingMode().MatchString(statement)
-			if opens || writingMode().MatchString(after) || writingCall().MatchString(before) && !notWriting().MatchString(before) {
-				return true
-			}
+	for before, after := range mentions(code, base) {
+		opens := isCompiled && opensFile().MatchString(before) && !readingMode().MatchString(before+after)
+		if opens || writingMode().MatchString(after) || writingCall().MatchString(before) && !notWriting().MatchString(before) {
+			return true
 		}
-		if end := strings.TrimSpace(line); !strings.HasSuffix(end, ",") && !strings.HasSuffix(end, "(") {
-			statement = ""
+		variable := assignment().FindStringSubmatch(before + base)
+		if variable != nil && !notWriting().MatchString(before) && !strings.Contains(before, "open(") && writesTo(code, variable[1]) {
+			return true
 		}
 	}
 	return false
+}
+
+// pathArgument matches a statement up to the argument that is the path of the file which it writes.
+var pathArgument = plaintext.Pattern(`(?i)(\b(savefig|savetxt|np\.save\w*|ggsave|png|pdf|to_(csv|json|latex|excel|markdown))\(|` +
+	`\bwrite[._](csv|tsv|table)\(\w+,|\b(write|save)[\w.]*\(.*\bfile(name)?\s*=)\s*$`)
+
+// writesTo reports whether code writes to the path that a variable holds, and sets that variable only once.
+func writesTo(code, variable string) bool {
+	writes, assignments := false, 0
+	for before, after := range mentions(code, variable) {
+		writes = writes || pathArgument().MatchString(before) || writingMode().MatchString(after)
+		if strings.TrimSpace(before) == "" && assignment().MatchString(variable+after) {
+			assignments++
+		}
+	}
+	return writes && assignments == 1
+}
+
+// mentions yields, for each line of code that has a word, its statement up to the word and the rest of that line.
+func mentions(code, word string) iter.Seq2[string, string] {
+	return func(yield func(before, after string) bool) {
+		if !strings.Contains(code, word) {
+			return
+		}
+		var statement string
+		for line := range strings.Lines(code) {
+			statement += line
+			if at := strings.LastIndex(statement, word); HasWord(line, word) && !yield(statement[:at], statement[at+len(word):]) {
+				return
+			}
+			if end := strings.TrimSpace(line); !strings.HasSuffix(end, ",") && !strings.HasSuffix(end, "(") {
+				statement = ""
+			}
+		}
+	}
 }
 
 var (

@@ -200,7 +200,7 @@ func (m *matcher) pairNumbers(ctx context.Context, committed string, written []s
 		d, err := m.diff(ctx, reference, r, m.attempt)
 		switch agreeing := d.Compared - d.Differing; {
 		case err != nil || agreeing < leastNumbers:
-		case d.Status == claim.Agrees:
+		case d.Status == claim.Agrees, d.Status == claim.Undecided && d.Differing == 0: // A header may have been added by hand.
 			m.pair(committed, r.Regenerated)
 			return
 		case agreeing > most && 2*agreeing >= d.Compared:

@@ -202,7 +202,7 @@ func (f finder) fromWorkflowTool() Workflow {
 	makefile := f.First(makefiles...)
 	switch target, snakefile := makeTarget().FindStringSubmatch(f.Text(makefile)), f.First(snakefiles...); {
 	case target != nil:
-		return of(makefile, "make --always-make "+target[1])
+		return of(makefile, "make --always-make "+f.targetsUpTo(makefile, target[1]))
 	case snakefile != "":
 		return of(snakefile, "snakemake --forceall --cores all")
 	case f.Has("dvc.yaml"):
@@ -211,6 +211,18 @@ func (f finder) fromWorkflowTool() Workflow {
 		return of("_targets.R", `rm -rf _targets && Rscript -e 'targets::tar_make()'`)
 	}
 	return Workflow{}
+}
+
+var allTarget = plaintext.Pattern(`(?m)^all *:([\w \t-]*)`)
+
+// targetsUpTo puts before a target those that all makes before it, since it may need them and not say so.
+func (f finder) targetsUpTo(makefile, target string) string {
+	var targets []string
+	if all := allTarget().FindStringSubmatch(f.Text(makefile)); all != nil {
+		targets = strings.Fields(all[1])
+	}
+	before := slices.DeleteFunc(targets[:max(slices.Index(targets, target), 0)], chore().MatchString)
+	return strings.Join(append(before, target), " ")
 }
 
 var (

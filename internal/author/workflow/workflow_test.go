@@ -150,6 +150,9 @@ func TestFind(t *testing.T) {
 			files{"src/a.c": "int main() { fopen(\"out/\" NAME); }", "out/x.dat": ""},
 			"gcc -O2 -o /tmp/program src/a.c -lm && /tmp/program",
 		},
+		"what make's all has before the target": {
+			files{"Makefile": "all: install simulate figures paper\nfigures:\n"}, "make --always-make simulate figures",
+		},
 		"a script that sets up":   {files{"setup_env.sh": "", "README.md": "## Run\n    ./setup_env.sh"}, ""},
 		"a script that tidies up": {files{"clean.sh": "", "README.md": "Use `./clean.sh` afterwards."}, ""},
 		"a name that is syntax":   {files{"-a; b.py": ""}, "python './-a; b.py'"},
