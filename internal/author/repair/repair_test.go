@@ -66,7 +66,10 @@ func TestForeseen(t *testing.T) {
 
 func TestWithScreen(t *testing.T) {
 	for want, all := range map[bool][]files{
-		true: {{"main.py": "plt.show()", "a.png": ""}, {"main.R": "plot(1)", "a.png": ""}, {"a.gp": "plot x"}},
+		true: {
+			{"main.py": "plt.show()", "a.png": ""}, {"main.R": "plot(1)", "a.png": ""}, {"a.gp": "plot x"},
+			{"main.py": "fig.show()\nplt.savefig('b.png')\nplt.show()", "a.png": ""},
+		},
 		false: {
 			{"a.gp": "set term png\nplot x", "a.png": ""},
 			{"main.py": "plt.show()"},

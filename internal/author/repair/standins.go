@@ -49,7 +49,7 @@ var (
 	showsFigure  = plaintext.Pattern(`\b(plt|pyplot|pylab|pl|fig\w*)\.show\(`)
 	setsTerminal = plaintext.Pattern(`\bset? +(t|term\w*) +(png|pdf|post|eps|svg|jpeg|gif|cairo|tikz)`)
 	// keepsDrawing matches code that was run with no screen, or that picks its own backend.
-	keepsDrawing = plaintext.Pattern(`\.show\(\)\s*\n\s*(plt|pyplot|pylab|pl)\.savefig|MPLBACKEND`)
+	keepsDrawing = plaintext.Pattern(`(plt|pyplot|pylab|pl)\.show\(\)\s*\n\s*(plt|pyplot|pylab|pl)\.savefig|MPLBACKEND`)
 )
 
 // WithScreen has the figures that scripts show go to files in ShownDir, if the repository commits plots that they may be.

@@ -216,7 +216,7 @@ func (r *Repository) Uses(user, used string) bool {
 
 var (
 	drawing = plaintext.Pattern(`(?m)matplotlib|pylab|seaborn|plotly|ggplot|gnuplot|^\s*s?plot\s|` +
-		`\b(\w*plot\d?|hist|contourf?|surf|imagesc|heatmap)\s*\(`)
+		`\b(\w*plot\d?|hist|loglog|semilog[xy]|contourf?|surf|imagesc|heatmap)\s*\(`)
 	readsOptions = plaintext.Pattern(`(?i)argparse|\bargv\b|commandArgs|optparse|\bclick\.|\b(typer|hydra|docopt)\b|fire\.Fire|` +
 		`\bARGS\[|getarg|get_command_argument|getenv|os\.environ|\binput\(|readline\(\s*prompt`)
 )

@@ -11,6 +11,7 @@ import (
 	"github.com/reprise-eval/reprise/internal/author/scaffold"
 	"github.com/reprise-eval/reprise/internal/author/workflow"
 	"github.com/reprise-eval/reprise/internal/datafile/compare"
+	"github.com/reprise-eval/reprise/internal/datafile/figure"
 	"github.com/reprise-eval/reprise/internal/task/claim"
 )
 
@@ -197,9 +198,10 @@ func (d *deriver) doubtMissing(last attempt, found results, name string) string 
 			return "it may be made by " + program + ", which was not run"
 		}
 	}
+	isOftenByHand := repository.Extension(name) == ".xlsx" || figure.IsNamed(name) && d.repo.Draws(reached...)
 	switch {
-	case repository.Extension(name) == ".xlsx" && !d.repo.AnyNames(reached, name) && !d.mayWriteAny(reached, []string{name}):
-		return "no program writes it, so it may have been made by hand"
+	case isOftenByHand && !d.repo.AnyNames(reached, name) && !d.mayWriteAny(reached, []string{name}):
+		return "no program writes it, so it may have been saved by hand"
 	case found.wroteAnother(name):
 		return "the run did not write it, but wrote such a file under another name"
 	case !w.IsStated():
