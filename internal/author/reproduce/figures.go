@@ -44,7 +44,7 @@ func (d *deriver) drawLikeTheAuthor(ctx context.Context, best attempt) (attempt,
 			if len(nowAgreeing) > len(agreeing) {
 				best, agreeing = next, nowAgreeing
 			} else {
-				d.sayf("that did not help")
+				d.sayf("that alone did not help")
 			}
 		}
 	}
