@@ -49,4 +49,6 @@ type GeneratedProbes struct {
 	Off bool
 	// Exclude matches paths below the inputs' folder, or for a task without inputs below the submission.
 	Exclude evidence.Patterns
+	// Keep names the keys and columns whose values are valid only as they are.
+	Keep []string
 }

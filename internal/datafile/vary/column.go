@@ -94,7 +94,7 @@ func ordered(values []float64) bool {
 
 // change changes a column as its role allows.
 func (c *changer) change(col column) {
-	if len(col.cells) == 0 {
+	if len(col.cells) == 0 || c.keeps(col.name) {
 		return
 	}
 	switch role := col.role(); {

@@ -191,6 +191,29 @@ func TestAByteOrderMarkMakesNoDifference(t *testing.T) {
 	}
 }
 
+func TestKeptKeysAndColumnsStay(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	rows := "leak,rate,load\n"
+	for range 30 {
+		rows += fmt.Sprintf("%.3f,%.3f,%.3f\n", 1+random.Float64(), 3*random.Float64(), 2*random.Float64())
+	}
+	for name, text := range map[string]string{"a.csv": rows, "a.json": "{\"leak\": 10.6, \"rate\": 2.5}\n"} {
+		firstFields := func(text string) (fields []string) {
+			for _, row := range rowsOf(text, ",") {
+				fields = append(fields, row[0])
+			}
+			return fields
+		}
+		for _, everything := range []bool{false, true} {
+			r := Recipe{Size: 0.5, Resample: true, Mirror: true, Keep: []string{"leak"}, Everything: everything}
+			changed := File(name, []byte(text), r, "")
+			if changed == nil || slices.Equal(firstFields(string(changed)), firstFields(text)) == everything {
+				t.Errorf("%+v gave\n%s", r, changed)
+			}
+		}
+	}
+}
+
 func TestTreesAndXMLKeepTheirMarkup(t *testing.T) {
 	eachChange(t, "apes.nwk", "((A1:0.25,B2:1.5e-2)90:0.75,C3:2.5);\n", func(changed string) {
 		if !regexp.MustCompile(`^\(\(A1:[\d.]+,B2:[\d.]+e-0\d\)90:[\d.]+,C3:[\d.]+\);\n$`).MatchString(changed) {

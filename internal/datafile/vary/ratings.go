@@ -45,6 +45,9 @@ func isDesigned(values []float64) bool {
 
 // redrawCells gives some cells the value of another in their column, favouring high or low ones.
 func (c *changer) redrawCells(col column) {
+	if c.keeps(col.name) {
+		return
+	}
 	for i, from := range c.drawRows(col.values(), c.lean()) {
 		if c.Float64() < c.Size {
 			col.cells[i].now = col.cells[from].was

@@ -61,13 +61,14 @@ func placeOfText(name string, fields []string) place {
 }
 
 // resample draws a table's rows again. Ids and the columns by which it is grouped stay where they are.
-// A series and a matrix are left alone, and a set of relations, which must not repeat a row, loses some instead.
+// A series, a matrix and a table with a column to keep are left alone. A set of relations, which must not repeat a row,
+// loses some instead.
 func (c *changer) resample(t table, dropped map[*line]bool) {
 	cells := t.cells()
 	var moving, categories []int
 	for j, name := range t.header {
 		place := t.placeOf(j, columnOf(cells, j, name))
-		if place == ordering {
+		if place == ordering || c.keeps(name) {
 			return
 		}
 		if place == category || place == value {

@@ -20,7 +20,7 @@ func (c *changer) changeRows(rows [][]*cell, name func(column int) string) {
 		col := columnOf(rows, j, name(j))
 		c.change(col)
 		// The last column stays, or a regression of it on the others would.
-		if c.Mirror && len(rows) > width && j < width-1 {
+		if c.Mirror && len(rows) > width && j < width-1 && !c.keeps(col.name) {
 			col.mirror()
 		}
 	}

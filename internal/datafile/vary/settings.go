@@ -38,7 +38,7 @@ func (c *changer) settings(text string) string {
 		switch s := asStencil(g.rows); {
 		case s == nil || g.outer == 0:
 			c.changeRows(g.rows, func(int) string { return g.key })
-		case c.Integers && c.chosen():
+		case c.Integers && !c.keeps(g.key) && c.chosen():
 			lastRow := g.rows[len(g.rows)-1]
 			added[lastRow[len(lastRow)-1]] = s.nextRing().afterLastNumber()
 		}

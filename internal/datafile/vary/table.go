@@ -139,7 +139,7 @@ func (c *changer) table(text string) string {
 		for j, one := range cells[i] {
 			if one != nil {
 				row.fields[j] = one.spell(row.fields[j], c.Jitter)
-			} else if !idName().MatchString(t.header[j]) {
+			} else if !idName().MatchString(t.header[j]) && !c.keeps(t.header[j]) {
 				row.fields[j] = c.sequence(row.fields[j])
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/reprise-eval/reprise/internal/plaintext"
@@ -35,6 +36,8 @@ type Recipe struct {
 	// Everything also stretches grids, and changes seeds and a solver's settings. With Resample it makes grids uneven, and cuts
 	// tables short. The result may not be valid.
 	Everything bool
+	// Keep names the keys and columns that are left as they are, unless Everything is set.
+	Keep []string
 	// Jitter moves each changed value by a further billionth, which shows whether a computation is chaotic.
 	Jitter bool
 }
@@ -133,6 +136,9 @@ func (c *changer) packed(name string, data []byte) []byte {
 	_ = w.Close()
 	return packed.Bytes()
 }
+
+// keeps reports whether a key's or a column's values must stay as they are.
+func (c *changer) keeps(name string) bool { return !c.Everything && slices.Contains(c.Keep, name) }
 
 // chosen reports whether the next parameter or column is among those to change.
 func (c *changer) chosen() bool { return c.Share == 0 || c.Float64() < c.Share }

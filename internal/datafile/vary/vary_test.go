@@ -193,10 +193,11 @@ func TestASweepingChangeMovesTheRatioOfTwoGrids(t *testing.T) {
 
 func TestAStencilIsWidenedAndStaysSymmetric(t *testing.T) {
 	const text = `{"moves": [[1, 0], [-1, 0], [0, 1], [0, -1]], "bias": 0.5}`
-	for r, want := range map[Recipe]string{
-		{Size: 0.3}:                 "[[1 0] [-1 0] [0 1] [0 -1]]",
-		{Size: 0.3, Integers: true}: "[[1 0] [-1 0] [0 1] [0 -1] [1 1] [-1 1] [1 -1] [-1 -1]]",
+	for integers, want := range map[bool]string{
+		false: "[[1 0] [-1 0] [0 1] [0 -1]]",
+		true:  "[[1 0] [-1 0] [0 1] [0 -1] [1 1] [-1 1] [1 -1] [-1 -1]]",
 	} {
+		r := Recipe{Size: 0.3, Integers: integers}
 		var got struct{ Moves [][]int }
 		if err := json.Unmarshal(File("a.json", []byte(text), r, ""), &got); err != nil || fmt.Sprint(got.Moves) != want {
 			t.Errorf("%+v gave %v, %v", r, got.Moves, err)

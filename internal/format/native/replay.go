@@ -75,6 +75,7 @@ func readReplay(table *fields.Table, t *task.Task) *task.Replay {
 
 func readGeneratedProbes(table *fields.Table) (g task.GeneratedProbes) {
 	g.Off = table.Has("generate") && !table.Bool("generate")
+	g.Keep = table.Strings("keep")
 	var err error
 	if g.Exclude, err = evidence.ParsePatterns(table.Strings("exclude")); err != nil {
 		table.Mistakef("exclude: %v", err)

@@ -135,6 +135,12 @@ func (l *Prober) changeableInputs(ctx context.Context) (changeable []inputFile, 
 	return changeable, err
 }
 
+// changeFile returns a file as a recipe changes it for this task, or nil if that leaves it the same.
+func (l *Prober) changeFile(name string, data []byte, r recipe, seed string) []byte {
+	r.Keep = l.Task.Generated.Keep
+	return vary.File(name, data, r.Recipe, seed)
+}
+
 // changeInputs writes changed copies of the task's inputs into the scratch folder.
 func (l *Prober) changeInputs(ctx context.Context, r recipe, n int) (d changedData, err error) {
 	d = l.newChange(r, n)
@@ -150,7 +156,7 @@ func (l *Prober) changeInputs(ctx context.Context, r recipe, n int) (d changedDa
 			return d, err
 		}
 		l.charged[filepath.Join(dir, name)] = float64(len(data)) / changedBytesPerSecond
-		data = vary.File(name, data, r.Recipe, d.Seed)
+		data = l.changeFile(name, data, r, d.Seed)
 		if data == nil {
 			continue
 		}
@@ -193,7 +199,7 @@ func (l *Prober) changeShipped(ctx context.Context, d *changedData, r recipe, ke
 		if err != nil {
 			return err
 		}
-		data = vary.File(e.Path, data, r.Recipe, d.Seed)
+		data = l.changeFile(e.Path, data, r, d.Seed)
 		if data == nil {
 			continue
 		}
