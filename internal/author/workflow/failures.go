@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise-eval/reprise/internal/author/repository"
 	"github.com/reprise-eval/reprise/internal/plaintext"
 )
 
@@ -71,8 +72,10 @@ func (w Workflow) Ignored(log string, failed []Failure) (ignored []Failure) {
 		if end < 0 || step.MayFail {
 			continue
 		}
+		// Any other program that fails may report one error in several ways, as Jupyter does.
+		isScript := repository.HasWord(step.Command, "bash") || repository.HasWord(step.Command, "sh")
 		endedOnIt := func(f Failure) bool {
-			return f.Step == i && plaintext.ErrorLine(f.Output, 400) == plaintext.ErrorLine(output[:end], 400)
+			return f.Step == i && (!isScript || plaintext.ErrorLine(f.Output, 400) == plaintext.ErrorLine(output[:end], 400))
 		}
 		if !slices.ContainsFunc(failed, endedOnIt) {
 			ignored = append(ignored, Failure{Step: i, Output: strings.TrimSpace(output[:end])})

@@ -232,11 +232,12 @@ func TestAFailedStepKeepsItsOutputAndStopsNoOther(t *testing.T) {
 
 func TestErrorsThatAStepGoesOnAfter(t *testing.T) {
 	const traceback = "Traceback (most recent call last):\n  File \"a.py\"\n"
-	w := Workflow{Steps: make([]Step, 2)}
+	w := Workflow{Steps: []Step{{Command: "bash all.sh"}, {Command: "jupyter nbconvert"}}}
 	for log, want := range map[string]string{
 		"step 1 of 9\nstep 2 of 2\n./all.sh: line 3: dot: command not found\ndone":                              "1 dot: command not found",
 		traceback + "ImportError: x\nplotting\n" + traceback + "OSError: y\nstep 1 exited 1":                    "0 ImportError: x",
 		traceback + "KeyError: x\n\nDuring handling of the above\n" + traceback + "OSError: y\nstep 1 exited 1": "",
+		"step 2 of 2\n" + traceback + "CellExecutionError: in\nx\nNameError: x\nstep 2 exited 1":                "",
 		"rm: cannot remove 'a': No such file or directory\nError rate: 0.1":                                     "",
 	} {
 		var failed []Failure
