@@ -30,6 +30,9 @@ var nearRecipes = []recipe{
 	{"values and whole numbers changed", vary.Recipe{Size: 0.3, Resample: true, Integers: true}, allFiles},
 	{"values changed in their rows", vary.Recipe{Size: 0.3}, allFiles},
 	{"some values changed", vary.Recipe{Size: 0.3, Share: 0.4}, allFiles},
+	// A result that rests on a small difference of large numbers saturates on all of those.
+	{"values changed slightly", vary.Recipe{Size: 0.02}, allFiles},
+	{"values changed by a thousandth", vary.Recipe{Size: 0.001}, allFiles},
 }
 
 // farRecipes are for the claims that are then still open. They are likelier to give data that no honest program was written for.

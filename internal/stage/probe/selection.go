@@ -15,6 +15,8 @@ const (
 	poolSize = 6
 	// ampleSteps is the move at which a wrong method seldom gives the right count by luck.
 	ampleSteps = 20
+	// lastResort is the worth of a probe on which a result saturates. It finds a constant, but hardly a wrong method.
+	lastResort = 0.1
 )
 
 // A selection looks among some recipes for the probe that tells about the most claims. The reference is measured on several
@@ -65,7 +67,7 @@ func (s *selection) rank(parts []part) {
 func (s *selection) promising(parts []part) *supply {
 	wanting := slices.DeleteFunc(slices.Clone(parts), func(p part) bool {
 		if len(s.pool) >= poolSize {
-			return slices.ContainsFunc(s.pool, func(k candidate) bool { return k.worthTo(p) > 0 })
+			return slices.ContainsFunc(s.pool, func(k candidate) bool { return k.worthTo(p) > lastResort })
 		}
 		return len(s.pool) > 0 && s.pool[0].worthTo(p) == 1
 	})
@@ -92,7 +94,7 @@ func (s *selection) dropFirst() {
 
 func (s *selection) add(k candidate, parts []part) {
 	for _, p := range parts {
-		if k.worthTo(p) == 0 {
+		if k.worthTo(p) <= lastResort {
 			k.from.useless[p]++
 		}
 	}
@@ -125,6 +127,9 @@ func (k candidate) worthTo(p part) float64 {
 		return 0
 	}
 	x, _ := p.comparison(&atBest)
+	if p.Claim.Saturates(x) {
+		return lastResort
+	}
 	worth := 0.6 + 0.4*min(p.Claim.Steps(x)/ampleSteps, 1)
 	if followed := p.tally().followed; len(followed) == 1 && p.rises(followed[0]) == p.rises(&atBest) {
 		return worth / 2
@@ -136,9 +141,10 @@ func (k candidate) worthTo(p part) float64 {
 func (k candidate) noteUse(parts []part) {
 	for _, p := range parts {
 		switch {
+		case k.worthTo(p) <= lastResort: // It has been counted.
 		case p.toldBy(k.in(p.GradedClaim)):
 			k.from.useless[p] = 0
-		case k.worthTo(p) > 0:
+		default:
 			k.from.useless[p]++
 		}
 	}

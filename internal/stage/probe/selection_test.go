@@ -35,6 +35,23 @@ func TestAnExactResultSettlesOnlyIfAllTheDataWereChanged(t *testing.T) {
 	}
 }
 
+func TestAProbeOnWhichAResultSaturatesIsALastResort(t *testing.T) {
+	c := probedClaim(20.5)
+	parts := openParts([]*result.GradedClaim{c})
+	s := newSelection([]recipe{{name: "usual"}, {name: "slight"}})
+	gives := map[string]float64{"usual": 100, "slight": 43.21}
+	for from := s.promising(parts); from != nil; from = s.promising(parts) {
+		k := candidate{from: from}
+		k.Changed = result.Changed{Seed: fmt.Sprint(len(s.pool)), Count: 1}
+		c.Probing.Probes = append(c.Probing.Probes, result.Probed{Changed: &k.Changed, Reference: measures(gives[from.name])})
+		s.add(k, parts)
+		s.rank(parts)
+	}
+	if first, second := s.take(), s.take(); first.from.name != "slight" || second.from.name != "usual" {
+		t.Errorf("the best are of %s and %s", first.from.name, second.from.name)
+	}
+}
+
 func TestTheProbeThatTellsAboutEveryClaimIsChosen(t *testing.T) {
 	easy, hard := probedClaim(10), probedClaim(10)
 	parts := openParts([]*result.GradedClaim{easy, hard})

@@ -96,6 +96,14 @@ func (c Claim) Steps(x Comparison) float64 {
 	return math.Abs(want-was) / min(grain(was), grain(want))
 }
 
+// Saturates reports whether the reference's measure has gone to an end of its range on the probe.
+func (c Claim) Saturates(x Comparison) bool {
+	return !c.HasPoints() && isExtreme(c.Combine(x.Reference).Measure)
+}
+
+// isExtreme reports whether x is none or all, as a share or a percentage. Any method gives that on data that are far enough out.
+func isExtreme(x float64) bool { return x == 0 || x == 1 || x == 100 }
+
 // Agreement compares a submission's samples on the probe with the reference's. To the tolerance it adds how far the two were
 // apart on the task's inputs, the reference's own noise, and the rounding of what was printed.
 // A curve has the best agreement that min_fraction of its points reach.
@@ -122,7 +130,7 @@ func (c Claim) Agreement(samples []Sample, x Comparison) Agreement {
 		switch {
 		case covered && within(y, want, hair) && within(ownY, wasY, hair) && grain(want) < hair:
 			levels = append(levels, Exact)
-		case covered && within(y, want, tolerance/10) && want != 0: // Any method gives 0 where there is nothing to measure.
+		case covered && within(y, want, tolerance/10) && !isExtreme(want):
 			levels = append(levels, Matches)
 		case covered && within(y, want, min(tolerance/10+4*explained, tolerance)):
 			levels = append(levels, Follows)
