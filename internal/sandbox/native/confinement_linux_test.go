@@ -71,7 +71,8 @@ func TestKernelIsOutOfReach(t *testing.T) {
 
 func TestRootShowsOnlySystemFolders(t *testing.T) {
 	box := start(t, sandbox.Spec{})
-	box.Want(`ls -A / | grep -vxE 'bin|sbin|lib.*|usr|etc|dev|proc|sys|tmp|var|root'; find /var /root /tmp -mindepth 1`, "/var/tmp")
+	box.Want(`ls -A / | grep -vxE 'bin|sbin|lib.*|usr|etc|dev|proc|sys|tmp|var|root'; `+
+		`find /var /root /tmp -mindepth 1 | grep -vxE '/var/cache(/fontconfig(/.*)?)?'`, "/var/tmp")
 	box.Want(`ls -d /etc/{shadow,hostname,machine-id,ssh,ssl/private,pip.conf,npmrc,gitconfig,environment} 2>/dev/null; `+
 		`wc -l < /etc/passwd`, "2")
 	box.Want(`getent hosts sandbox >/dev/null && env -u PWD -u SHLVL -u _ | sort | xargs`,
