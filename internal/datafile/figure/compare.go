@@ -10,10 +10,7 @@ import (
 // faint is the most, out of 255, by which a colour's channel may differ through rounding alone.
 const faint = 2
 
-func sameColour(a, b []uint8) bool {
-	near := func(x, y uint8) bool { return max(x, y)-min(x, y) <= faint }
-	return near(a[0], b[0]) && near(a[1], b[1]) && near(a[2], b[2])
-}
+func sameColour(a, b []uint8) bool { return contrast(colour(a), colour(b)) <= faint }
 
 // An Answer is what code finds about two figures.
 type Answer int

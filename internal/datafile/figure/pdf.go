@@ -114,17 +114,6 @@ func (p pdfFile) draw(index, width int) (*image.RGBA, error) {
 	return sheet, nil
 }
 
-// digits returns those of a page's text.
-func (p pdfFile) digits(index int) (string, error) {
-	page, err := p.renderer.GetPageText(&requests.GetPageText{
-		Page: requests.Page{ByIndex: &requests.PageByIndex{Document: p.document, Index: index}},
-	})
-	if err != nil {
-		return "", err
-	}
-	return strings.Join(strings.FieldsFunc(page.Text, func(r rune) bool { return !unicode.IsDigit(r) }), ""), nil
-}
-
 // readPages draws a file's pages one below the other.
 func (f *Figure) readPages(file pdfFile) error {
 	if file.pages > maxPages {
@@ -143,11 +132,11 @@ func (f *Figure) readPages(file pdfFile) error {
 		f.pixels.Pix = append(f.pixels.Pix, sheet.Pix...)
 		f.pixels.Stride = sheet.Stride
 		f.pixels.Rect.Max = image.Pt(sheet.Rect.Dx(), f.pixels.Rect.Dy()+sheet.Rect.Dy())
-		digits, err := file.digits(index)
+		text, err := file.text(index)
 		if err != nil {
 			return err
 		}
-		f.digits += digits
+		f.digits += strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsDigit(r) }), "")
 	}
 	return nil
 }

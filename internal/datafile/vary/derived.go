@@ -107,9 +107,12 @@ func keepFormulas(rows [][]*cell) {
 	}
 	isOperand := make([]bool, width)
 	for column := range width {
+		if isOperand[column] {
+			continue
+		}
 		possible := possibleFormulas(column, width)
 		i := slices.IndexFunc(possible, func(f formula) bool { return f.holds(rows[:min(len(rows), formulaSample)]) })
-		if i < 0 || isOperand[column] {
+		if i < 0 {
 			continue
 		}
 		for _, j := range possible[i].operands {
